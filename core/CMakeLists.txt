@@ -1,0 +1,6 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+add_library(wary_core ${sources})
+target_include_directories(wary_core PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(wary_core
+  PUBLIC Eigen3::Eigen absl::status absl::statusor absl::strings absl::str_format
+  PRIVATE wary_warnings)

@@ -1,0 +1,79 @@
+// The five networks of one session, behind the controller. All values are in Problem's coordinates.
+// The controller keeps units, delay, modes, probing, data checks and intervals to itself, so they
+// work alike for every approximator.
+
+#ifndef WARY_CORE_LEARNER_H_
+#define WARY_CORE_LEARNER_H_
+
+#include "core/algebra.h"
+#include "core/archive.h"
+
+namespace wary {
+
+class Regulator;
+
+// The next state after (x, u). Periodic states continue from x without wrapping.
+struct Prediction {
+  explicit Prediction(Index states)
+      : mean(Vector::Zero(states)),
+        noise_covariance(Matrix::Zero(states, states)),
+        model_variance(Vector::Zero(states)) {}
+
+  Vector mean;
+  Matrix noise_covariance;  // Of the plant's own noise.
+  Vector model_variance;    // Of the mean, from what is not yet learned.
+};
+
+struct Decision {
+  Decision(Index states, Index actions)
+      : action(Vector::Zero(actions)),
+        covariance(Matrix::Zero(actions, actions)),
+        costate(Vector::Zero(states)) {}
+
+  Vector action;      // Solves Theorem 2 within the bounds.
+  Matrix covariance;  // Of the actor's error e at this state, from its misses.
+  Vector costate;
+};
+
+// A learner keeps a reference to its Problem, whose costs, setpoint and action limits may change
+// between calls. Not thread-safe. Nothing allocates after construction, and work per call is
+// bounded. Predict() and Decide() write scratch only, so calling them changes no later result.
+class Learner {
+ public:
+  virtual ~Learner() = default;
+
+  // Adapts the forward model and its error model to one real step. `next` continues from `state`
+  // without wrapping. Returns false, having changed nothing, if the result would not be finite.
+  virtual bool Learn(VectorView state, VectorView action, VectorView next) = 0;
+
+  // Notes that an episode ended in this state. The plant is taken to stay there for good, paying
+  // the state's cost: a goal is free and a failure is dear.
+  virtual void LearnTerminal(VectorView state) = 0;
+
+  // Adapts the critic, the actor and its error model on the learned model, for one step's budget.
+  // `state` is where the next action will take effect.
+  virtual void Rehearse(VectorView state) = 0;
+
+  // Tells the learner that the Problem's costs, setpoint or limits changed.
+  virtual void Retarget() = 0;
+
+  // The plant changed: keeps the present model as a first guess only, with `keep` (0 to 1) of the
+  // evidence for it.
+  virtual void Forget(double keep) = 0;
+
+  virtual void Predict(VectorView state, VectorView action, Prediction& prediction) = 0;
+
+  virtual void Decide(VectorView state, VectorView lower, VectorView upper, Decision& decision) = 0;
+
+  // The covariance of the probe that the controller should add to the decided action.
+  virtual void Probe(VectorView state, const Decision& decision, Matrix& covariance) = 0;
+
+  // The affine part of the critic and the actor, with the model linearised at the steady state.
+  virtual Regulator& regulator() = 0;
+
+  virtual void Transfer(Archive& archive) = 0;
+};
+
+}  // namespace wary
+
+#endif  // WARY_CORE_LEARNER_H_

@@ -1,0 +1,13 @@
+#include "core/problem.h"
+
+#include <cmath>
+
+namespace wary {
+
+void Problem::Wrap(Eigen::Ref<Vector> difference) const {
+  for (Index i = 0; i < states(); ++i) {
+    if (period(i) > 0) difference(i) = std::remainder(difference(i), period(i));
+  }
+}
+
+}  // namespace wary
