@@ -8,3 +8,5 @@ function(wary_add_tests name folder)
   target_link_libraries(${name} PRIVATE GTest::gmock GTest::gtest_main ${ARGN})
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300)
 endfunction()
+
+wary_add_tests(core_tests core wary_core)
