@@ -10,3 +10,5 @@ function(wary_add_tests name folder)
 endfunction()
 
 wary_add_tests(core_tests core wary_core)
+wary_add_tests(plants_tests plants wary_oracle)
+add_subdirectory(benchmarks)

@@ -1,0 +1,72 @@
+#include "client/plants/catalogue.h"
+
+#include <array>
+#include <string>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_split.h"
+#include "client/plants/families.h"
+
+namespace wary {
+namespace {
+
+constexpr auto kCatalogue = std::to_array<CatalogueEntry>({
+    {"scalar", "unstable, with noise on both coefficients", plants::Scalar},
+    {"noisy-actuator", "the actuator's gain is 1 ± 1: ordinary LQR is unstable",
+     plants::NoisyActuator},
+    {"suspension", "four states with correlated noise, barely stabilisable", plants::Suspension},
+    {"laplacian", "three coupled unstable states, additive noise", plants::Laplacian},
+    {"misleading-variance", "a slightly low estimate of the noise gives an unstable gain",
+     plants::MisleadingVariance},
+    {"reversal", "two states; the actuator reverses at step 1000", plants::Reversal},
+    {"pendulum", "Gymnasium's Pendulum-v1 swing-up", plants::Pendulum},
+    {"cart-pole-balance", "keeps a pole up; a fall ends the episode", plants::CartPoleBalance},
+    {"cart-pole-swing-up", "swings the pole up from hanging", plants::CartPoleSwingUp},
+    {"duffing", "holds a double-well oscillator on its hilltop", plants::Duffing},
+    {"van-der-pol", "stops a self-excited oscillator", plants::VanDerPol},
+    {"noisy-thruster", "nonlinear, with noise that grows with state and action",
+     plants::NoisyThruster},
+    {"aircraft-reversed", "tracks a sine; the elevator reverses at 20 s", plants::AircraftReversed},
+    {"aircraft-halved", "tracks a sine; the elevator halves at 20 s", plants::AircraftHalved},
+    {"reactor", "stirred-tank reactor with setpoint changes", plants::Reactor},
+    {"tanks-minimum-phase", "quadruple tank with setpoint changes", plants::MinimumPhaseTanks},
+    {"tanks-non-minimum-phase", "quadruple tank whose pumps mostly cross over",
+     plants::NonMinimumPhaseTanks},
+    {"heater", "setpoint changes with two steps of delay and a rate limit", plants::Heater},
+});
+
+absl::StatusOr<Plant> MakeUnnamed(std::string_view name, std::uint64_t seed) {
+  std::string names;
+  for (const CatalogueEntry& entry : kCatalogue) {
+    if (entry.name == name) return entry.make();
+    absl::StrAppend(&names, std::string(entry.name), ", ");
+  }
+  constexpr std::string_view kRandom = "random-";
+  if (name.starts_with(kRandom)) {
+    const std::pair<std::string, std::string> size =
+        absl::StrSplit(std::string(name.substr(kRandom.size())), absl::MaxSplits('x', 1));
+    int states = 0;
+    int actions = 0;
+    if (absl::SimpleAtoi(size.first, &states) && absl::SimpleAtoi(size.second, &actions)) {
+      return plants::Random(states, actions, seed);
+    }
+  }
+  return absl::InvalidArgumentError(absl::StrFormat(
+      "there is no plant \"%s\"; choose from %sor random-NxM (say random-4x2)", name, names));
+}
+
+}  // namespace
+
+std::span<const CatalogueEntry> Catalogue() { return kCatalogue; }
+
+absl::StatusOr<Plant> MakePlant(std::string_view name, std::uint64_t seed) {
+  absl::StatusOr<Plant> plant = MakeUnnamed(name, seed);
+  if (plant.ok()) plant->name = name;
+  return plant;
+}
+
+}  // namespace wary

@@ -1,0 +1,76 @@
+// The makers behind the catalogue, and what they share.
+
+#ifndef WARY_CLIENT_PLANTS_FAMILIES_H_
+#define WARY_CLIENT_PLANTS_FAMILIES_H_
+
+#include <cstdint>
+
+#include "absl/status/statusor.h"
+#include "client/plants/plant.h"
+
+namespace wary::plants {
+
+// linear_plants.cc
+Plant Scalar();
+Plant NoisyActuator();
+Plant Suspension();
+Plant Laplacian();
+Plant MisleadingVariance();
+Plant Reversal();
+absl::StatusOr<Plant> Random(int states, int actions, std::uint64_t seed);
+
+// nonlinear_plants.cc
+Plant Pendulum();
+Plant CartPoleBalance();
+Plant CartPoleSwingUp();
+Plant Duffing();
+Plant VanDerPol();
+Plant NoisyThruster();
+
+// setpoint_plants.cc
+Plant AircraftReversed();
+Plant AircraftHalved();
+Plant Reactor();
+Plant MinimumPhaseTanks();
+Plant NonMinimumPhaseTanks();
+Plant Heater();
+
+// The step of dx/dt = rate(x, u) with u held, by the classical Runge-Kutta rule.
+template <int kStates, typename Rate>
+auto Sampled(Rate rate, double duration, int substeps) {
+  using State = Eigen::Vector<double, kStates>;
+  return [=](const Vector& state, const Vector& u) -> Vector {
+    const double h = duration / substeps;
+    State x = state;
+    for (int i = 0; i < substeps; ++i) {
+      const State k1 = rate(x, u);
+      const State k2 = rate(x + h / 2 * k1, u);
+      const State k3 = rate(x + h / 2 * k2, u);
+      const State k4 = rate(x + h * k3, u);
+      x += h / 6 * (k1 + 2 * k2 + 2 * k3 + k4);
+    }
+    return x;
+  };
+}
+
+inline auto AdditiveNoise(const Vector& stddev) {
+  return [factor = Matrix(stddev.asDiagonal())](const Vector&, const Vector&) { return factor; };
+}
+
+// Each state is uniform on centre ± spread.
+inline auto UniformStart(const Vector& centre, const Vector& spread) {
+  return [=](PlantRandom& random) {
+    Vector state = centre;
+    std::uniform_real_distribution<double> uniform(-1, 1);
+    for (Index i = 0; i < state.size(); ++i) state(i) += spread(i) * uniform(random);
+    return state;
+  };
+}
+
+inline auto FixedStart(const Vector& state) {
+  return [state](PlantRandom&) { return state; };
+}
+
+}  // namespace wary::plants
+
+#endif  // WARY_CLIENT_PLANTS_FAMILIES_H_

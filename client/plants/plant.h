@@ -1,0 +1,85 @@
+// The truth about a simulated plant, which the controller never sees.
+
+#ifndef WARY_CLIENT_PLANTS_PLANT_H_
+#define WARY_CLIENT_PLANTS_PLANT_H_
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <random>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "core/algebra.h"
+#include "core/config.h"
+#include "core/riccati.h"
+
+namespace wary {
+
+using PlantRandom = std::mt19937_64;
+
+// x' = mean(x, u) + noise(x, u) ξ, where ξ has independent entries of zero mean and unit variance.
+// A plain description: Simulation runs it. Everything is in the user's units.
+struct Plant {
+  struct Fault {
+    std::int64_t step = 0;
+    double action_factor = 1;  // From that step on, the plant feels this times the action.
+  };
+
+  std::string name;
+  // As a user would write it, with every weight given. Its limits, rates and delay are real.
+  Config config;
+  std::int64_t steps = 2000;  // The length of a typical run.
+
+  std::function<Vector(const Vector& state, const Vector& action)> mean;
+  std::function<Matrix(const Vector& state, const Vector& action)> noise;  // n rows.
+  std::function<Vector(PlantRandom&)> start;
+
+  // Where the plant is linear and regulated to zero: the same dynamics, before any fault.
+  std::optional<LinearPlant> linear;
+  int episode_steps = 0;                              // 0: one endless episode.
+  std::function<bool(const Vector& state)> terminal;  // Unset: no state ends an episode.
+  std::function<Vector(std::int64_t step)> setpoint;  // Unset: the config's targets.
+  int hold_steps = 0;  // The setpoint changes only at multiples of this; 0 if it does not hold.
+  std::optional<Fault> fault;
+  // Ranges that a user could give the states, where `config` has none. See WithRanges().
+  std::vector<std::pair<double, double>> ranges;
+};
+
+// x' = plant's dynamics from x = 0, with targets of 0, no limits and one scale for every signal.
+// The additive covariance must be semidefinite.
+Plant FromLinear(const LinearPlant& linear, const QuadraticCost& cost, double scale);
+
+// The plant with its `ranges` in its config, which makes the server choose RBF networks.
+Plant WithRanges(Plant plant);
+
+// O and G, from the config's cost matrices or else its weights.
+QuadraticCost CostOf(const Config& config);
+
+// The states' targets, with 0 for an unset one.
+Vector TargetsOf(const Config& config);
+
+// The true cost of a step. An action without a target costs nothing: its free value is learned.
+class StageCost {
+ public:
+  explicit StageCost(const Config& config) : config_(config), cost_(CostOf(config)) {}
+  double operator()(const Vector& state, const Vector& action, const Vector& setpoint) const;
+
+ private:
+  Config config_;
+  QuadraticCost cost_;
+};
+
+// a − b, the short way round for periodic states.
+Vector StateDifference(const Config& config, const Vector& a, const Vector& b);
+
+// Copies between Eigen and the flat, row-major lists of the API.
+std::vector<double> Flatten(MatrixView matrix);
+Matrix Unflatten(std::span<const double> values, Index rows, Index columns);
+Vector ToVector(std::span<const double> values);
+
+}  // namespace wary
+
+#endif  // WARY_CLIENT_PLANTS_PLANT_H_
