@@ -1,0 +1,34 @@
+// The experiments. docs/benchmarks.md says what each figure means.
+
+#ifndef WARY_TESTS_BENCHMARKS_SUITES_H_
+#define WARY_TESTS_BENCHMARKS_SUITES_H_
+
+#include "tests/benchmarks/backend.h"
+#include "tests/benchmarks/bench.h"
+
+namespace wary::bench {
+
+// linear_suites.cc
+void Optimality(Bench& bench, Backend& backend);
+void Methods(Bench& bench, Backend& backend);
+void Published(Bench& bench, Backend& backend);
+void StartUp(Bench& bench, Backend& backend);
+
+// nonlinear_suites.cc
+void Pendulum(Bench& bench, Backend& backend);
+void PendulumLong(Bench& bench, Backend& backend);
+void TwoState(Bench& bench, Backend& backend);
+void NonlinearNoise(Bench& bench, Backend& backend);
+void CartPole(Bench& bench, Backend& backend);
+
+// rig_suites.cc
+void Coverage(Bench& bench, Backend& backend);
+void Units(Bench& bench, Backend& backend);
+void Faults(Bench& bench, Backend& backend);
+void Quiet(Bench& bench, Backend& backend);
+void Setpoints(Bench& bench, Backend& backend);
+void BadData(Bench& bench, Backend& backend);
+
+}  // namespace wary::bench
+
+#endif  // WARY_TESTS_BENCHMARKS_SUITES_H_
