@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -100,6 +101,9 @@ absl::StatusOr<Config> Resolve(Config config);
 // Returns the resolved config after the revision. Fails as Resolve() does, and on an unknown
 // signal or on a change to the range of a periodic state or of an RBF session's state.
 absl::StatusOr<Config> Revise(Config resolved, const Revision& revision);
+
+// Whether Resolve() would accept these as the states' targets. Allocates only when it would not.
+absl::Status CheckSetpoint(const Config& resolved, std::span<const double> setpoint);
 
 }  // namespace wary
 

@@ -1,0 +1,158 @@
+#include "core/config.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <functional>
+
+namespace wary {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+
+Config TwoByOne() { return {.states = {{}, {}}, .actions = {{}}}; }
+
+Config Ranged() {
+  return {.states = {{.name = "angle", .min = -2, .max = 2}, {.min = 300, .max = 340}},
+          .actions = {{.name = "heat"}}};
+}
+
+void ExpectRefusal(const absl::Status& status, const std::string& words) {
+  EXPECT_EQ(status.code(), absl::StatusCode::kInvalidArgument) << words;
+  EXPECT_THAT(std::string(status.message()), HasSubstr(words));
+}
+
+TEST(Resolve, FillsInDefaults) {
+  const Config config = Resolve(TwoByOne()).value();
+  EXPECT_EQ(config.states[1].name, "x2");
+  EXPECT_EQ(config.actions[0].name, "u1");
+  EXPECT_EQ(config.states[0].scale, 1);
+  EXPECT_EQ(config.states[0].target, 0);
+  EXPECT_EQ(config.actions[0].weight, 1);
+  EXPECT_EQ(config.actions[0].target, std::nullopt);
+  EXPECT_EQ(config.approximator, Approximator::kLinear);
+  EXPECT_EQ(config.discount, 1);
+}
+
+TEST(Resolve, TakesDefaultsFromRanges) {
+  const Config config = Resolve(Resolve(Ranged()).value()).value();
+  EXPECT_EQ(config.states[1].scale, 10);
+  EXPECT_EQ(config.states[1].weight, 0.01);
+  EXPECT_EQ(config.states[0].target, 0);
+  EXPECT_EQ(config.states[1].target, 320);
+  EXPECT_EQ(config.approximator, Approximator::kRbf);
+  EXPECT_LT(config.discount, 1);
+}
+
+TEST(Resolve, PicksLinearNetworksBeyondTheRbfLimit) {
+  Config config = TwoByOne();
+  config.states.assign(kMaxRbfStates + 1, {.min = -1, .max = 1});
+  EXPECT_EQ(Resolve(config).value().approximator, Approximator::kLinear);
+  config.approximator = Approximator::kRbf;
+  ExpectRefusal(Resolve(config).status(), "RBF networks take at most");
+}
+
+TEST(Resolve, JudgesCostsAlikeInAnyUnits) {
+  for (const double unit : {1e-6, 1.0, 1e6}) {
+    Config config{.states = {{.scale = unit}, {.scale = 1 / unit}}, .actions = {{}}};
+    const auto with_coupling = [&](double coupling) {
+      config.state_cost = {1 / (unit * unit), coupling, coupling, unit * unit};
+      return Resolve(config);
+    };
+    EXPECT_EQ(with_coupling(1).value().states[0].weight, std::nullopt);
+    ExpectRefusal(with_coupling(1.001).status(), "must be positive semidefinite");
+  }
+}
+
+TEST(Resolve, NamesTheFieldTheValueAndTheRule) {
+  const std::vector<std::pair<std::string, std::function<void(Config&)>>> cases = {
+      {"states has 0 signals", [](Config& c) { c.states.clear(); }},
+      {"actions has 33 signals, but it must have 1 to 32", [](Config& c) { c.actions.resize(33); }},
+      {"actions[0].name is \"x1\"", [](Config& c) { c.actions[0].name = "x1"; }},
+      {"no control characters", [](Config& c) { c.states[0].name = "a\nb"; }},
+      {"states[1].scale is nan", [](Config& c) { c.states[1].scale = NAN; }},
+      {"states[1].scale is 0", [](Config& c) { c.states[1].scale = 0; }},
+      {"states[1].scale is 1e+200", [](Config& c) { c.states[1].scale = 1e200; }},
+      {"actions[0].max is inf", [](Config& c) { c.actions[0].max = INFINITY; }},
+      {"above min, which is 2", [](Config& c) { c.actions[0] = {.min = 2, .max = 2}; }},
+      {"needs a target", [](Config& c) { c.states[0].min = 1; }},
+      {"states[0].target is 3", [](Config& c) { c.states[0] = {.max = 2, .target = 3}; }},
+      {"states[0].target is 1e+15", [](Config& c) { c.states[0].target = 1e15; }},
+      {"needs both min and max", [](Config& c) { c.states[0].periodic = true; }},
+      {"only states", [](Config& c) { c.actions[0].periodic = true; }},
+      {"only actions", [](Config& c) { c.states[0].max_rate = 1; }},
+      {"actions[0].max_rate is 0", [](Config& c) { c.actions[0].max_rate = 0; }},
+      {"states[0].weight is -1", [](Config& c) { c.states[0].weight = -1; }},
+      {"actions[0].weight is 0", [](Config& c) { c.actions[0].weight = 0; }},
+      {"of the largest", [](Config& c) { c.actions[0].weight = 1e-40; }},
+      {"at least one state", [](Config& c) { c.states = {{.weight = 0}}; }},
+      {"state_cost has 3 values", [](Config& c) { c.state_cost = {1, 0, 1}; }},
+      {"state_cost[1] is nan", [](Config& c) { c.state_cost = {1, NAN, 0, 1}; }},
+      {"must be symmetric", [](Config& c) { c.state_cost = {1, 0.5, 0, 1}; }},
+      {"state_cost[2] is 1", [](Config& c) { c.state_cost = {0, 1, 1, 1}; }},
+      {"state_cost is indefinite",
+       [](Config& c) {
+         c.states.resize(3);
+         c.state_cost = {1, -0.9, -0.9, -0.9, 1, -0.9, -0.9, -0.9, 1};
+       }},
+      {"action_cost is indefinite or singular",
+       [](Config& c) {
+         c.actions.resize(2);
+         c.action_cost = {1, 1, 1, 1};
+       }},
+      {"unset beside action_cost",
+       [](Config& c) {
+         c.actions[0].weight = 1;
+         c.action_cost = {1};
+       }},
+      {"discount is 0", [](Config& c) { c.discount = 0; }},
+      {"discount is nan", [](Config& c) { c.discount = NAN; }},
+      {"delay_steps is -1", [](Config& c) { c.delay_steps = -1; }},
+      {"\"x1\" lacks them", [](Config& c) { c.approximator = Approximator::kRbf; }},
+      {"initial_gain has 1 values", [](Config& c) { c.initial_gain = {1}; }},
+      {"initial_gain[1] is 1e+100", [](Config& c) { c.initial_gain = {1, 1e100}; }},
+      {"initial_state_matrix is empty", [](Config& c) { c.initial_action_matrix = {1, 1}; }},
+      {"would never drive", [](Config& c) { c.fallback_gain = {1, 1}; }},
+  };
+  for (const auto& [words, spoil] : cases) {
+    Config config = TwoByOne();
+    spoil(config);
+    ExpectRefusal(Resolve(config).status(), words);
+  }
+}
+
+TEST(Revise, ChangesOnlyWhatIsNamed) {
+  const Config config =
+      Revise(Resolve(Ranged()).value(), {.mode = Mode::kFrozen,
+                                         .signals = {{.name = "heat", .weight = 3, .max = 5}},
+                                         .state_cost = {2, 0, 0, 1}})
+          .value();
+  EXPECT_EQ(config.mode, Mode::kFrozen);
+  EXPECT_EQ(config.actions[0].weight, 3);
+  EXPECT_EQ(config.actions[0].max, 5);
+  EXPECT_EQ(config.actions[0].scale, 1);
+  EXPECT_EQ(config.states[0].weight, std::nullopt);
+  EXPECT_EQ(config.states[1].target, 320);
+  EXPECT_THAT(config.state_cost, ElementsAre(2, 0, 0, 1));
+}
+
+TEST(Revise, RefusesWhatCannotChange) {
+  const Config config = Resolve(Ranged()).value();
+  ExpectRefusal(Revise(config, {.signals = {{.name = "nope"}}}).status(), "\"nope\"");
+  ExpectRefusal(Revise(config, {.signals = {{.name = "angle", .max = 3}}}).status(), "is fixed");
+  ExpectRefusal(Revise(config, {.signals = {{.name = "heat"}, {.name = "heat"}}}).status(), "once");
+  ExpectRefusal(Revise(config, {.signals = {{.name = "heat", .weight = NAN}}}).status(), "is nan");
+}
+
+TEST(CheckSetpoint, FollowsTheRulesForTargets) {
+  const Config config = Resolve(Ranged()).value();
+  EXPECT_TRUE(CheckSetpoint(config, std::vector{2.0, 300.0}).ok());
+  ExpectRefusal(CheckSetpoint(config, std::vector{0.0}), "setpoint has 1 values");
+  ExpectRefusal(CheckSetpoint(config, std::vector{0.0, 299.0}), "setpoint[1] is 299");
+  ExpectRefusal(CheckSetpoint(config, std::vector<double>{NAN, 310}), "setpoint[0] is nan");
+}
+
+}  // namespace
+}  // namespace wary
