@@ -5,6 +5,8 @@
 #ifndef WARY_CORE_LEARNER_H_
 #define WARY_CORE_LEARNER_H_
 
+#include <cstdint>
+
 #include "core/algebra.h"
 #include "core/archive.h"
 
@@ -57,9 +59,12 @@ class Learner {
   // Tells the learner that the Problem's costs, setpoint or limits changed.
   virtual void Retarget() = 0;
 
-  // The plant changed: keeps the present model as a first guess only, with `keep` (0 to 1) of the
-  // evidence for it.
-  virtual void Forget(double keep) = 0;
+  // The plant changed about this many learned steps ago. Older steps no longer count as evidence,
+  // and the present model is a first guess only.
+  virtual void Forget(std::int64_t recent_steps) = 0;
+
+  // Starts from a guess at x' = [A B] (x, u). Called at most once, before anything else.
+  virtual void Guess(MatrixView jacobian) = 0;
 
   virtual void Predict(VectorView state, VectorView action, Prediction& prediction) = 0;
 

@@ -19,6 +19,8 @@ struct Problem {
 
   // Brings each periodic entry of a difference of states into [−period/2, period/2].
   void Wrap(Eigen::Ref<Vector> difference) const;
+  // Brings each periodic entry of a state into [min, max).
+  void WrapIntoRange(Eigen::Ref<Vector> state) const;
 
   Matrix state_cost;
   Matrix action_cost;
@@ -28,6 +30,7 @@ struct Problem {
   Vector free_action;
   std::vector<bool> learn_free_action;
   double discount = 1;
+  int delay = 0;  // The controller bridges it by prediction; the networks only price it.
   Method method = Method::kProbabilistic;
 
   // Infinite where the user gave none.

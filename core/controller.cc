@@ -1,0 +1,382 @@
+#include "core/controller.h"
+
+#include <Eigen/Cholesky>
+#include <cmath>
+#include <string_view>
+#include <utility>
+
+#include "absl/strings/str_format.h"
+#include "core/actuator.h"
+#include "core/learner.h"
+#include "core/linear_learner.h"
+#include "core/monitor.h"
+#include "core/problem.h"
+#include "core/random.h"
+#include "core/regulator.h"
+#include "core/report.h"
+#include "core/supervisor.h"
+#include "core/units.h"
+
+namespace wary {
+namespace {
+
+// Above this share of ignorance in the predicted variance, a session is still learning.
+constexpr double kStillLearning = 0.05;
+// A frozen session rehearses only this long after a change of costs or setpoint.
+constexpr int kFrozenRehearsals = 1000;
+// Update() rehearses at once, so that the next action already follows the new costs.
+constexpr int kUpdateRehearsals = 20;
+
+enum class Need : std::uint8_t { kRequired, kOptional };
+
+absl::Status Check(std::string_view field, std::span<const double> values,
+                   const std::vector<Signal>& signals, Need need) {
+  if (values.empty() && need == Need::kOptional) return absl::OkStatus();
+  if (values.size() != signals.size()) {
+    return absl::InvalidArgumentError(absl::StrFormat(
+        "%s has %d values, but must have %d", std::string(field), values.size(), signals.size()));
+  }
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    if (std::isfinite(values[i])) continue;
+    return absl::InvalidArgumentError(absl::StrFormat("%s[%d] (%s) is %g, but must be finite",
+                                                      std::string(field), i, signals[i].name,
+                                                      values[i]));
+  }
+  return absl::OkStatus();
+}
+
+Problem Pose(const Config& config, Units& units) {
+  Problem problem;
+  units.Pose(config, problem);
+  return problem;
+}
+
+Answer BlankAnswer(std::size_t n, std::size_t m) {
+  Answer answer;
+  answer.action = answer.action_stddev = std::vector<double>(m);
+  answer.predicted_state = answer.predicted_lower = answer.predicted_upper = answer.noise_stddev =
+      answer.model_stddev = answer.costate = std::vector<double>(n);
+  answer.action_covariance.resize(m * m);
+  answer.noise_covariance = answer.model_covariance = std::vector<double>(n * n);
+  return answer;
+}
+
+class DhpController final : public Controller {
+ public:
+  explicit DhpController(Config config)
+      : config_(std::move(config)),
+        units_(config_),
+        problem_(Pose(config_, units_)),
+        learner_(MakeLinearLearner(problem_)),
+        monitor_(problem_),
+        actuator_(config_, units_.actions, problem_),
+        supervisor_(problem_),
+        random_(config_.seed),
+        answer_(BlankAnswer(config_.states.size(), config_.actions.size())),
+        expected_(problem_.states()),
+        prediction_(problem_.states()),
+        decision_(problem_.states(), problem_.actions()),
+        state_(problem_.states()),
+        ahead_(problem_.states()),
+        spread_(problem_.states()),
+        action_(problem_.actions()),
+        lower_(problem_.actions()),
+        upper_(problem_.actions()),
+        probe_(problem_.actions(), problem_.actions()),
+        cholesky_(problem_.actions()) {
+    supervisor_.Configure(config_, units_);
+    if (config_.initial_state_matrix.empty()) return;
+    Matrix jacobian(problem_.states(), problem_.states() + problem_.actions());
+    jacobian << MapToProblem(config_.initial_state_matrix, units_.states, units_.states),
+        MapToProblem(config_.initial_action_matrix, units_.states, units_.actions);
+    learner_->Guess(jacobian);
+  }
+
+  const Config& config() const override { return config_; }
+  const Answer& answer() const override { return answer_; }
+
+  absl::Status Step(const Observation& observation) override {
+    if (absl::Status status = Validate(observation); !status.ok()) return status;
+    MoveSetpoint(observation.setpoint);
+    answer_.data_fault = Observe(observation);
+
+    const Vector& state = monitor_.state();
+    LookAhead(state);
+    if (config_.mode != Mode::kFrozen || frozen_rehearsals_ > 0) learner_->Rehearse(ahead_);
+    frozen_rehearsals_ = std::max(frozen_rehearsals_ - 1, 0);
+    Decide(state, answer_);
+    if (std::exchange(watched_, config_.mode == Mode::kWatch) && !watched_ && !answer_.fallback) {
+      supervisor_.TakeOver(actuator_.command(0), decision_.action);
+      Decide(state, answer_);
+    }
+    if (config_.mode == Mode::kControl && !answer_.fallback) Randomise();
+    actuator_.ToUser(decision_.action, answer_.action);
+    actuator_.Send(answer_.action);
+    supervisor_.Advance(answer_.fallback, monitor_.ignorance(),
+                        learner_->regulator().steady_state().point().tail(problem_.actions()));
+
+    learner_->Predict(state, actuator_.acting(), expected_);
+    Fill(expected_, answer_);
+    expectation_stale_ = monitor_.distrusted();
+    episode_over_ = observation.terminal;
+    ++steps_;
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<Answer> Evaluate(std::span<const double> state,
+                                  std::span<const double> action) override {
+    absl::Status status = Check("state", state, config_.states, Need::kRequired);
+    status.Update(Check("action", action, config_.actions, Need::kOptional));
+    if (!status.ok()) return status;
+    Answer answer = BlankAnswer(config_.states.size(), config_.actions.size());
+    ToProblem(state, state_);
+    LookAhead(state_);
+    Decide(state_, answer);
+    actuator_.ToUser(decision_.action, answer.action);
+    if (!action.empty()) {
+      units_.actions.ToProblem(action, decision_.action);
+    } else if (problem_.delay > 0) {
+      decision_.action = actuator_.command(problem_.delay - 1);
+    }
+    learner_->Predict(state_, decision_.action, prediction_);
+    Fill(prediction_, answer);
+    return answer;
+  }
+
+  absl::Status Update(const Revision& revision) override {
+    absl::StatusOr<Config> revised = Revise(config_, revision);
+    if (!revised.ok()) return revised.status();
+    config_ = *std::move(revised);
+    supervisor_.Configure(config_, units_);
+    if (revision.signals.empty() && revision.state_cost.empty() && revision.action_cost.empty()) {
+      return absl::OkStatus();
+    }
+    units_.Pose(config_, problem_);
+    Retarget();
+    for (int round = 0; round < kUpdateRehearsals; ++round) learner_->Rehearse(monitor_.state());
+    return absl::OkStatus();
+  }
+
+  Report MakeReport() override {
+    Report report;
+    report.steps = steps_;
+    report.condition = answer_.condition;
+    Regulator& regulator = learner_->regulator();
+    Describe(regulator.model(), supervisor_.Blend(regulator.gain()),
+             regulator.steady_state().point(), units_, report);
+    monitor_.Fill(report);
+    return report;
+  }
+
+  void Transfer(Archive& archive) override {
+    // The origin is where the targets were at creation, which config() no longer tells.
+    const Units created = units_;
+    archive.Array("state_origin", units_.states.origin);
+    archive.Array("action_origin", units_.actions.origin);
+    if (units_.states.origin != created.states.origin ||
+        units_.actions.origin != created.actions.origin) {
+      units_.Pose(config_, problem_);
+      learner_ = MakeLinearLearner(problem_);
+    }
+    archive.Part("learner", *learner_);
+    archive.Part("monitor", monitor_);
+    archive.Part("actuator", actuator_);
+    archive.Part("supervisor", supervisor_);
+    archive.Part("random", random_);
+    archive.Count("steps", steps_, kMaxCount);
+    archive.Count("frozen_rehearsals", frozen_rehearsals_, kFrozenRehearsals);
+    archive.Count("watched", watched_, true);
+    archive.Count("episode_over", episode_over_, true);
+    archive.Count("expectation_stale", expectation_stale_, true);
+    archive.Array("expected_state", expected_.mean);
+    archive.Array("expected_noise", expected_.noise_covariance);
+    archive.Array("expected_ignorance", expected_.model_variance);
+    TransferAnswer(archive);
+  }
+
+ private:
+  absl::Status Validate(const Observation& observation) const {
+    absl::Status status = Check("state", observation.state, config_.states, Need::kRequired);
+    status.Update(
+        Check("applied_action", observation.applied_action, config_.actions, Need::kOptional));
+    if (!observation.setpoint.empty()) status.Update(CheckSetpoint(config_, observation.setpoint));
+    if (!status.ok()) return status;
+    if (watched_ && config_.mode == Mode::kWatch && observation.applied_action.empty() &&
+        !observation.episode_start) {
+      return absl::InvalidArgumentError("applied_action is empty, but must be given in watch mode");
+    }
+    return absl::OkStatus();
+  }
+
+  void ToProblem(std::span<const double> values, Vector& state) const {
+    units_.states.ToProblem(values, state);
+    problem_.WrapIntoRange(state);
+  }
+
+  void Retarget() {
+    learner_->Retarget();
+    frozen_rehearsals_ = config_.mode == Mode::kFrozen ? kFrozenRehearsals : 0;
+  }
+
+  void MoveSetpoint(std::span<const double> setpoint) {
+    if (setpoint.empty() || std::ranges::equal(setpoint, config_.states, {}, {}, &Signal::target)) {
+      return;
+    }
+    for (std::size_t i = 0; i < setpoint.size(); ++i) config_.states[i].target = setpoint[i];
+    units_.states.ToProblem(setpoint, problem_.setpoint);
+    Retarget();
+  }
+
+  DataFault Observe(const Observation& observation) {
+    const bool frozen = config_.mode == Mode::kFrozen;
+    ToProblem(observation.state, state_);
+    const bool given = !observation.applied_action.empty();
+    if (given && actuator_.Correct(observation.applied_action)) expectation_stale_ = true;
+    if (observation.episode_start || observation.after_gap || episode_over_ ||
+        (watched_ && !given)) {
+      actuator_.LoseTrack();
+    }
+
+    DataFault fault = DataFault::kNone;
+    if (actuator_.acting_is_known()) {
+      if (expectation_stale_) learner_->Predict(monitor_.reading(), actuator_.acting(), expected_);
+      fault = monitor_.Observe(actuator_.acting(), expected_, state_, frozen, *learner_);
+    } else {
+      monitor_.Restart(state_);
+    }
+    if (observation.terminal && !frozen) learner_->LearnTerminal(state_);
+    return fault;
+  }
+
+  // Sets ahead_ to where the pending commands will have taken the plant when the next one acts.
+  void LookAhead(const Vector& state) {
+    ahead_ = state;
+    for (int pending = problem_.delay - 1; pending >= 0; --pending) {
+      learner_->Predict(ahead_, actuator_.command(pending), prediction_);
+      ahead_ = prediction_.mean + learner_->regulator().steady_state().disturbance();
+      problem_.WrapIntoRange(ahead_);
+    }
+  }
+
+  // Sets decision_, and the answer's condition.
+  void Decide(const Vector& state, Answer& answer) {
+    actuator_.Bounds(lower_, upper_);
+    learner_->Decide(ahead_, lower_, upper_, decision_);
+    answer.fallback = supervisor_.FallsBack(state);
+    supervisor_.Steer(state, answer.fallback, lower_, upper_, decision_);
+
+    const auto action = decision_.action.array();
+    if (supervisor_.OutOfRegion(state)) {
+      answer.condition = Condition::kOutOfRegion;
+    } else if (monitor_.plant_changed()) {
+      answer.condition = Condition::kPlantChanged;
+    } else if (learner_->regulator().bounded()) {
+      answer.condition = Condition::kCannotBeStabilised;
+    } else if ((action <= lower_.array() || action >= upper_.array()).any()) {
+      answer.condition = Condition::kSaturated;
+    } else {
+      answer.condition =
+          monitor_.ignorance() > kStillLearning ? Condition::kLearning : Condition::kNominal;
+    }
+  }
+
+  // The plant receives u + e (eq. 11), where e is the actor's error and the probe.
+  void Randomise() {
+    learner_->Probe(ahead_, decision_, probe_);
+    decision_.covariance += probe_;
+    decision_.covariance *= supervisor_.probe_share() * supervisor_.probe_share();
+    cholesky_.compute(decision_.covariance);
+    for (double& draw : action_) draw = random_.Symmetric();
+    if (cholesky_.info() != Eigen::Success || !cholesky_.matrixLLT().allFinite()) return;
+    for (Index j = 0; j < action_.size(); ++j) {
+      decision_.action(j) += cholesky_.matrixLLT().row(j).head(j + 1).dot(action_.head(j + 1));
+    }
+    decision_.action = decision_.action.cwiseMax(lower_).cwiseMin(upper_);
+  }
+
+  // Everything in the answer that follows from decision_ and the prediction, but the action.
+  void Fill(const Prediction& prediction, Answer& answer) {
+    const Axes& states = units_.states;
+    action_ = decision_.covariance.diagonal().cwiseSqrt();
+    units_.actions.SpreadToUser(action_, answer.action_stddev);
+    units_.actions.CovarianceToUser(decision_.covariance, answer.action_covariance);
+    spread_ = units_.cost_unit * decision_.costate.cwiseQuotient(states.scale.cwiseAbs2());
+    states.SpreadToUser(spread_, answer.costate);
+
+    spread_ = prediction.noise_covariance.diagonal().cwiseSqrt();
+    states.SpreadToUser(spread_, answer.noise_stddev);
+    states.CovarianceToUser(prediction.noise_covariance, answer.noise_covariance);
+    spread_ = prediction.model_variance.cwiseSqrt();
+    states.SpreadToUser(spread_, answer.model_stddev);
+    for (Index i = 0; i < spread_.size(); ++i) {
+      const double stddev = std::min(answer.model_stddev[i], 1e150);
+      answer.model_covariance[i * (spread_.size() + 1)] = stddev * stddev;
+    }
+
+    // A periodic state's interval stays around its prediction, so it may pass the range's ends.
+    ahead_ = prediction.mean;
+    problem_.WrapIntoRange(ahead_);
+    states.ToUser(ahead_, answer.predicted_state);
+    const auto fill_end = [&](auto end, std::vector<double>& values) {
+      for (Index i = 0; i < spread_.size(); ++i) {
+        const double variance = prediction.noise_covariance(i, i) + prediction.model_variance(i);
+        spread_(i) = ahead_(i) + (monitor_.calibration().*end)(i)*std::sqrt(variance);
+      }
+      states.ToUser(spread_, values);
+    };
+    fill_end(&Calibration::lower, answer.predicted_lower);
+    fill_end(&Calibration::upper, answer.predicted_upper);
+  }
+
+  void TransferAnswer(Archive& archive) {
+    archive.Enter("answer");
+    archive.Array("action", answer_.action);
+    archive.Array("action_stddev", answer_.action_stddev);
+    archive.Array("predicted_state", answer_.predicted_state);
+    archive.Array("predicted_lower", answer_.predicted_lower);
+    archive.Array("predicted_upper", answer_.predicted_upper);
+    archive.Array("noise_stddev", answer_.noise_stddev);
+    archive.Array("model_stddev", answer_.model_stddev);
+    archive.Array("costate", answer_.costate);
+    archive.Array("action_covariance", answer_.action_covariance);
+    archive.Array("noise_covariance", answer_.noise_covariance);
+    archive.Array("model_covariance", answer_.model_covariance);
+    archive.Count("condition", answer_.condition, Condition::kOutOfRegion);
+    archive.Count("data_fault", answer_.data_fault, DataFault::kUpdateUndone);
+    archive.Count("fallback", answer_.fallback, true);
+    archive.Leave();
+  }
+
+  Config config_;
+  Units units_;
+  Problem problem_;
+
+  std::unique_ptr<Learner> learner_;
+  Monitor monitor_;
+  Actuator actuator_;
+  Supervisor supervisor_;
+  Random random_;
+  Answer answer_;
+  Prediction expected_;  // Of the next reading.
+  bool expectation_stale_ = false;
+  bool episode_over_ = false;
+  bool watched_ = false;  // The last step was in watch mode.
+  int frozen_rehearsals_ = 0;
+  std::int64_t steps_ = 0;
+
+  Prediction prediction_;
+  Decision decision_;
+  Vector state_, ahead_, spread_, action_, lower_, upper_;
+  Matrix probe_;
+  Eigen::LLT<Matrix> cholesky_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Controller>> Controller::Create(Config config) {
+  absl::StatusOr<Config> resolved = Resolve(std::move(config));
+  if (!resolved.ok()) return resolved.status();
+  return std::make_unique<DhpController>(*std::move(resolved));
+}
+
+}  // namespace wary

@@ -1,0 +1,77 @@
+// The affine critic and actor, and the actor's error model, around the steady state (x̄, ū):
+//
+//   λ(x) = λ̄ + H (x − x̄),   u = ū + K (x − x̄)   (eq. 19),   e = Q (x − x̄), Q random   (eq. 20).
+//
+// These are the whole policy of a linear session, and the affine part of an RBF session's.
+
+#ifndef WARY_CORE_REGULATOR_H_
+#define WARY_CORE_REGULATOR_H_
+
+#include <Eigen/Cholesky>
+#include <cstdint>
+
+#include "core/algebra.h"
+#include "core/archive.h"
+#include "core/box_solver.h"
+#include "core/learner.h"
+#include "core/local.h"
+#include "core/problem.h"
+#include "core/steady_state.h"
+#include "core/targets.h"
+
+namespace wary {
+
+// Keeps a reference to the Problem. Not thread-safe. Allocates only on construction.
+class Regulator {
+ public:
+  Regulator(const Problem& problem, Index noise_terms, Index ignorance_terms);
+
+  // The owner fills this, at or near steady_state().point(), before each Rehearse().
+  LocalModel& model() { return model_; }
+  SteadyState& steady_state() { return steady_state_; }
+  const LocalCritic& critic() const { return critic_; }
+  const Matrix& gain() const { return actor_.gain; }
+  // Whether the critic is held at its bound: no gain stabilises the model.
+  bool bounded() const { return bounded_; }
+
+  // Moves the actor and the critic to their targets, until they settle or `most_rounds` is spent,
+  // and then the steady state. Returns whether they settled.
+  bool Rehearse(int most_rounds);
+
+  // As Learner::Decide().
+  void Decide(VectorView state, VectorView lower, VectorView upper, Decision& decision);
+
+  // The covariance of the probe for a model that has learned from `age` steps. The probe costs a
+  // share of what the plant's own noise costs, spread evenly over the actions, and that share falls
+  // as 1/√age. Its deviation is never above the action's scale.
+  void Probe(VectorView state, std::int64_t age, Matrix& covariance);
+
+  void Transfer(Archive& archive);
+
+ private:
+  void Expand();
+  void PriceDelayedNoise();
+  void RecordMiss();
+  void BoundCritic();
+
+  const Problem& problem_;
+  LocalModel model_;
+  SteadyState steady_state_;
+  LocalCritic critic_;
+  LocalActor actor_;
+  Matrix noise_slope_;  // H, or under a delay what noise costs until the actor can answer it.
+  Matrix curvature_;    // ∂²C/∂u²
+  bool bounded_ = false;
+
+  Targets targets_;
+  BoxSolver box_;
+  LocalCritic next_, target_;
+  LocalActor actor_target_;
+  Matrix miss_, weighted_miss_, square_, stage_, precision_;
+  Vector free_action_, deviation_, gradient_, lower_, upper_, unbounded_below_, unbounded_above_;
+  Eigen::LLT<Matrix> state_cholesky_, action_cholesky_;
+};
+
+}  // namespace wary
+
+#endif  // WARY_CORE_REGULATOR_H_

@@ -1,0 +1,59 @@
+// Finds the state and action at which the plant should rest: of all that the model can hold within
+// the action's limits, the cheapest. A disturbance, estimated from the model's recent errors, is
+// added to the model first. That removes any steady offset, and since the errors are measured
+// against the action really applied, nothing winds up at a limit.
+
+#ifndef WARY_CORE_STEADY_STATE_H_
+#define WARY_CORE_STEADY_STATE_H_
+
+#include <Eigen/Cholesky>
+#include <Eigen/LU>
+
+#include "core/algebra.h"
+#include "core/archive.h"
+#include "core/local.h"
+#include "core/problem.h"
+#include "core/targets.h"
+
+namespace wary {
+
+// Keeps a reference to the Problem. Not thread-safe. Allocates only on construction.
+class SteadyState {
+ public:
+  explicit SteadyState(const Problem& problem);
+
+  const Vector& point() const { return point_; }  // (x, u)
+  // The slope of the steady cost in each action that a limit holds back; 0 for the others.
+  const Vector& pressure() const { return pressure_; }
+  const Vector& disturbance() const { return disturbance_; }
+  bool tracking() const { return quiet_steps_ >= 0; }
+
+  // `targets` holds the expansion for `model`. Any gain will do that leaves no closed-loop pole
+  // at 1.
+  void Solve(const LocalModel& model, const Targets& targets, const Matrix& gain);
+
+  // Takes in the next state minus its prediction, with `trust` from 0 to 1. Until Unsettle() is
+  // first called this does nothing: the model's own constant is then the better estimate.
+  void Observe(VectorView residual, double trust);
+  // The plant or the setpoint changed, so the disturbance is followed quickly for a while.
+  void Unsettle() { quiet_steps_ = 0; }
+
+  void Transfer(Archive& archive);
+
+ private:
+  void ExpandCost(const LocalModel& model, const Targets& targets);
+
+  const Problem& problem_;
+  Vector point_, pressure_, disturbance_;
+  double quiet_steps_ = -1;
+
+  Expansion cost_;
+  Matrix loop_, sources_, family_, weighted_, normal_;
+  Vector deviation_, slope_, choice_, candidate_, held_at_, firmness_;
+  Eigen::PartialPivLU<Matrix> lu_;
+  Eigen::LLT<Matrix> cholesky_;
+};
+
+}  // namespace wary
+
+#endif  // WARY_CORE_STEADY_STATE_H_
