@@ -27,6 +27,7 @@ constexpr auto kCatalogue = std::to_array<CatalogueEntry>({
     {"cart-pole-balance", "keeps a pole up; a fall ends the episode", plants::CartPoleBalance},
     {"cart-pole-swing-up", "swings the pole up from hanging", plants::CartPoleSwingUp},
     {"duffing", "holds a double-well oscillator on its hilltop", plants::Duffing},
+    {"duffing-weak-drive", "the same, but it must rock its way out of a well", plants::WeakDuffing},
     {"van-der-pol", "stops a self-excited oscillator", plants::VanDerPol},
     {"noisy-thruster", "nonlinear, with noise that grows with state and action",
      plants::NoisyThruster},

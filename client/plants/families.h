@@ -24,6 +24,7 @@ Plant Pendulum();
 Plant CartPoleBalance();
 Plant CartPoleSwingUp();
 Plant Duffing();
+Plant WeakDuffing();
 Plant VanDerPol();
 Plant NoisyThruster();
 

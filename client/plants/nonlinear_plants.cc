@@ -112,6 +112,14 @@ Plant Duffing() {
   return plant;
 }
 
+// The wall of a well pushes back with up to 0.385, so no linear gain comes near the optimum.
+Plant WeakDuffing() {
+  Plant plant = Duffing();
+  plant.config.actions = {Within("force", 0.25, 0.5)};
+  plant.episode_steps = 200;
+  return plant;
+}
+
 Plant VanDerPol() {
   Plant plant = Oscillator([](double x, double v) { return (1 - x * x) * v - x; }, Vector{{2, 2}});
   plant.config.states = {Within("position", 3.5, 1), Within("velocity", 5, 1)};

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <optional>
 #include <vector>
 
 #include "tests/benchmarks/suites.h"
@@ -12,7 +13,7 @@
 namespace wary::bench {
 namespace {
 
-constexpr std::array kTwoStatePlants = {"duffing", "van-der-pol"};
+constexpr std::array kTwoStatePlants = {"duffing", "duffing-weak-drive", "van-der-pol"};
 
 double PendulumReturnAt(Trial& trial, int steps) {
   trial.RunTo(steps);
@@ -84,12 +85,19 @@ void TwoState(Bench& bench, Backend& backend) {
     const Plant plant = Named(name);
     const std::vector<Vector> starts = TestStarts(plant, 20);
     const double oracle = OracleCost(plant, starts);
+    const auto ratio = [&](std::uint64_t seed, std::optional<Approximator> approximator) {
+      Plant configured = plant;
+      configured.config.approximator = approximator;
+      Trial trial(backend, configured, seed);
+      trial.RunTo(1000);
+      return MeanCost(trial.Test(starts, plant.episode_steps)) / oracle;
+    };
     bench.Measure(name, 10,
-                  {{"cost / oracle at 1,000 steps", {MedianAtMost(1.05), AllAtMost(1.2)}}},
+                  {{"cost / oracle at 1,000 steps", {MedianAtMost(1.05), AllAtMost(1.2)}},
+                   {"the same, forced to linear networks"}},
                   [&](std::uint64_t seed) {
-                    Trial trial(backend, plant, seed);
-                    trial.RunTo(1000);
-                    return std::vector{MeanCost(trial.Test(starts, plant.episode_steps)) / oracle};
+                    return std::vector{ratio(seed, std::nullopt),
+                                       ratio(seed, Approximator::kLinear)};
                   });
   }
 }
