@@ -22,6 +22,8 @@ add_library(wary_warnings INTERFACE)
 target_compile_options(wary_warnings INTERFACE -Wall -Wextra -Wshadow -Werror)
 
 add_subdirectory(core)
+add_subdirectory(proto)
+add_subdirectory(client)
 add_subdirectory(client/plants)
 
 if(WARY_TESTS)

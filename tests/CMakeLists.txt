@@ -12,3 +12,8 @@ endfunction()
 wary_add_tests(core_tests core wary_core)
 wary_add_tests(plants_tests plants wary_oracle)
 add_subdirectory(benchmarks)
+
+add_library(wary_test_support support/server_process.cc)
+target_link_libraries(wary_test_support PUBLIC wary_client)
+target_compile_definitions(wary_test_support
+  PRIVATE WARY_SERVER_PATH="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/wary-server")

@@ -1,0 +1,2 @@
+add_library(wary_client client.cc control_loop.cc)
+target_link_libraries(wary_client PUBLIC wary_proto absl::time PRIVATE wary_stubs wary_warnings)

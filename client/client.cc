@@ -1,0 +1,270 @@
+#include "client/client.h"
+
+#include <grpcpp/grpcpp.h>
+
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "core/status_macros.h"
+#include "grpc/health/v1/health.grpc.pb.h"
+#include "proto/convert.h"
+#include "proto/files.h"
+#include "proto/transport.h"
+#include "wary/v1/controller_service.grpc.pb.h"
+
+namespace wary {
+namespace {
+
+using Stub = v1::ControllerService::Stub;
+
+absl::StatusOr<std::shared_ptr<grpc::ChannelCredentials>> Credentials(
+    const ClientOptions& options) {
+  if (options.tls_cert_file.empty() != options.tls_key_file.empty()) {
+    return absl::InvalidArgumentError("a client certificate and its key must be given together");
+  }
+  if (!options.tls && options.tls_ca_file.empty() && options.tls_cert_file.empty()) {
+    return grpc::InsecureChannelCredentials();
+  }
+  grpc::SslCredentialsOptions tls;
+  WARY_ASSIGN_OR_RETURN(tls.pem_root_certs, ReadPem(options.tls_ca_file));
+  WARY_ASSIGN_OR_RETURN(tls.pem_cert_chain, ReadPem(options.tls_cert_file));
+  WARY_ASSIGN_OR_RETURN(tls.pem_private_key, ReadPem(options.tls_key_file));
+  return grpc::SslCredentials(tls);
+}
+
+grpc::ChannelArguments Arguments() {
+  grpc::ChannelArguments arguments;
+  for (const auto& [name, value] : kKeepalive) arguments.SetInt(name, value);
+  arguments.SetMaxReceiveMessageSize(static_cast<int>(kMaxSnapshotBytes));
+  // gRPC's back-off grows to two minutes, which a plant cannot wait.
+  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
+  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 500);
+  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+  // Only ControlLoop knows how to retry a step, and the retry layer costs time on every message.
+  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+  return arguments;
+}
+
+template <typename Request>
+Request Naming(const std::string& id) {
+  Request request;
+  request.set_session_id(id);
+  return request;
+}
+
+}  // namespace
+
+struct Client::Connection {
+  void Prepare(grpc::ClientContext& context, absl::Duration limit) const {
+    context.set_deadline(absl::ToChronoTime(absl::Now() + limit));
+    if (!token.empty()) context.AddMetadata(kAuthorizationKey, "Bearer " + token);
+  }
+
+  absl::Status Explain(const grpc::Status& status) const {
+    if (status.error_code() != grpc::UNAVAILABLE) return FromGrpc(status);
+    return absl::UnavailableError(absl::StrCat("server ", server, ": ", status.error_message()));
+  }
+
+  template <typename Service, typename Request, typename Response>
+  absl::StatusOr<Response> Call(Service& service,
+                                grpc::Status (Service::*method)(grpc::ClientContext*,
+                                                                const Request&, Response*),
+                                const Request& request) const {
+    grpc::ClientContext context;
+    Prepare(context, timeout);
+    Response response;
+    WARY_RETURN_IF_ERROR(Explain((service.*method)(&context, request, &response)));
+    return response;
+  }
+
+  template <typename Method, typename Request>
+  auto Call(Method method, const Request& request) const {
+    return Call(*stub, method, request);
+  }
+
+  std::string server;
+  absl::Duration timeout;
+  std::string token;
+  std::shared_ptr<grpc::Channel> channel;
+  std::unique_ptr<Stub> stub;
+};
+
+// A gRPC deadline covers a whole stream, so each operation is awaited with its own, on a private
+// queue that the calling thread polls.
+class Client::AsyncStream final : public Stream {
+ public:
+  AsyncStream(std::shared_ptr<const Connection> connection, bool wait_for_server)
+      : connection_(std::move(connection)) {
+    connection_->Prepare(context_, absl::InfiniteDuration());
+    context_.set_wait_for_ready(wait_for_server);
+    context_.set_initial_metadata_corked(true);  // Sent with the first request.
+    stream_ = connection_->stub->PrepareAsyncControl(&context_, &queue_);
+    stream_->StartCall(nullptr);
+  }
+
+  ~AsyncStream() override {
+    if (failure_.ok()) {
+      context_.TryCancel();
+      Finish().IgnoreError();
+    }
+    queue_.Shutdown();
+    Next();
+  }
+
+  absl::StatusOr<v1::StepResponse> Step(const v1::StepRequest& request) override {
+    const absl::Time deadline = absl::Now() + connection_->timeout;
+    v1::StepResponse response;
+    WARY_RETURN_IF_ERROR(Send(request, deadline));
+    WARY_RETURN_IF_ERROR(Receive(response, deadline));
+    WARY_RETURN_IF_ERROR(RefusalIn(response));
+    return response;
+  }
+
+  absl::Status Send(const v1::StepRequest& request, absl::Time deadline) override {
+    WARY_RETURN_IF_ERROR(failure_);
+    stream_->Write(request, this);
+    return Await(deadline);
+  }
+
+  absl::Status Receive(v1::StepResponse& response, absl::Time deadline) override {
+    WARY_RETURN_IF_ERROR(failure_);
+    stream_->Read(&response, this);
+    return Await(deadline);
+  }
+
+ private:
+  absl::Status Await(absl::Time deadline) {
+    void* tag = nullptr;
+    bool ok = false;
+    if (queue_.AsyncNext(&tag, &ok, absl::ToChronoTime(deadline)) ==
+        grpc::CompletionQueue::TIMEOUT) {
+      context_.TryCancel();
+      Next();
+      Finish().IgnoreError();
+      failure_ = absl::DeadlineExceededError(
+          absl::StrCat("server ", connection_->server, " did not answer in time"));
+    } else if (!ok) {
+      failure_ = Finish();
+      if (failure_.ok()) failure_ = absl::UnavailableError("the server ended the stream");
+    }
+    return failure_;
+  }
+
+  absl::Status Finish() {
+    grpc::Status status;
+    stream_->Finish(&status, this);
+    Next();
+    return connection_->Explain(status);
+  }
+
+  void Next() {
+    void* tag = nullptr;
+    bool ok = false;
+    queue_.Next(&tag, &ok);
+  }
+
+  std::shared_ptr<const Connection> connection_;
+  grpc::CompletionQueue queue_;
+  grpc::ClientContext context_;
+  std::unique_ptr<grpc::ClientAsyncReaderWriter<v1::StepRequest, v1::StepResponse>> stream_;
+  absl::Status failure_;
+};
+
+absl::StatusOr<Client> Client::Connect(const ClientOptions& options) {
+  auto connection = std::make_shared<Connection>();
+  connection->server = options.server;
+  connection->timeout = options.timeout;
+  WARY_ASSIGN_OR_RETURN(connection->token, ReadToken(options.token_file));
+  WARY_ASSIGN_OR_RETURN(const auto credentials, Credentials(options));
+  connection->channel = grpc::CreateCustomChannel(options.server, credentials, Arguments());
+  connection->stub = v1::ControllerService::NewStub(connection->channel);
+  return Client(std::move(connection));
+}
+
+absl::StatusOr<v1::Session> Client::CreateSession(const std::string& id,
+                                                  const v1::SessionConfig& config) const {
+  auto request = Naming<v1::CreateSessionRequest>(id);
+  *request.mutable_config() = config;
+  return connection_->Call(&Stub::CreateSession, request);
+}
+
+absl::StatusOr<v1::Session> Client::GetSession(const std::string& id) const {
+  return connection_->Call(&Stub::GetSession, Naming<v1::GetSessionRequest>(id));
+}
+
+absl::StatusOr<std::vector<v1::SessionSummary>> Client::ListSessions() const {
+  std::vector<v1::SessionSummary> sessions;
+  v1::ListSessionsRequest request;
+  do {
+    WARY_ASSIGN_OR_RETURN(const auto page, connection_->Call(&Stub::ListSessions, request));
+    sessions.insert(sessions.end(), page.sessions().begin(), page.sessions().end());
+    request.set_page_token(page.next_page_token());
+  } while (!request.page_token().empty());
+  return sessions;
+}
+
+absl::StatusOr<v1::Session> Client::UpdateSession(const v1::UpdateSessionRequest& request) const {
+  return connection_->Call(&Stub::UpdateSession, request);
+}
+
+absl::Status Client::DeleteSession(const std::string& id) const {
+  return connection_->Call(&Stub::DeleteSession, Naming<v1::DeleteSessionRequest>(id)).status();
+}
+
+absl::StatusOr<v1::StepResponse> Client::Step(const v1::StepRequest& request) const {
+  return connection_->Call(&Stub::Step, request);
+}
+
+absl::StatusOr<v1::EvaluateResponse> Client::Evaluate(const v1::EvaluateRequest& request) const {
+  return connection_->Call(&Stub::Evaluate, request);
+}
+
+std::unique_ptr<Stream> Client::OpenStream(bool wait_for_server) const {
+  return std::make_unique<AsyncStream>(connection_, wait_for_server);
+}
+
+absl::StatusOr<std::string> Client::ExportSession(const std::string& id) const {
+  grpc::ClientContext context;
+  connection_->Prepare(context, connection_->timeout);
+  const auto reader =
+      connection_->stub->ExportSession(&context, Naming<v1::ExportSessionRequest>(id));
+  std::string snapshot;
+  for (v1::ExportSessionResponse piece; reader->Read(&piece);) snapshot += piece.chunk();
+  WARY_RETURN_IF_ERROR(connection_->Explain(reader->Finish()));
+  return snapshot;
+}
+
+absl::StatusOr<v1::Session> Client::ImportSession(const std::string& id,
+                                                  const std::string& snapshot) const {
+  grpc::ClientContext context;
+  connection_->Prepare(context, connection_->timeout);
+  v1::Session session;
+  const auto writer = connection_->stub->ImportSession(&context, &session);
+  auto piece = Naming<v1::ImportSessionRequest>(id);
+  for (std::size_t sent = 0; sent < snapshot.size(); sent += kChunkBytes) {
+    piece.set_chunk(snapshot.substr(sent, kChunkBytes));
+    if (!writer->Write(piece)) break;
+  }
+  writer->WritesDone();
+  WARY_RETURN_IF_ERROR(connection_->Explain(writer->Finish()));
+  return session;
+}
+
+absl::StatusOr<v1::Session> Client::CloneSession(const std::string& id,
+                                                 const std::string& new_id) const {
+  auto request = Naming<v1::CloneSessionRequest>(id);
+  request.set_new_session_id(new_id);
+  return connection_->Call(&Stub::CloneSession, request);
+}
+
+absl::Status Client::CheckHealth() const {
+  namespace health = grpc::health::v1;
+  health::Health::Stub stub(connection_->channel);
+  WARY_ASSIGN_OR_RETURN(const auto reply, connection_->Call(stub, &health::Health::Stub::Check,
+                                                            health::HealthCheckRequest()));
+  if (reply.status() == health::HealthCheckResponse::SERVING) return absl::OkStatus();
+  return absl::UnavailableError(
+      absl::StrCat("server ", connection_->server,
+                   " is not serving: it is draining, or its storage is failing"));
+}
+
+}  // namespace wary
