@@ -12,6 +12,7 @@
 #include "core/monitor.h"
 #include "core/problem.h"
 #include "core/random.h"
+#include "core/rbf_learner.h"
 #include "core/regulator.h"
 #include "core/report.h"
 #include "core/supervisor.h"
@@ -61,13 +62,18 @@ Answer BlankAnswer(std::size_t n, std::size_t m) {
   return answer;
 }
 
+std::unique_ptr<Learner> MakeLearner(const Config& config, const Problem& problem) {
+  return config.approximator == Approximator::kRbf ? MakeRbfLearner(problem)
+                                                   : MakeLinearLearner(problem);
+}
+
 class DhpController final : public Controller {
  public:
   explicit DhpController(Config config)
       : config_(std::move(config)),
         units_(config_),
         problem_(Pose(config_, units_)),
-        learner_(MakeLinearLearner(problem_)),
+        learner_(MakeLearner(config_, problem_)),
         monitor_(problem_),
         actuator_(config_, units_.actions, problem_),
         supervisor_(problem_),
@@ -176,7 +182,7 @@ class DhpController final : public Controller {
     if (units_.states.origin != created.states.origin ||
         units_.actions.origin != created.actions.origin) {
       units_.Pose(config_, problem_);
-      learner_ = MakeLinearLearner(problem_);
+      learner_ = MakeLearner(config_, problem_);
     }
     archive.Part("learner", *learner_);
     archive.Part("monitor", monitor_);

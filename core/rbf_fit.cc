@@ -1,0 +1,179 @@
+#include <cmath>
+
+#include "core/rbf_fit.h"
+
+namespace wary {
+namespace {
+
+// No unit is added once the rest would explain less than this share of a row's noise variance.
+constexpr double kNegligibleShare = 0.01;
+// Nor once this little of the prior is left, which keeps the units independent in doubles.
+constexpr double kSmallestPivot = 1e-10;
+
+}  // namespace
+
+RbfFit::RbfFit(const RbfInputs& inputs, Index max_rows, Index max_units)
+    : inputs_(inputs),
+      sharpness_(inputs.size()),
+      centres_(max_units),
+      activations_(max_rows, max_units),
+      unit_factor_(Matrix::Zero(max_units, max_units)),
+      inverse_factor_(max_units, max_units),
+      basis_(max_rows + affine() + max_units, affine() + max_units + 1),
+      root_weights_(max_rows),
+      leverages_(max_rows),
+      unexplained_(max_rows),
+      pull_(max_rows),
+      work_(affine() + max_units) {}
+
+bool RbfFit::Fit(MatrixView inputs, VectorView targets, VectorView variances, VectorView log_scales,
+                 RbfNetwork& network) {
+  rows_ = inputs.rows();
+  amplitude_ = std::exp(log_scales(inputs_.signals()));
+  for (Index j = 0; j < inputs.cols(); ++j) {
+    sharpness_(j) = std::exp(-log_scales(inputs_.signal(j)));
+  }
+  ChooseCentres(inputs, variances);
+
+  auto features = basis_.topLeftCorner(rows_, columns() + 1);
+  features.col(0).setOnes();
+  features.middleCols(1, inputs.cols()) = inputs;
+  features.col(columns()) = targets - features.leftCols(affine()).lazyProduct(network.affine_mean_);
+  root_weights_.head(rows_) = variances.array().rsqrt();
+  for (Index k = 0; k <= columns(); ++k) {
+    const double prior = k < affine()    ? network.affine_deviation_(k)
+                         : k < columns() ? amplitude_
+                                         : 1;
+    features.col(k).array() *= prior * root_weights_.head(rows_).array();
+  }
+  basis_.block(rows_, 0, columns(), columns() + 1).setIdentity();
+  Orthogonalise();
+
+  if (!std::isfinite(basis_.col(columns()).head(rows_ + columns()).squaredNorm())) return false;
+  Export(inputs, network);
+  return true;
+}
+
+void RbfFit::ChooseCentres(MatrixView inputs, VectorView variances) {
+  auto unexplained = unexplained_.head(rows_).array();
+  unexplained.setOnes();
+  for (units_ = 0; units_ < activations_.cols(); ++units_) {
+    Index row = 0;
+    const double need = ((unexplained - kSmallestPivot) / variances.array()).maxCoeff(&row);
+    // The first unit is always taken, or the evidence would not depend on the amplitude.
+    if (units_ > 0 && !(need * amplitude_ * amplitude_ > kNegligibleShare)) break;
+    centres_[units_] = row;
+
+    auto activation = activations_.col(units_).head(rows_).array();
+    activation.setZero();
+    for (Index j = 0; j < inputs.cols(); ++j) {
+      activation -=
+          (0.5 * sharpness_(j) * sharpness_(j)) * (inputs.col(j).array() - inputs(row, j)).square();
+    }
+    activation = activation.exp();
+
+    const auto earlier = basis_.block(0, affine(), rows_, units_);
+    auto column = basis_.col(affine() + units_).head(rows_);
+    work_.head(units_) = earlier.row(row).transpose();
+    column = activation.matrix();
+    column.noalias() -= earlier * work_.head(units_);
+    work_(units_) = std::sqrt(unexplained(row));
+    column *= 1 / work_(units_);
+    unit_factor_.row(units_).head(units_ + 1) = work_.head(units_ + 1).transpose();
+    unexplained -= column.array().square();
+  }
+}
+
+// Modified Gram-Schmidt. The normal equations would square a condition number that reaches 1e8
+// on a plant without noise.
+void RbfFit::Orthogonalise() {
+  leverages_.head(rows_).setZero();
+  for (Index k = 0; k < columns(); ++k) {
+    const Index height = rows_ + k + 1;
+    auto column = basis_.col(k).head(height);
+    column *= 1 / column.norm();
+    leverages_.head(rows_) += column.head(rows_).cwiseAbs2();
+    for (Index later = k + 1; later <= columns(); ++later) {
+      auto other = basis_.col(later).head(height);
+      other -= column.dot(other) * column;
+    }
+  }
+}
+
+void RbfFit::Export(MatrixView inputs, RbfNetwork& network) {
+  network.units_ = units_;
+  network.amplitude_ = amplitude_;
+  network.sharpness_ = sharpness_;
+  network.unit_factor_.topLeftCorner(units_, units_) = unit_factor_.topLeftCorner(units_, units_);
+  for (Index k = 0; k < units_; ++k) network.centres_.row(k) = inputs.row(centres_[k]);
+
+  const auto unwhiten = [&](Eigen::Ref<Vector> weights) {
+    weights.head(affine()).array() *= network.affine_deviation_.array();
+    auto units = weights.tail(units_);
+    for (Index k = units_ - 1; k >= 0; --k) {
+      const Index later = units_ - k - 1;
+      units(k) = (amplitude_ * units(k) -
+                  unit_factor_.col(k).segment(k + 1, later).dot(units.tail(later))) /
+                 unit_factor_(k, k);
+    }
+  };
+  network.weights_.head(columns()) = -basis_.col(columns()).segment(rows_, columns());
+  unwhiten(network.weights_.head(columns()));
+  network.weights_.head(affine()) += network.affine_mean_;
+  for (Index k = 0; k < columns(); ++k) {
+    network.spread_.col(k).head(columns()) = basis_.col(k).segment(rows_, columns());
+    unwhiten(network.spread_.col(k).head(columns()));
+  }
+}
+
+double RbfFit::LogEvidence(VectorView variances) const {
+  return basis_.block(rows_, 0, columns(), columns()).diagonal().array().log().sum() -
+         0.5 * basis_.col(columns()).head(rows_ + columns()).squaredNorm() -
+         0.5 * variances.array().log().sum();
+}
+
+// With K the activations and a the amplitude, the evidence's derivative is
+//   in K:                  D = W½ (errors bᵀ − Q Sᵀ)
+//   in K at the centres:   D − ½ ((b bᵀ + S Sᵀ) / a² − (L Lᵀ)⁻¹)
+// where S keeps only the units' rows.
+void RbfFit::EvidenceGradient(MatrixView inputs, const RbfNetwork& network,
+                              Eigen::Ref<Vector> gradient) {
+  auto inverse = inverse_factor_.topLeftCorner(units_, units_);
+  inverse.setIdentity();
+  for (Index c = 0; c < units_; ++c) {
+    for (Index k = c; k < units_; ++k) {
+      const Index later = units_ - k - 1;
+      inverse(k, c) /= unit_factor_(k, k);
+      inverse.col(c).tail(later) -= inverse(k, c) * unit_factor_.col(k).segment(k + 1, later);
+    }
+  }
+
+  gradient.setZero();
+  const auto weights = network.weights_.segment(affine(), units_);
+  const auto spread = network.spread_.block(affine(), affine(), units_, units_);
+  auto pull = pull_.head(rows_);
+  for (Index k = 0; k < units_; ++k) {
+    const Index width = units_ - k;  // The spread is upper triangular.
+    auto own = work_.head(width);
+    own = spread.row(k).tail(width).transpose();
+    pull = weights(k) * errors();
+    pull.noalias() -= basis_.block(0, affine() + k, rows_, width) * own;
+    pull.array() *= root_weights_.head(rows_).array();
+    for (Index l = 0; l < units_; ++l) {
+      const double moment = weights(l) * weights(k) + spread.row(l).tail(width).dot(own);
+      pull(centres_[l]) -=
+          0.5 * (moment / (amplitude_ * amplitude_) - inverse.col(l).dot(inverse.col(k)));
+    }
+    pull.array() *= activations_.col(k).head(rows_).array();
+    for (Index j = 0; j < inputs.cols(); ++j) {
+      gradient(inputs_.signal(j)) +=
+          sharpness_(j) * sharpness_(j) *
+          (pull.array() * (inputs.col(j).array() - inputs(centres_[k], j)).square()).sum();
+    }
+  }
+  gradient(inputs_.signals()) =
+      basis_.block(rows_ + affine(), affine(), units_, units_ + 1).squaredNorm() -
+      static_cast<double>(units_);
+}
+
+}  // namespace wary

@@ -1,0 +1,86 @@
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "core/rbf_memory.h"
+
+namespace wary {
+namespace {
+
+constexpr Index kFields = 6;
+
+// A plant's curvature may explain an error of this many motions at a distance of 1.
+constexpr double kCurvature = 3;
+// A change of plant that alters a step by less than this share is not worth starting afresh.
+constexpr double kSlightChange = 0.02;
+constexpr double kLargestScore = 9;
+constexpr double kMostJudged = 64;
+
+}  // namespace
+
+RbfMemory::RbfMemory(Index inputs, Index states, Index capacity)
+    : inputs_(inputs),
+      states_(states),
+      table_(Matrix::Zero(capacity, 1 + inputs + kFields * states)),
+      distances_(capacity),
+      scores_(states),
+      motion_(states) {}
+
+Index RbfMemory::Add() {
+  ages().array() += 1;
+  Index row = 0;
+  if (size_ < capacity()) {
+    row = size_++;
+  } else {
+    const double recent = static_cast<double>(capacity()) / 3;
+    (ages().array() > recent)
+        .select(leverages().rowwise().sum().array(), std::numeric_limits<double>::infinity())
+        .minCoeff(&row);
+  }
+  ages()(row) = 0;
+  return row;
+}
+
+void RbfMemory::DropFrom(double age) {
+  for (Index row = size_ - 1; row >= 0; --row) {
+    if (ages()(row) >= age) table_.row(row) = table_.row(--size_);
+  }
+}
+
+double RbfMemory::Motion(Index state) {
+  if (size_ == 0) return 0;
+  const auto seen = changes().col(state);
+  return seen.cwiseAbs().cwiseMin((seen - errors().col(state)).cwiseAbs()).maxCoeff();
+}
+
+bool RbfMemory::Contradicted(double latest) {
+  for (Index i = 0; i < states_; ++i) motion_(i) = Motion(i);
+  scores_.setZero();
+  double judged = 0;
+  auto distances = distances_.head(size_).array();
+  for (Index row = 0; row < size_; ++row) {
+    if (ages()(row) >= std::min(latest, kMostJudged)) continue;
+    distances = (ages().array() < latest).cast<double>() * 1e100;
+    for (Index j = 0; j < inputs_; ++j) {
+      distances += (inputs().col(j).array() - inputs()(row, j)).square();
+    }
+    Index neighbour = 0;
+    const double bend = kCurvature * distances.minCoeff(&neighbour);
+    for (Index i = 0; i < states_; ++i) {
+      const double expected =
+          std::max(noises()(neighbour, i), std::pow(errors()(neighbour, i), 2)) +
+          std::pow(bend * motion_(i), 2) + std::pow(kSlightChange * changes()(row, i), 2);
+      scores_(i) += std::min(std::pow(surprises()(row, i), 2) / expected, kLargestScore);
+    }
+    ++judged;
+  }
+  // Three deviations above the mean of a χ² variable.
+  return scores_.maxCoeff() > judged + 3 * std::sqrt(2 * judged);
+}
+
+void RbfMemory::Transfer(Archive& archive) {
+  archive.Count("size", size_, capacity());
+  archive.Array("table", table_);
+}
+
+}  // namespace wary

@@ -1,0 +1,44 @@
+// The features of the forward model's error, η = W φ(z)   (eq. 10).
+
+#ifndef WARY_CORE_RBF_NOISE_BASIS_H_
+#define WARY_CORE_RBF_NOISE_BASIS_H_
+
+#include <vector>
+
+#include "core/algebra.h"
+#include "core/problem.h"
+#include "core/rbf_inputs.h"
+
+namespace wary {
+
+// φ holds 1, the inputs, and two broad Gaussian units along each state. A small plant also gets a
+// unit at the middle of each action, and the states' units times each action, for an actuator whose
+// noise depends on the state. Variances take many steps to measure, so the units are few and fixed.
+class RbfNoiseBasis {
+ public:
+  RbfNoiseBasis(const Problem& problem, const RbfInputs& inputs);
+
+  Index size() const { return 1 + inputs_ + std::ssize(units_) + std::ssize(products_); }
+
+  void Features(VectorView inputs, Vector& features) const;
+  // Given Features(), writes ∂φ/∂e.
+  void Jacobian(VectorView inputs, const Vector& features, Matrix& jacobian) const;
+
+ private:
+  struct Unit {
+    Index input;
+    double centre;
+  };
+  struct Product {
+    Index feature;
+    Index input;
+  };
+
+  Index inputs_;
+  std::vector<Unit> units_;
+  std::vector<Product> products_;
+};
+
+}  // namespace wary
+
+#endif  // WARY_CORE_RBF_NOISE_BASIS_H_
