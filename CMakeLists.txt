@@ -25,6 +25,7 @@ add_subdirectory(core)
 add_subdirectory(proto)
 add_subdirectory(client)
 add_subdirectory(client/plants)
+add_subdirectory(client/cli)
 
 if(WARY_TESTS)
   enable_testing()

@@ -12,6 +12,7 @@
 #include "absl/status/status.h"
 #include "absl/strings/str_format.h"
 #include "core/moment_map.h"
+#include "core/status_macros.h"
 
 namespace wary {
 namespace {
@@ -49,10 +50,8 @@ double RelativeSize(const Matrix& change, const Matrix& form) {
 }
 
 absl::Status CheckCost(std::string_view name, const Matrix& cost, Index size, bool definite) {
-  if (absl::Status status = CheckMatrix(name, cost, size, size); !status.ok()) return status;
-  Matrix padded = cost;
-  if (!definite) padded.diagonal().array() += 1e-9 * cost.diagonal().array() + 1e-300;
-  if (RelativeSize(cost - cost.transpose(), cost) > 1e-9 || padded.llt().info() != Eigen::Success) {
+  WARY_RETURN_IF_ERROR(CheckMatrix(name, cost, size, size));
+  if (!IsPositive(cost, definite)) {
     return absl::InvalidArgumentError(absl::StrFormat("%s must be symmetric and positive %s", name,
                                                       definite ? "definite" : "semidefinite"));
   }
@@ -61,7 +60,7 @@ absl::Status CheckCost(std::string_view name, const Matrix& cost, Index size, bo
 
 absl::Status Check(const LinearPlant& plant, const QuadraticCost& cost,
                    const RiccatiOptions& options) {
-  if (absl::Status status = CheckPlant(plant); !status.ok()) return status;
+  WARY_RETURN_IF_ERROR(CheckPlant(plant));
   absl::Status status = CheckCost("the state cost", cost.state, plant.a.rows(), false);
   status.Update(CheckCost("the action cost", cost.action, plant.b.cols(), true));
   for (const Matrix& term : options.actor_error_terms) {
@@ -172,9 +171,18 @@ absl::StatusOr<Matrix> FindStabilisingGain(const LinearPlant& plant, RiccatiOpti
 
 }  // namespace
 
+bool IsPositive(const Matrix& matrix, bool definite) {
+  // A matrix typed with six digits is symmetric and semidefinite to about this, relatively.
+  constexpr double kTolerance = 2e-5;
+  Matrix padded = matrix;
+  if (!definite) padded.diagonal().array() += kTolerance * matrix.diagonal().array() + 1e-300;
+  return RelativeSize(matrix - matrix.transpose(), matrix) <= kTolerance &&
+         padded.llt().info() == Eigen::Success;
+}
+
 absl::StatusOr<RiccatiSolution> SolveRiccati(const LinearPlant& plant, const QuadraticCost& cost,
                                              const RiccatiOptions& options) {
-  if (absl::Status status = Check(plant, cost, options); !status.ok()) return status;
+  WARY_RETURN_IF_ERROR(Check(plant, cost, options));
   const auto improve = [&](const Matrix& cost_to_go) {
     return RiccatiSolution{cost_to_go,
                            GreedyGain(plant, cost.action, cost_to_go, options.discount)};

@@ -42,6 +42,9 @@ struct RiccatiSolution {
   Matrix gain;        // K, with u = Kx.
 };
 
+// Whether a square matrix is symmetric and positive definite, or else semidefinite, to rounding.
+bool IsPositive(const Matrix& matrix, bool definite);
+
 // The best gain among those that keep the discounted second moment bounded, and its M (eq. 25):
 //   M = O + KᵀGK + ⟨QᵀGQ⟩ + γ (S̃ᵀMS̃ + ⟨QᵀbᵀMbQ⟩ + ⟨D̃ᵀMD̃⟩),   S̃ = a + bK,   D̃ = D + E(K + Q),
 // where D = Σ ξₖaₖ and E = Σ ξₖbₖ. Fails with INVALID_ARGUMENT on a wrong shape, a value that is

@@ -16,4 +16,4 @@ add_subdirectory(benchmarks)
 add_library(wary_test_support support/server_process.cc)
 target_link_libraries(wary_test_support PUBLIC wary_client)
 target_compile_definitions(wary_test_support
-  PRIVATE WARY_SERVER_PATH="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/wary-server")
+  PUBLIC WARY_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")

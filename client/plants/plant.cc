@@ -16,7 +16,7 @@ Matrix CostMatrix(const std::vector<double>& entries, const std::vector<Signal>&
   return cost;
 }
 
-std::vector<Signal> NumberedSignals(const char* prefix, Index count, double scale) {
+std::vector<Signal> NumberedSignals(const char* prefix, Index count, std::optional<double> scale) {
   std::vector<Signal> signals(count);
   for (Index i = 0; i < count; ++i) {
     signals[i].name = absl::StrCat(prefix, i + 1);
@@ -36,7 +36,8 @@ void SetCost(const Matrix& cost, std::vector<Signal>& signals, std::vector<doubl
 
 }  // namespace
 
-Plant FromLinear(const LinearPlant& linear, const QuadraticCost& cost, double scale) {
+Plant FromLinear(const LinearPlant& linear, const QuadraticCost& cost,
+                 std::optional<double> scale) {
   const Index n = linear.a.rows();
   Plant plant;
   plant.config.states = NumberedSignals("x", n, scale);

@@ -50,7 +50,7 @@ struct Plant {
 
 // x' = plant's dynamics from x = 0, with targets of 0, no limits and one scale for every signal.
 // The additive covariance must be semidefinite.
-Plant FromLinear(const LinearPlant& linear, const QuadraticCost& cost, double scale);
+Plant FromLinear(const LinearPlant& linear, const QuadraticCost& cost, std::optional<double> scale);
 
 // The plant with its `ranges` in its config, which makes the server choose RBF networks.
 Plant WithRanges(Plant plant);

@@ -13,7 +13,7 @@ constexpr std::uint64_t kTestSeed = 0x74657374'00000000;  // Far from any seed o
 }  // namespace
 
 std::vector<Vector> TestStarts(const Plant& plant, int count) {
-  PlantRandom random(kTestSeed);  // NOLINT(cert-msc32-c,cert-msc51-cpp)
+  PlantRandom random(kTestSeed);
   std::vector<Vector> starts(count);
   for (Vector& start : starts) start = plant.start(random);
   return starts;

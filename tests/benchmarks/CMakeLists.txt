@@ -1,8 +1,14 @@
+find_package(CLI11 CONFIG REQUIRED)
+find_package(Threads REQUIRED)
+
 add_library(wary_oracle value_iteration.cc)
 target_link_libraries(wary_oracle PUBLIC wary_plants)
 
-find_package(CLI11 CONFIG REQUIRED)
-find_package(Threads REQUIRED)
-add_executable(wary-bench EXCLUDE_FROM_ALL
-  bench.cc library_backend.cc linear_suites.cc main.cc nonlinear_suites.cc rig_suites.cc trial.cc)
-target_link_libraries(wary-bench PRIVATE wary_oracle CLI11::CLI11 Threads::Threads)
+add_executable(wary-echo echo_server.cc)
+target_link_libraries(wary-echo PRIVATE wary_stubs)
+
+# At run time it starts wary-server and wary-echo from its own directory.
+file(GLOB suites CONFIGURE_DEPENDS *_suites.cc)
+add_executable(wary-bench bench.cc grpc_backend.cc library_backend.cc main.cc trial.cc ${suites})
+target_link_libraries(wary-bench
+  PRIVATE wary_oracle wary_cli wary_test_support CLI11::CLI11 Threads::Threads)

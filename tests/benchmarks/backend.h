@@ -7,11 +7,10 @@
 #include <iostream>
 #include <memory>
 #include <utility>
-#include <vector>
 
 #include "absl/status/statusor.h"
-#include "core/algebra.h"
-#include "core/controller.h"
+#include "client/plants/session.h"
+#include "core/config.h"
 
 namespace wary::bench {
 
@@ -28,17 +27,7 @@ T Require(absl::StatusOr<T> value) {
   return *std::move(value);
 }
 
-// Each call means what Controller's does.
-class Session {
- public:
-  virtual ~Session() = default;
-  virtual absl::Status Step(const Observation& observation) = 0;
-  virtual const Answer& answer() const = 0;
-  // `actions` is empty, or has one for each state.
-  virtual absl::StatusOr<std::vector<Answer>> Evaluate(const std::vector<Vector>& states,
-                                                       const std::vector<Vector>& actions) = 0;
-  virtual Report MakeReport() = 0;
-};
+using plants::Session;
 
 // Thread-safe.
 class Backend {
@@ -50,6 +39,8 @@ class Backend {
 };
 
 std::unique_ptr<Backend> LibraryBackend();
+// Starts the real wary-server, with storage on.
+std::unique_ptr<Backend> GrpcBackend();
 
 }  // namespace wary::bench
 

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cmath>
 #include <thread>
+#include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
@@ -104,6 +105,13 @@ void Bench::Measure(const std::string& subject, int seeds, const std::vector<Fig
                     const Experiment& experiment) {
   const auto samples = Collect(subject, seeds, figures.size(), experiment);
   for (std::size_t i = 0; i < figures.size(); ++i) Print(subject, figures[i], samples[i]);
+}
+
+void Bench::MeasureAlone(const std::string& subject, int seeds, const std::vector<Figure>& figures,
+                         const Experiment& experiment) {
+  const int jobs = std::exchange(options_.jobs, 1);
+  Measure(subject, seeds, figures, experiment);
+  options_.jobs = jobs;
 }
 
 }  // namespace wary::bench

@@ -67,6 +67,9 @@ class Bench {
   // Collects and prints.
   void Measure(const std::string& subject, int seeds, const std::vector<Figure>& figures,
                const Experiment& experiment);
+  // The same, one seed at a time, for timings.
+  void MeasureAlone(const std::string& subject, int seeds, const std::vector<Figure>& figures,
+                    const Experiment& experiment);
 
  private:
   BenchOptions options_;

@@ -15,7 +15,7 @@ class LibrarySession : public Session {
     return controller_->Step(observation);
   }
   const Answer& answer() const override { return controller_->answer(); }
-  Report MakeReport() override { return controller_->MakeReport(); }
+  absl::StatusOr<Report> MakeReport() override { return controller_->MakeReport(); }
 
   absl::StatusOr<std::vector<Answer>> Evaluate(const std::vector<Vector>& states,
                                                const std::vector<Vector>& actions) override {

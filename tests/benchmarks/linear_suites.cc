@@ -37,7 +37,7 @@ Matrix RunWithPseudoInverseNoise(Trial& trial, int steps) {
   });
   if (trial.failed()) return trial.Gain();
 
-  const AffineMap model = trial.session().MakeReport().model;
+  const AffineMap model = Require(trial.session().MakeReport()).model;
   LinearPlant plant = {Unflatten(model.state_matrix, n, n), Unflatten(model.action_matrix, n, m)};
   Matrix weights(n, n + m + 1);
   weights << plant.a, plant.b, ToVector(model.offset) / scale;

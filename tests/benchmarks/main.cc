@@ -37,6 +37,8 @@ constexpr auto kSuites = std::to_array<Suite>({
     {"quiet", "A long quiet spell", Quiet},
     {"setpoints", "Setpoint changes", Setpoints},
     {"bad-data", "5% of steps dropped and 1% of readings spiked", BadData},
+    {"step-time", "Step time in the library", StepTime},
+    {"round-trip", "Round trips on loopback, with learning and storage on", RoundTrip},
 });
 
 int Main(int argc, char** argv) {
@@ -64,7 +66,7 @@ int Main(int argc, char** argv) {
   app.add_flag("--library", library, "Call the controller in this process, not through a server");
   CLI11_PARSE(app, argc, argv);
 
-  const std::unique_ptr<Backend> backend = LibraryBackend();
+  const std::unique_ptr<Backend> backend = library ? LibraryBackend() : GrpcBackend();
   Bench bench(options, std::cout);
   for (const Suite& suite : kSuites) {
     if (!chosen.empty() && std::ranges::find(chosen, suite.name) == chosen.end()) continue;
@@ -78,6 +80,4 @@ int Main(int argc, char** argv) {
 }  // namespace
 }  // namespace wary::bench
 
-int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
-  return wary::bench::Main(argc, argv);
-}
+int main(int argc, char** argv) { return wary::bench::Main(argc, argv); }

@@ -57,13 +57,13 @@ void Pendulum(Bench& bench, Backend& backend) {
                   Trial trial(backend, plant, seed);
                   return std::vector{PendulumReturnAt(trial, 200), PendulumReturnAt(trial, 600)};
                 });
-  if (!bench.Selected(plant.name)) return;
-  const std::uint64_t seed = bench.options().first_seed;
-  Trial trial(backend, plant, seed);
-  const double before = backend.CpuSeconds();
-  trial.RunTo(1000);
-  bench.Print(plant.name, {"CPU per step over 1,000 steps, ms", {AllAtMost(1)}},
-              {{seed, trial.failed() ? kFailed : backend.CpuSeconds() - before}});
+  bench.MeasureAlone(plant.name, 1, {{"CPU per step over 1,000 steps, ms", {AllAtMost(1)}}},
+                     [&](std::uint64_t seed) {
+                       Trial trial(backend, plant, seed);
+                       const double before = backend.CpuSeconds();
+                       trial.RunTo(1000);
+                       return std::vector{trial.failed() ? kFailed : backend.CpuSeconds() - before};
+                     });
 }
 
 void PendulumLong(Bench& bench, Backend& backend) {

@@ -29,6 +29,10 @@ void Quiet(Bench& bench, Backend& backend);
 void Setpoints(Bench& bench, Backend& backend);
 void BadData(Bench& bench, Backend& backend);
 
+// speed_suites.cc. Each has one way of reaching the controller, and ignores the backend.
+void StepTime(Bench& bench, Backend& backend);
+void RoundTrip(Bench& bench, Backend& backend);
+
 }  // namespace wary::bench
 
 #endif  // WARY_TESTS_BENCHMARKS_SUITES_H_

@@ -56,18 +56,14 @@ double Trial::paid() const { return failed() ? kFailed : paid_; }
 Matrix Trial::Gain() {
   const Index n = std::ssize(plant_.config.states);
   const Index m = std::ssize(plant_.config.actions);
-  return failed() ? Matrix::Constant(m, n, kFailed) : Unflatten(session_->MakeReport().gain, m, n);
+  return failed() ? Matrix::Constant(m, n, kFailed)
+                  : Unflatten(Require(session_->MakeReport()).gain, m, n);
 }
 
 std::vector<Episode> Trial::Test(const std::vector<Vector>& starts, int steps) {
-  const Policy policy = [&](std::vector<Vector> points) -> absl::StatusOr<std::vector<Vector>> {
-    const absl::StatusOr<std::vector<Answer>> answers = session_->Evaluate(points, {});
-    if (!answers.ok()) return answers.status();
-    for (std::size_t i = 0; i < points.size(); ++i) points[i] = ToVector((*answers)[i].action);
-    return points;
-  };
   if (!failed()) {
-    absl::StatusOr<std::vector<Episode>> episodes = RollOut(plant_, policy, starts, steps);
+    absl::StatusOr<std::vector<Episode>> episodes =
+        RollOut(plant_, FrozenPolicy(*session_), starts, steps);
     if (!Refused(episodes.status())) return *std::move(episodes);
   }
   return std::vector<Episode>(starts.size(), {.cost = kFailed});

@@ -7,6 +7,7 @@
 
 #include "client/plants/catalogue.h"
 #include "client/plants/rollout.h"
+#include "client/plants/scores.h"
 #include "client/plants/simulation.h"
 #include "core/riccati.h"
 #include "tests/benchmarks/value_iteration.h"
@@ -14,7 +15,9 @@
 namespace wary {
 namespace {
 
+using ::testing::DoubleNear;
 using ::testing::HasSubstr;
+using ::testing::Pointwise;
 
 Plant Make(std::string_view name, std::uint64_t seed = 0) { return MakePlant(name, seed).value(); }
 
@@ -156,6 +159,54 @@ TEST(PlantsTest, AFaultReversesTheActuatorOnTime) {
   EXPECT_LT(run.state().norm(), 2);
   while (run.steps() < 1030) run.Step(Flatten(gain * run.state()));
   EXPECT_GT(run.state().norm(), 1000);
+}
+
+TEST(ScoresTest, OffsetIsTheSettledErrorOverTheChange) {
+  Plant plant = Make("heater");  // Its setpoint changes by 10, −15 and 10.
+  TrackingMeter meter(plant);
+  Simulation run(plant, 0);
+  while (run.steps() < plant.steps) {
+    run.Step(std::vector{0.0});
+    const double transient = run.steps() % 600 < 100 ? 5 : 0;
+    run.Reset(run.setpoint() + Vector{{50, 0.3 + transient}});
+    meter.Record(run);
+  }
+  EXPECT_THAT(meter.offsets(), Pointwise(DoubleNear(1e-9), {3.0, 2.0, 3.0}));
+}
+
+TEST(ScoresTest, RecoveryIsTheLastLargeErrorAfterTheFault) {
+  const Plant plant = Make("aircraft-reversed");
+  TrackingMeter meter(plant);
+  Simulation run(plant, 0);
+  const auto hold = [&](double degrees, int until) {
+    while (run.steps() < until) {
+      run.Step(std::vector{0.0});
+      run.Reset(run.setpoint() + Vector{{degrees * std::numbers::pi / 180, 1}});
+      meter.Record(run);
+    }
+    return meter.recovery_steps();
+  };
+  EXPECT_EQ(hold(3, 1000), 0);
+  EXPECT_EQ(hold(0.49, 1100), 0);
+  EXPECT_TRUE(std::isinf(hold(0.51, 1199)));
+  EXPECT_EQ(hold(-0.49, 3000), 200);
+}
+
+TEST(ScoresTest, CoverageOfTheTrueIntervalIs95Percent) {
+  Plant plant = Make("pendulum");  // Its angle wraps, and its episodes end.
+  plant.noise = [](const Vector&, const Vector&) { return Matrix{{0.5, 0}, {0, 0.5}}; };
+  CoverageMeter meter(plant.config);
+  Simulation run(plant, 0);
+  Answer answer;
+  while (run.steps() < 50'000) {
+    const Vector mean = plant.mean(run.state(), Vector{{0}});
+    answer.predicted_state = Flatten(mean);
+    answer.predicted_lower = Flatten(mean.array() - 0.98);
+    answer.predicted_upper = Flatten(mean.array() + 0.98);
+    run.Step(std::vector{0.0});
+    meter.Record(answer, run);
+  }
+  EXPECT_NEAR(meter.percent(), 95, 0.2);
 }
 
 TEST(ValueIterationTest, MatchesRiccatiOnALinearPlantWithANoisyActuator) {

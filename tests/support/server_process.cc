@@ -37,7 +37,7 @@ TempDir::~TempDir() {
 }
 
 absl::Status ServerProcess::Start() {
-  std::vector<std::string> words = {WARY_SERVER_PATH, "--listen=" + address_,
+  std::vector<std::string> words = {WARY_BIN_DIR "/" + program_, "--listen=" + address_,
                                     "--data_dir=" + data_dir()};
   words.insert(words.end(), flags_.begin(), flags_.end());
   std::vector<char*> arguments(words.size() + 1);

@@ -33,7 +33,9 @@ class TempDir {
 class ServerProcess {
  public:
   // `flags` follow, and so override, --listen and --data_dir. Nothing runs until Start().
-  explicit ServerProcess(std::vector<std::string> flags = {}) : flags_(std::move(flags)) {}
+  // `program` is the name of a binary in the build's bin directory.
+  explicit ServerProcess(std::vector<std::string> flags = {}, std::string program = "wary-server")
+      : flags_(std::move(flags)), program_(std::move(program)) {}
   ServerProcess(const ServerProcess&) = delete;
   ServerProcess& operator=(const ServerProcess&) = delete;
   ~ServerProcess() { Stop(SIGKILL); }
@@ -55,6 +57,7 @@ class ServerProcess {
 
  private:
   std::vector<std::string> flags_;
+  std::string program_;
   TempDir directory_;
   std::string address_ = "127.0.0.1:0";
   pid_t pid_ = 0;

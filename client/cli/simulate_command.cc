@@ -1,0 +1,210 @@
+#include <algorithm>
+#include <cmath>
+#include <csignal>
+#include <iostream>
+#include <optional>
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "client/cli/commands.h"
+#include "client/cli/exit_code.h"
+#include "client/cli/plant_file.h"
+#include "client/cli/remote_session.h"
+#include "client/cli/text.h"
+#include "client/cli/trace.h"
+#include "client/plants/catalogue.h"
+#include "client/plants/scores.h"
+#include "core/status_macros.h"
+#include "proto/convert.h"
+
+namespace wary::cli {
+namespace {
+
+constexpr int kProgressLines = 10;
+constexpr int kTestEpisodes = 20;
+
+volatile std::sig_atomic_t interrupted = 0;
+
+// A second signal ends the program at once.
+void Interrupt(int signal) {
+  interrupted = 1;
+  static_cast<void>(std::signal(signal, SIG_DFL));
+}
+
+absl::StatusOr<Plant> LoadPlant(const SimulateOptions& options) {
+  const bool is_file = options.plant.find_first_of("./") != std::string::npos;
+  WARY_ASSIGN_OR_RETURN(
+      Plant plant, is_file ? ReadPlantFile(options.plant) : MakePlant(options.plant, options.seed));
+  if (plant.linear && plant.linear->additive_covariance.isZero(0)) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        plant.name, ": a simulation needs additive_stddev or additive_covariance above zero"));
+  }
+  if (options.ranges && plant.ranges.empty()) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "--ranges is for reversal and the setpoint plants; ", plant.name, " has none to add"));
+  }
+  plant.config.seed = options.seed;
+  plant.config.method = options.method;
+  if (options.steps > 0) plant.steps = options.steps;
+  return options.ranges ? WithRanges(plant) : plant;
+}
+
+// One run, and what is measured along it.
+class Run {
+ public:
+  Run(const Plant& plant, const SimulateOptions& options, plants::Session& session)
+      : plant_(plant),
+        session_(session),
+        simulation_(plant, options.seed, options.noise),
+        coverage_(plant.config),
+        tracking_(plant) {}
+
+  absl::Status Play(Trace& trace) {
+    const std::int64_t interval = (plant_.steps + kProgressLines - 1) / kProgressLines;
+    Trace::Step step;
+    while (simulation_.steps() < plant_.steps && interrupted == 0) {
+      const Observation observation = simulation_.Observe();
+      const absl::Status status = session_.Step(observation);
+      // The server refuses only one thing that a simulation can send: an absurd state.
+      if (absl::IsInvalidArgument(status)) return Diverged();
+      WARY_RETURN_IF_ERROR(status);
+      step = {step.number + 1, step.episode + (observation.episode_start ? 1 : 0),
+              simulation_.state(), simulation_.setpoint()};
+      step.cost = simulation_.Step(session_.answer().action);
+      WARY_RETURN_IF_ERROR(trace.Write(step, session_.answer()));
+      if (simulation_.diverged()) return Diverged();
+      paid_ += step.cost;
+      recent_paid_ += step.cost;
+      ++recent_steps_;
+      coverage_.Record(session_.answer(), simulation_);
+      tracking_.Record(simulation_);
+      if (recent_steps_ == interval || step.number == plant_.steps) {
+        WARY_RETURN_IF_ERROR(ShowProgress());
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Summarise() {
+    WARY_ASSIGN_OR_RETURN(const Report report, session_.MakeReport());
+    std::vector<Row> rows = {{"Steps", absl::StrCat(simulation_.steps())}};
+    if (!std::isnan(coverage_.percent())) {
+      rows.push_back({"Cost paid per step, learning included",
+                      FormatNumber(paid_ / static_cast<double>(simulation_.steps()))});
+      rows.push_back({"Inside the 95% interval", absl::StrFormat("%.1f%%", coverage_.percent())});
+    }
+    rows.push_back({"Plant changes detected", absl::StrCat(report.plant_changes)});
+    if (plant_.setpoint) AddTracking(rows);
+    if (plant_.episode_steps > 0) WARY_RETURN_IF_ERROR(AddTestEpisodes(rows));
+    std::cout << '\n' << FormatTable(rows);
+    return plant_.linear ? CompareGains(GainOf(report)) : absl::OkStatus();
+  }
+
+ private:
+  absl::Status Diverged() const {
+    return UnstableError(absl::StrFormat("the plant ran away: after %d steps a state reached %g",
+                                         simulation_.steps(),
+                                         simulation_.state().cwiseAbs().maxCoeff()));
+  }
+
+  Matrix GainOf(const Report& report) const {
+    return Unflatten(report.gain, std::ssize(plant_.config.actions), simulation_.state().size());
+  }
+
+  absl::Status ShowProgress() {
+    std::string line = absl::StrFormat(
+        "step %*d of %d   cost per step %-10.4g", absl::StrCat(plant_.steps).size(),
+        simulation_.steps(), plant_.steps, recent_paid_ / static_cast<double>(recent_steps_));
+    if (plant_.linear) {
+      WARY_ASSIGN_OR_RETURN(const Report report, session_.MakeReport());
+      const double exact = StationaryCost(LinearAfter(plant_, simulation_.steps()),
+                                          CostOf(plant_.config), GainOf(report));
+      absl::StrAppendFormat(&line, "  the gain's exact cost %-10s",
+                            std::isfinite(exact) ? absl::StrFormat("%.4g", exact) : "unstable");
+    }
+    std::cerr << line << "  " << EnumWords(v1::Condition_Name(ToProto(session_.answer().condition)))
+              << '\n';
+    recent_paid_ = 0;
+    recent_steps_ = 0;
+    return absl::OkStatus();
+  }
+
+  void AddTracking(std::vector<Row>& rows) const {
+    if (!tracking_.offsets().empty()) {
+      const Vector offsets = ToVector(tracking_.offsets());
+      rows.push_back({"Steady offset after a setpoint change",
+                      absl::StrFormat("%.3f%% of the change on average, %.3f%% at worst",
+                                      offsets.mean(), offsets.maxCoeff())});
+    }
+    if (plant_.fault && simulation_.steps() > plant_.fault->step) {
+      const double steps = tracking_.recovery_steps();
+      rows.push_back({"Steps to recover from the fault",
+                      std::isfinite(steps) ? FormatNumber(steps) : "not recovered"});
+    }
+  }
+
+  absl::Status AddTestEpisodes(std::vector<Row>& rows) {
+    const std::vector<Vector> starts = TestStarts(plant_, kTestEpisodes);
+    const Policy idle = [&](const std::vector<Vector>& states) {
+      return std::vector<Vector>(states.size(), Vector::Zero(std::ssize(plant_.config.actions)));
+    };
+    for (const auto& [name, policy] :
+         {std::pair{"learned policy", FrozenPolicy(session_)}, {"no control", idle}}) {
+      WARY_ASSIGN_OR_RETURN(const auto episodes,
+                            RollOut(plant_, policy, starts, plant_.episode_steps));
+      rows.push_back({absl::StrFormat("Mean cost of %d test episodes, %s", kTestEpisodes, name),
+                      FormatNumber(MeanCost(episodes))});
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status CompareGains(const Matrix& gain) const {
+    const LinearPlant linear = LinearAfter(plant_, simulation_.steps());
+    const QuadraticCost cost = CostOf(plant_.config);
+    const absl::StatusOr<GainScore> optimum = ScoreOptimalGain(linear, cost);
+    if (!optimum.ok()) return UnstableError(std::string(optimum.status().message()));
+    const GainScore learned = ScoreGain(linear, cost, gain);
+    std::cout << '\n' << FormatComparison(linear, cost, *optimum, {{"learned", learned}});
+    if (std::isfinite(learned.cost)) return absl::OkStatus();
+    return UnstableError("the learned gain is mean-square unstable");
+  }
+
+  const Plant& plant_;
+  plants::Session& session_;
+  Simulation simulation_;
+  CoverageMeter coverage_;
+  TrackingMeter tracking_;
+  double paid_ = 0;
+  double recent_paid_ = 0;
+  std::int64_t recent_steps_ = 0;
+};
+
+}  // namespace
+
+absl::Status Simulate(const Client& client, absl::Duration patience,
+                      const SimulateOptions& options) {
+  WARY_ASSIGN_OR_RETURN(const Plant plant, LoadPlant(options));
+  for (const int signal : {SIGINT, SIGTERM}) static_cast<void>(std::signal(signal, Interrupt));
+  WARY_ASSIGN_OR_RETURN(const auto session,
+                        RemoteSession::Create(client, options.session_id, plant.config, patience));
+  Trace trace;
+  if (!options.trace_path.empty()) {
+    if (absl::Status status = trace.Open(options.trace_path, plant.config); !status.ok()) {
+      client.DeleteSession(session->created().session_id()).IgnoreError();
+      return status;
+    }
+  }
+  const v1::SessionConfig& config = session->created().config();
+  std::cout << absl::StrFormat("Plant %s, seed %d: %s method, %s networks\n", plant.name,
+                               options.seed, EnumWords(v1::Method_Name(config.method())),
+                               config.approximator() == v1::APPROXIMATOR_RBF ? "RBF" : "linear")
+            << std::flush;
+  Run run(plant, options, *session);
+  WARY_RETURN_IF_ERROR(run.Play(trace));
+  WARY_RETURN_IF_ERROR(trace.Close());
+  const absl::Status summary = run.Summarise();
+  return interrupted == 0 ? summary : InterruptedError();
+}
+
+}  // namespace wary::cli

@@ -1,0 +1,79 @@
+#include "client/cli/text.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
+
+namespace wary::cli {
+namespace {
+
+// In UTF-8 characters.
+std::size_t Width(const std::string& text) {
+  return std::ranges::count_if(text, [](unsigned char byte) { return (byte & 0xC0U) != 0x80U; });
+}
+
+}  // namespace
+
+std::string FormatTable(const std::vector<Row>& rows) {
+  std::vector<std::size_t> widths;
+  for (const Row& row : rows) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], Width(row[i]));
+  }
+  std::string text;
+  for (const Row& row : rows) {
+    std::string line;
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      line.append(row[i]).append(widths[i] - Width(row[i]) + 2, ' ');
+    }
+    absl::StripTrailingAsciiWhitespace(&line);
+    text += line + '\n';
+  }
+  return text;
+}
+
+// Adding zero turns −0 into 0.
+std::string FormatNumber(double value) { return absl::StrFormat("%.7g", value + 0.0); }
+
+Row Names(const std::vector<Signal>& signals) {
+  Row names;
+  for (const Signal& signal : signals) names.push_back(signal.name);
+  return names;
+}
+
+std::string FormatMatrix(const std::string& title, const Matrix& matrix, const Row& row_names,
+                         const Row& column_names) {
+  std::vector<Row> rows = {{""}};
+  rows[0].insert(rows[0].end(), column_names.begin(), column_names.end());
+  for (Index i = 0; i < matrix.rows(); ++i) {
+    Row& row = rows.emplace_back(Row{"  " + row_names[i]});
+    for (const double value : matrix.row(i)) row.push_back(FormatNumber(value));
+  }
+  return title + '\n' + FormatTable(rows);
+}
+
+std::string FormatComparison(const LinearPlant& plant, const QuadraticCost& cost,
+                             const GainScore& optimum, std::vector<NamedScore> others) {
+  others.push_back({"Riccati optimum", optimum});
+  if (const absl::StatusOr<GainScore> blind = ScoreBlindGain(plant, cost); blind.ok()) {
+    others.push_back({"noise-blind LQR", *blind});
+  }
+  std::vector<Row> rows = {{"Gain", "Cost per step", "Over the optimum", "Second-moment growth"}};
+  for (const auto& [name, score] : others) {
+    const bool stable = std::isfinite(score.cost);
+    rows.push_back(
+        {name, stable ? FormatNumber(score.cost) : "unstable",
+         stable && optimum.cost > 0 ? absl::StrFormat("%.3f", score.cost / optimum.cost) : "-",
+         absl::StrFormat("%.5f", score.growth)});
+  }
+  return FormatTable(rows);
+}
+
+std::string EnumWords(const std::string& name) {
+  return absl::StrReplaceAll(absl::AsciiStrToLower(name.substr(name.find('_') + 1)), {{"_", " "}});
+}
+
+}  // namespace wary::cli

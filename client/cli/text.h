@@ -1,0 +1,42 @@
+// Plain-text output for a terminal.
+
+#ifndef WARY_CLIENT_CLI_TEXT_H_
+#define WARY_CLIENT_CLI_TEXT_H_
+
+#include <string>
+#include <vector>
+
+#include "client/plants/scores.h"
+#include "core/algebra.h"
+#include "core/config.h"
+
+namespace wary::cli {
+
+using Row = std::vector<std::string>;
+
+// Left-aligned columns.
+std::string FormatTable(const std::vector<Row>& rows);
+
+std::string FormatNumber(double value);
+
+Row Names(const std::vector<Signal>& signals);
+
+// A title, then the matrix with a name for each row and column.
+std::string FormatMatrix(const std::string& title, const Matrix& matrix, const Row& row_names,
+                         const Row& column_names);
+
+struct NamedScore {
+  std::string name;
+  GainScore score;
+};
+
+// The cost and growth of each gain beside the optimum's and noise-blind LQR's.
+std::string FormatComparison(const LinearPlant& plant, const QuadraticCost& cost,
+                             const GainScore& optimum, std::vector<NamedScore> others);
+
+// "cannot be stabilised" for "CONDITION_CANNOT_BE_STABILISED".
+std::string EnumWords(const std::string& name);
+
+}  // namespace wary::cli
+
+#endif  // WARY_CLIENT_CLI_TEXT_H_
