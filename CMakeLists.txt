@@ -23,6 +23,7 @@ target_compile_options(wary_warnings INTERFACE -Wall -Wextra -Wshadow -Werror)
 
 add_subdirectory(core)
 add_subdirectory(proto)
+add_subdirectory(server)
 add_subdirectory(client)
 add_subdirectory(client/plants)
 add_subdirectory(client/cli)

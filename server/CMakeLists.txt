@@ -1,0 +1,18 @@
+find_package(CLI11 CONFIG REQUIRED)
+find_package(OpenSSL REQUIRED)
+find_package(prometheus-cpp CONFIG REQUIRED)
+find_package(spdlog CONFIG REQUIRED)
+find_package(SQLite3 REQUIRED GLOBAL)
+find_package(ZLIB REQUIRED)
+
+# Sessions and their storage, which know nothing of the network.
+add_library(wary_sessions
+  log.cc memory_limit.cc session.cc session_table.cc slot.cc snapshot.cc sqlite_store.cc)
+target_link_libraries(wary_sessions
+  PUBLIC wary_proto
+  PRIVATE gRPC::gpr spdlog::spdlog SQLite::SQLite3 ZLIB::ZLIB wary_warnings)
+
+add_executable(wary-server access.cc main.cc metrics.cc server.cc service.cc step_server.cc)
+target_compile_definitions(wary-server PRIVATE WARY_VERSION="${PROJECT_VERSION}")
+target_link_libraries(wary-server PRIVATE wary_sessions wary_stubs gRPC::grpc++_reflection
+  CLI11::CLI11 OpenSSL::Crypto prometheus-cpp::pull wary_warnings)

@@ -1,0 +1,100 @@
+#include "server/server.h"
+
+#include <grpcpp/ext/proto_server_reflection_plugin.h>
+#include <grpcpp/resource_quota.h>
+#include <grpcpp/server.h>
+
+#include <condition_variable>
+
+#include "absl/strings/str_cat.h"
+#include "core/status_macros.h"
+#include "proto/transport.h"
+#include "server/health.h"
+#include "server/log.h"
+#include "server/step_server.h"
+
+namespace wary {
+namespace {
+
+using std::chrono::milliseconds;
+
+// A crash loses at most this much, plus the time that a checkpoint takes.
+constexpr milliseconds kCheckpointPeriod(200);
+constexpr milliseconds kRetryPeriod(1000);
+// Streams never end by themselves, so they are cancelled once other calls have had this long.
+constexpr milliseconds kShutdownGrace(200);
+constexpr int kMaxBlockingCalls = 4096;
+
+void KeepCheckpointing(const std::stop_token& stop, SessionTable& table) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any never;
+  while (!stop.stop_requested()) {
+    const Clock::time_point start = Clock::now();
+    const Clock::time_point next =
+        start + (table.Checkpoint().ok() ? kCheckpointPeriod : kRetryPeriod);
+    // The short pause lets a waiting call have the store even if checkpoints are overrunning.
+    never.wait_until(lock, stop, std::max(next, Clock::now() + milliseconds(10)),
+                     [] { return false; });
+  }
+}
+
+void Configure(grpc::ServerBuilder& builder) {
+  for (const auto& [name, value] : kKeepalive) builder.AddChannelArgument(name, value);
+  // Otherwise a second server would silently share the port.
+  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+  builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(kMaxBlockingCalls));
+}
+
+absl::Status Serve(const ServerOptions& options, const Access& access, SessionTable& table,
+                   absl::FunctionRef<void(const std::string&)> while_serving) {
+  Metrics metrics(table);
+  if (const std::string& address = options.access.metrics_listen; !address.empty()) {
+    WARY_ASSIGN_OR_RETURN(const int port, metrics.Expose(address));
+    Log(Level::kInfo, "metrics_listening", {{"address", WithPort(address, port)}});
+  }
+  std::atomic<bool> draining = false;
+  Health health([&] { return !draining && table.storage_works(); });
+  Service service(table, access, metrics);
+
+  grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+  grpc::ServerBuilder builder;
+  Configure(builder);
+  int port = 0;
+  builder.AddListeningPort(access.address(), access.credentials(), &port);
+  builder.RegisterService(&service).RegisterService(&health);
+  StepServer steps(service, table, access, metrics, options.limits.max_streams, builder);
+  const std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
+  if (!server) {
+    return absl::UnavailableError(absl::StrCat(
+        "cannot listen on ", options.access.listen,
+        ": the port is already in use, or the address is not this machine's",
+        options.access.tls_cert.empty() ? "" : ", or the TLS key does not fit the certificate"));
+  }
+  steps.Start();
+  const std::jthread checkpointer(KeepCheckpointing, std::ref(table));
+
+  const std::string address = WithPort(options.access.listen, port);
+  Log(Level::kInfo, "listening", {{"address", address}, {"data_dir", options.data_dir}});
+  while_serving(address);
+
+  draining = true;
+  Log(Level::kInfo, "draining");
+  std::this_thread::sleep_for(std::chrono::duration<double>(options.drain_seconds));
+  server->Shutdown(std::chrono::system_clock::now() + kShutdownGrace);
+  steps.Drain();
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status RunServer(const ServerOptions& options,
+                       absl::FunctionRef<void(const std::string& address)> while_serving) {
+  WARY_ASSIGN_OR_RETURN(const Access access, Access::Create(options.access));
+  WARY_ASSIGN_OR_RETURN(auto store, OpenSqliteStore(options.data_dir));
+  WARY_ASSIGN_OR_RETURN(const auto table, SessionTable::Open(std::move(store), options.limits));
+  WARY_RETURN_IF_ERROR(Serve(options, access, *table, while_serving));
+  return table->Close();
+}
+
+}  // namespace wary

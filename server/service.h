@@ -1,0 +1,54 @@
+// The handlers of ControllerService. Step and Control are served by StepServer; the calls here may
+// block, and each gets a thread from gRPC.
+
+#ifndef WARY_SERVER_SERVICE_H_
+#define WARY_SERVER_SERVICE_H_
+
+#include "server/access.h"
+#include "server/metrics.h"
+#include "server/session_table.h"
+#include "wary/v1/controller_service.grpc.pb.h"
+
+namespace wary {
+
+// Control is raw, so that a request that cannot be parsed is refused like any other.
+class Service final
+    : public v1::ControllerService::WithRawMethod_Control<
+          v1::ControllerService::WithAsyncMethod_Step<v1::ControllerService::Service>> {
+ public:
+  Service(SessionTable& table, const Access& access, Metrics& metrics)
+      : table_(table), access_(access), metrics_(metrics) {}
+
+  grpc::Status CreateSession(grpc::ServerContext* context, const v1::CreateSessionRequest* request,
+                             v1::Session* response) override;
+  grpc::Status GetSession(grpc::ServerContext* context, const v1::GetSessionRequest* request,
+                          v1::Session* response) override;
+  grpc::Status ListSessions(grpc::ServerContext* context, const v1::ListSessionsRequest* request,
+                            v1::ListSessionsResponse* response) override;
+  grpc::Status UpdateSession(grpc::ServerContext* context, const v1::UpdateSessionRequest* request,
+                             v1::Session* response) override;
+  grpc::Status DeleteSession(grpc::ServerContext* context, const v1::DeleteSessionRequest* request,
+                             v1::DeleteSessionResponse* response) override;
+  grpc::Status Evaluate(grpc::ServerContext* context, const v1::EvaluateRequest* request,
+                        v1::EvaluateResponse* response) override;
+  grpc::Status ExportSession(grpc::ServerContext* context, const v1::ExportSessionRequest* request,
+                             grpc::ServerWriter<v1::ExportSessionResponse>* writer) override;
+  grpc::Status ImportSession(grpc::ServerContext* context,
+                             grpc::ServerReader<v1::ImportSessionRequest>* reader,
+                             v1::Session* response) override;
+  grpc::Status CloneSession(grpc::ServerContext* context, const v1::CloneSessionRequest* request,
+                            v1::Session* response) override;
+
+ private:
+  // Runs the handler if the caller is authorised, and counts a refusal.
+  grpc::Status Serve(const char* method, const grpc::ServerContext& context,
+                     absl::FunctionRef<absl::Status()> handler);
+
+  SessionTable& table_;
+  const Access& access_;
+  Metrics& metrics_;
+};
+
+}  // namespace wary
+
+#endif  // WARY_SERVER_SERVICE_H_

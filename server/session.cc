@@ -1,0 +1,157 @@
+#include "server/session.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "core/status_macros.h"
+#include "proto/convert.h"
+#include "server/snapshot.h"
+
+namespace wary {
+
+absl::StatusOr<std::unique_ptr<Session>> Session::Create(const v1::SessionConfig& config) {
+  WARY_ASSIGN_OR_RETURN(Config converted, FromProto(config));
+  WARY_ASSIGN_OR_RETURN(auto controller, Controller::Create(std::move(converted)));
+  return std::unique_ptr<Session>(new Session(std::move(controller)));
+}
+
+absl::StatusOr<std::unique_ptr<Session>> Session::Restore(const v1::Snapshot& snapshot) {
+  auto created = Create(snapshot.config());
+  if (!created.ok()) {
+    return absl::DataLossError(
+        absl::StrCat("the snapshot's config is invalid: ", created.status().message()));
+  }
+  Session& session = **created;
+  WARY_RETURN_IF_ERROR(RestoreFields(snapshot, *session.controller_));
+  const v1::StepResponse& reply = snapshot.last_response();
+  if (reply.sequence() == 0) return created;
+  if (reply.action_size() != snapshot.config().actions_size() ||
+      !std::ranges::all_of(reply.action(), [](double value) { return std::isfinite(value); })) {
+    return absl::DataLossError("the snapshot's last reply has no usable action");
+  }
+  session.last_response_ = reply;
+  session.Encode(snapshot.last_request(), session.last_entry_);
+  return created;
+}
+
+Session::Session(std::unique_ptr<Controller> controller) : controller_(std::move(controller)) {
+  scratch_journal_.add_steps();
+}
+
+absl::Status Session::Step(const v1::StepRequest& request, v1::StepResponse& response) {
+  if (request.sequence() == 0) {
+    return absl::InvalidArgumentError("sequence is 0, but it starts at 1");
+  }
+  if (request.sequence() < sequence()) {
+    return absl::FailedPreconditionError(
+        absl::StrFormat("sequence is %d, but it must rise, and the session is at %d",
+                        request.sequence(), sequence()));
+  }
+  if (request.sequence() == sequence()) {
+    Encode(request, scratch_entry_);
+    if (scratch_entry_ != last_entry_) {
+      return absl::FailedPreconditionError(absl::StrFormat(
+          "sequence is %d, but a different request has already used that number", sequence()));
+    }
+  } else {
+    const bool after_gap = request.sequence() != sequence() + 1;
+    WARY_RETURN_IF_ERROR(controller_->Step(ToObservation(request, after_gap)));
+    Fill(controller_->answer(), request, last_response_);
+    Encode(request, last_entry_);
+  }
+  response = last_response_;
+  return absl::OkStatus();
+}
+
+v1::Condition Session::condition() const {
+  const bool known = sequence() > 0 && v1::Condition_IsValid(last_response_.status());
+  return known ? last_response_.status() : v1::CONDITION_LEARNING;
+}
+
+void Session::Encode(const v1::StepRequest& request, std::string& entry) {
+  v1::StepRequest& step = *scratch_journal_.mutable_steps(0);
+  step = request;
+  step.clear_session_id();
+  if (!v1::StepRequest::GetReflection()->GetUnknownFields(step).empty())
+    step.DiscardUnknownFields();
+  scratch_journal_.SerializeToString(&entry);
+}
+
+// An update is journalled a moment before it is applied, so a step from in between may now be
+// refused. It then counts as a gap.
+void Session::Replay(const v1::Journal& journal) {
+  v1::StepResponse response;
+  for (const v1::StepRequest& step : journal.steps()) Step(step, response).IgnoreError();
+  if (journal.has_update()) Update(journal.update()).IgnoreError();
+}
+
+absl::Status Session::CheckUpdate(const v1::UpdateSessionRequest& request) const {
+  WARY_ASSIGN_OR_RETURN(const Revision revision, FromProto(request));
+  return Revise(controller_->config(), revision).status();
+}
+
+absl::Status Session::Update(const v1::UpdateSessionRequest& request) {
+  WARY_ASSIGN_OR_RETURN(const Revision revision, FromProto(request));
+  return controller_->Update(revision);
+}
+
+absl::Status Session::Evaluate(const v1::EvaluateRequest& request,
+                               absl::FunctionRef<bool()> abandoned,
+                               v1::EvaluateResponse& response) {
+  std::size_t max_points = kMaxPoints;
+  for (int i = 0; i < request.points_size(); ++i) {
+    if (static_cast<std::size_t>(request.points_size()) > max_points) {
+      return absl::InvalidArgumentError(
+          absl::StrFormat("points has %d entries, but a call like this one takes at most %d",
+                          request.points_size(), max_points));
+    }
+    if (abandoned()) return absl::CancelledError("the caller has gone");
+    const auto answer =
+        controller_->Evaluate(View(request.points(i).state()), View(request.points(i).action()));
+    if (!answer.ok()) {
+      return {answer.status().code(), absl::StrCat("points[", i, "].", answer.status().message())};
+    }
+    v1::Evaluation& result = *response.add_results();
+    Fill(*answer, request.full_covariances(), result);
+    if (i == 0) max_points = kMaxEvaluationBytes / result.ByteSizeLong();
+  }
+  return absl::OkStatus();
+}
+
+v1::Session Session::Describe(const std::string& id) {
+  v1::Session message;
+  message.set_session_id(id);
+  *message.mutable_config() = ToProto(controller_->config());
+  message.set_sequence(sequence());
+  *message.mutable_report() = ToProto(controller_->MakeReport());
+  return message;
+}
+
+v1::SessionSummary Session::Summarize(const std::string& id) const {
+  const Config& config = controller_->config();
+  v1::SessionSummary summary;
+  summary.set_session_id(id);
+  summary.set_state_count(static_cast<int>(config.states.size()));
+  summary.set_action_count(static_cast<int>(config.actions.size()));
+  summary.set_approximator(ToProto(*config.approximator));
+  summary.set_mode(ToProto(config.mode));
+  summary.set_sequence(sequence());
+  summary.set_status(condition());
+  return summary;
+}
+
+v1::Snapshot Session::Save() {
+  v1::Snapshot snapshot;
+  *snapshot.mutable_config() = ToProto(controller_->config());
+  SaveFields(*controller_, snapshot);
+  if (v1::Journal last; sequence() > 0 && last.ParseFromString(last_entry_)) {
+    *snapshot.mutable_last_request() = last.steps(0);
+    *snapshot.mutable_last_response() = last_response_;
+  }
+  return snapshot;
+}
+
+}  // namespace wary
