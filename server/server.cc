@@ -22,7 +22,7 @@ using std::chrono::milliseconds;
 constexpr milliseconds kCheckpointPeriod(200);
 constexpr milliseconds kRetryPeriod(1000);
 // Streams never end by themselves, so they are cancelled once other calls have had this long.
-constexpr milliseconds kShutdownGrace(200);
+constexpr milliseconds kShutdownGrace(100);
 constexpr int kMaxBlockingCalls = 4096;
 
 void KeepCheckpointing(const std::stop_token& stop, SessionTable& table) {

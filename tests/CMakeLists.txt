@@ -17,3 +17,6 @@ add_library(wary_test_support support/server_process.cc)
 target_link_libraries(wary_test_support PUBLIC wary_client)
 target_compile_definitions(wary_test_support
   PUBLIC WARY_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+add_dependencies(wary_test_support wary-server)
+
+wary_add_tests(integration_tests integration wary_test_support wary_stubs SQLite::SQLite3)

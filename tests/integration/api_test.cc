@@ -85,7 +85,8 @@ TEST_F(Api, ABadConfigCreatesNothing) {
   const auto invalid = [](const char* words) { return Fails(Code::kInvalidArgument, words); };
   EXPECT_THAT(client_.CreateSession("never", {}), invalid("states has 0"));
   EXPECT_THAT(client_.CreateSession("never", TestConfig(false, 5000)), invalid("1 to 64"));
-  EXPECT_THAT(refusal([](auto& c) { c.mutable_states(0)->set_scale(NAN); }), invalid("scale is nan"));
+  EXPECT_THAT(refusal([](auto& c) { c.mutable_states(0)->set_scale(NAN); }),
+              invalid("scale is nan"));
   EXPECT_THAT(refusal([](auto& c) { c.mutable_states(0)->set_name("u1"); }), invalid("duplicate"));
   EXPECT_THAT(refusal([](auto& c) { c.add_action_cost(-1); }), invalid("positive definite"));
   EXPECT_THAT(refusal([](auto& c) { c.set_method(v1::Method(9)); }), invalid("method is 9"));
@@ -97,13 +98,16 @@ TEST_F(Api, NamesAreJustNames) {
     EXPECT_EQ(Keep(client_.CreateSession(id, TestConfig())), id);
     EXPECT_THAT(client_.Step(TestPlant(id).request()), IsOk());
   }
-  EXPECT_THAT(client_.CreateSession("a\nb", TestConfig()), Fails(Code::kInvalidArgument, "control"));
-  EXPECT_THAT(client_.CreateSession(std::string(129, 'a'), TestConfig()), Fails(Code::kInvalidArgument, "128"));
+  EXPECT_THAT(client_.CreateSession("a\nb", TestConfig()),
+              Fails(Code::kInvalidArgument, "control"));
+  EXPECT_THAT(client_.CreateSession(std::string(129, 'a'), TestConfig()),
+              Fails(Code::kInvalidArgument, "128"));
   EXPECT_THAT(client_.GetSession(""), Fails(Code::kInvalidArgument, "session_id"));
 }
 
 TEST_F(Api, ListsEverySessionOnceInOrderAcrossPages) {
-  for (int i = 0; i < 105; ++i) Keep(client_.CreateSession(absl::StrCat("listed-", 100 + i), TestConfig()));
+  for (int i = 0; i < 105; ++i)
+    Keep(client_.CreateSession(absl::StrCat("listed-", 100 + i), TestConfig()));
   TestPlant(ids_[0]).Run(client_, 3);
   std::vector<std::string> listed;
   const auto summaries = client_.ListSessions().value();
@@ -184,11 +188,11 @@ TEST_F(Api, ARefusedStepChangesNothingAndTheStreamLivesOn) {
     EXPECT_THAT(stream->Step(request), Fails(Code::kInvalidArgument, words));
     EXPECT_THAT(client_.Step(request), Fails(Code::kInvalidArgument, words));
   };
-  expect_refusal("state[1] is nan", [](auto& r) { r.set_state(1, NAN); });
-  expect_refusal("state[0] is -inf", [](auto& r) { r.set_state(0, -INFINITY); });
+  expect_refusal("state[1] (x2) is nan", [](auto& r) { r.set_state(1, NAN); });
+  expect_refusal("state[0] (x1) is -inf", [](auto& r) { r.set_state(0, -INFINITY); });
   expect_refusal("state has 3", [](auto& r) { r.add_state(0); });
   expect_refusal("state has 0", [](auto& r) { r.clear_state(); });
-  expect_refusal("applied_action[0] is inf", [](auto& r) { r.add_applied_action(INFINITY); });
+  expect_refusal("applied_action[0] (u1) is inf", [](auto& r) { r.add_applied_action(INFINITY); });
   expect_refusal("setpoint has 3", [](auto& r) { r.add_setpoint(0); });
   expect_refusal("setpoint[1] is nan", [](auto& r) { r.set_setpoint(1, NAN); });
   EXPECT_THAT(stream->Step(TestPlant("nobody").request()), Fails(Code::kNotFound, "nobody"));
@@ -220,7 +224,8 @@ TEST_F(Api, ConcurrentSessionsEqualTheirSoloRuns) {
     return made;
   };
   std::vector<std::string> solo;
-  for (int i = 0; i < kSessions; ++i) solo.push_back(TestPlant(Create(config(i))).Run(client_, kSteps));
+  for (int i = 0; i < kSessions; ++i)
+    solo.push_back(TestPlant(Create(config(i))).Run(client_, kSteps));
   EXPECT_TRUE(solo[1] != solo[2]) << "the seed must matter";
 
   std::vector<std::future<std::string>> runs;
@@ -311,9 +316,9 @@ TEST_F(Api, GainsAreUEqualsKxCostsHaveNoHalfAndMatricesAreRowMajor) {
   for (int i = 0; i < 200; ++i) {
     k1 = -0.5 * m12 / (1 + m22);
     k2 = -(0.3 * m12 + 0.6 * m22) / (1 + m22);
-    std::tie(m11, m12, m22) = std::tuple(1 + 0.25 * m11 - k1 * k1 * (1 + m22),
-                   0.15 * m11 + 0.3 * m12 - k1 * k2 * (1 + m22),
-                   1 + 0.09 * m11 + 0.36 * m12 + 0.36 * m22 - k2 * k2 * (1 + m22));
+    std::tie(m11, m12, m22) = std::tuple(
+        1 + 0.25 * m11 - k1 * k1 * (1 + m22), 0.15 * m11 + 0.3 * m12 - k1 * k2 * (1 + m22),
+        1 + 0.09 * m11 + 0.36 * m12 + 0.36 * m22 - k2 * k2 * (1 + m22));
   }
   const auto near = [](double value) { return DoubleNear(value, 0.12); };
   const v1::Report report = client_.GetSession(request.session_id()).value().report();
@@ -321,7 +326,10 @@ TEST_F(Api, GainsAreUEqualsKxCostsHaveNoHalfAndMatricesAreRowMajor) {
   EXPECT_THAT(report.gain(), ElementsAre(near(k1), near(k2)));
   EXPECT_GT(report.stability_margin(), 0);
   const auto costate = [&](double x1) {
-    return client_.Evaluate(Points(request.session_id(), 1, std::vector{x1, 0.0})).value().results(0).costate(0);
+    return client_.Evaluate(Points(request.session_id(), 1, std::vector{x1, 0.0}))
+        .value()
+        .results(0)
+        .costate(0);
   };
   EXPECT_NEAR((costate(1) - costate(-1)) / 2, 2 * m11, 0.3);
 }
@@ -338,8 +346,10 @@ TEST_F(Api, EvaluateChangesNothingAndNamesABadPoint) {
   EXPECT_EQ(many.results(1999).SerializeAsString(), one.results(0).SerializeAsString());
 
   request.mutable_points(7)->set_state(1, NAN);
-  EXPECT_THAT(client_.Evaluate(request), Fails(Code::kInvalidArgument, "points[7].state[1] is nan"));
-  EXPECT_THAT(client_.Evaluate(Points(id, 100'001, {})), Fails(Code::kInvalidArgument, "at most 100000"));
+  EXPECT_THAT(client_.Evaluate(request),
+              Fails(Code::kInvalidArgument, "points[7].state[1] (x2) is nan"));
+  EXPECT_THAT(client_.Evaluate(Points(id, 100'001, {})),
+              Fails(Code::kInvalidArgument, "at most 100000"));
   EXPECT_TRUE(Export(id) == before);
 }
 
@@ -397,7 +407,8 @@ TEST_F(Api, ABadSnapshotImportsNothing) {
   std::string newer = good;
   newer[4] = 2;
   EXPECT_THAT(client_.ImportSession("never", flipped), Fails(Code::kDataLoss, "checksum"));
-  EXPECT_THAT(client_.ImportSession("never", good.substr(0, 100)), Fails(Code::kDataLoss, "checksum"));
+  EXPECT_THAT(client_.ImportSession("never", good.substr(0, 100)),
+              Fails(Code::kDataLoss, "checksum"));
   EXPECT_THAT(client_.ImportSession("never", ""), Fails(Code::kDataLoss, "not a Wary snapshot"));
   EXPECT_THAT(client_.ImportSession("never", newer), Fails(Code::kFailedPrecondition, "format 2"));
   EXPECT_THAT(client_.GetSession("never"), Fails(Code::kNotFound, "never"));
