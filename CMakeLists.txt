@@ -13,15 +13,27 @@ endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 
 option(WARY_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+set(WARY_SANITIZE "" CACHE STRING "The value for -fsanitize, such as address,undefined or thread")
+if(WARY_SANITIZE)
+  # NDEBUG stays, because it changes the layout of types shared with Debian's gRPC and Abseil.
+  set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1 -DNDEBUG -D_GLIBCXX_ASSERTIONS")
+  add_compile_options(-fsanitize=${WARY_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${WARY_SANITIZE})
+endif()
 
 find_package(absl CONFIG REQUIRED)
 find_package(Eigen3 3.4 CONFIG REQUIRED)
 
 # Linked by every product target, and by no test.
 add_library(wary_warnings INTERFACE)
-target_compile_options(wary_warnings INTERFACE -Wall -Wextra -Wshadow -Werror)
+if(NOT WARY_SANITIZE)  # Instrumented code draws false warnings.
+  target_compile_options(wary_warnings INTERFACE -Wall -Wextra -Wshadow -Werror)
+endif()
 
 add_subdirectory(core)
+if(WARY_SANITIZE)
+  target_compile_options(wary_core PRIVATE -UNDEBUG)  # Eigen then checks every size and index.
+endif()
 add_subdirectory(proto)
 add_subdirectory(server)
 add_subdirectory(client)

@@ -2,6 +2,7 @@
 
 #include <grpcpp/grpcpp.h>
 
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "core/status_macros.h"
@@ -44,6 +45,31 @@ grpc::ChannelArguments Arguments() {
   return arguments;
 }
 
+// Of text that is not UTF-8, the server can say only that it cannot parse the request.
+absl::Status CheckText(const google::protobuf::Message& message) {
+  using Field = google::protobuf::FieldDescriptor;
+  const google::protobuf::Reflection& reflection = *message.GetReflection();
+  std::vector<const Field*> fields;
+  reflection.ListFields(message, &fields);
+  for (const Field* field : fields) {
+    if (field->type() == Field::TYPE_STRING) {
+      const std::string text = reflection.GetString(message, field);
+      if (google::protobuf::internal::IsStructurallyValidUTF8(text)) continue;
+      return absl::InvalidArgumentError(absl::StrCat(
+          field->name(), " is \"", absl::CHexEscape(text), "\", but it must be UTF-8"));
+    }
+    if (field->type() != Field::TYPE_MESSAGE) continue;
+    if (!field->is_repeated()) {
+      WARY_RETURN_IF_ERROR(CheckText(reflection.GetMessage(message, field)));
+      continue;
+    }
+    for (int i = 0; i < reflection.FieldSize(message, field); ++i) {
+      WARY_RETURN_IF_ERROR(CheckText(reflection.GetRepeatedMessage(message, field, i)));
+    }
+  }
+  return absl::OkStatus();
+}
+
 template <typename Request>
 Request Naming(const std::string& id) {
   Request request;
@@ -64,6 +90,11 @@ struct Client::Connection {
     return absl::UnavailableError(absl::StrCat("server ", server, ": ", status.error_message()));
   }
 
+  absl::Status Explain(const grpc::Status& status, const google::protobuf::Message& request) const {
+    if (!status.ok()) WARY_RETURN_IF_ERROR(CheckText(request));
+    return Explain(status);
+  }
+
   template <typename Service, typename Request, typename Response>
   absl::StatusOr<Response> Call(Service& service,
                                 grpc::Status (Service::*method)(grpc::ClientContext*,
@@ -72,7 +103,7 @@ struct Client::Connection {
     grpc::ClientContext context;
     Prepare(context, timeout);
     Response response;
-    WARY_RETURN_IF_ERROR(Explain((service.*method)(&context, request, &response)));
+    WARY_RETURN_IF_ERROR(Explain((service.*method)(&context, request, &response), request));
     return response;
   }
 
@@ -225,11 +256,11 @@ std::unique_ptr<Stream> Client::OpenStream(bool wait_for_server) const {
 absl::StatusOr<std::string> Client::ExportSession(const std::string& id) const {
   grpc::ClientContext context;
   connection_->Prepare(context, connection_->timeout);
-  const auto reader =
-      connection_->stub->ExportSession(&context, Naming<v1::ExportSessionRequest>(id));
+  const auto request = Naming<v1::ExportSessionRequest>(id);
+  const auto reader = connection_->stub->ExportSession(&context, request);
   std::string snapshot;
   for (v1::ExportSessionResponse piece; reader->Read(&piece);) snapshot += piece.chunk();
-  WARY_RETURN_IF_ERROR(connection_->Explain(reader->Finish()));
+  WARY_RETURN_IF_ERROR(connection_->Explain(reader->Finish(), request));
   return snapshot;
 }
 
@@ -245,7 +276,7 @@ absl::StatusOr<v1::Session> Client::ImportSession(const std::string& id,
     if (!writer->Write(piece)) break;
   }
   writer->WritesDone();
-  WARY_RETURN_IF_ERROR(connection_->Explain(writer->Finish()));
+  WARY_RETURN_IF_ERROR(connection_->Explain(writer->Finish(), piece));
   return session;
 }
 

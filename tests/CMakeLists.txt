@@ -20,3 +20,16 @@ target_compile_definitions(wary_test_support
 add_dependencies(wary_test_support wary-server)
 
 wary_add_tests(integration_tests integration wary_test_support wary_stubs SQLite::SQLite3)
+wary_add_tests(server_tests server wary_sessions wary_test_support)
+target_compile_definitions(server_tests PRIVATE WARY_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/server/fixtures")
+
+# Too long for CTest: ./run endure.
+add_executable(endurance_tests integration/endurance.cc)
+target_link_libraries(endurance_tests PRIVATE GTest::gmock GTest::gtest_main wary_test_support)
+
+if(WARY_SANITIZE MATCHES fuzzer)
+  foreach(subject config request snapshot)
+    add_executable(${subject}_fuzzer fuzz/${subject}_fuzzer.cc)
+    target_link_libraries(${subject}_fuzzer PRIVATE wary_sessions -fsanitize=fuzzer)
+  endforeach()
+endif()

@@ -102,6 +102,7 @@ TEST_F(Api, NamesAreJustNames) {
               Fails(Code::kInvalidArgument, "control"));
   EXPECT_THAT(client_.CreateSession(std::string(129, 'a'), TestConfig()),
               Fails(Code::kInvalidArgument, "128"));
+  EXPECT_THAT(client_.CreateSession("\xD6l", TestConfig()), Fails(Code::kInvalidArgument, "UTF-8"));
   EXPECT_THAT(client_.GetSession(""), Fails(Code::kInvalidArgument, "session_id"));
 }
 

@@ -1,0 +1,147 @@
+// Turns a fuzzer's bytes into messages, and checks what must hold for any input.
+
+#ifndef WARY_TESTS_FUZZ_FUZZ_INPUT_H_
+#define WARY_TESTS_FUZZ_FUZZ_INPUT_H_
+
+#include <fuzzer/FuzzedDataProvider.h>
+
+#include <bit>
+#include <cfloat>
+#include <cmath>
+#include <cstdlib>
+#include <iostream>
+
+#include "server/session.h"
+#include "tests/support/test_plant.h"
+
+namespace wary {
+
+inline void Require(bool holds, const std::string& rule) {
+  if (holds) return;
+  std::cerr << "Broken: " << rule << '\n';
+  std::abort();
+}
+
+inline std::string Saved(Session& session) { return session.Save().SerializeAsString(); }
+
+class FuzzInput : public FuzzedDataProvider {
+ public:
+  using FuzzedDataProvider::FuzzedDataProvider;
+  using Numbers = google::protobuf::RepeatedField<double>;
+
+  int Below(int limit) { return ConsumeIntegralInRange(0, limit - 1); }
+  bool Rarely() { return Below(8) == 7; }
+
+  // Mostly ordinary, so that inputs get past validation.
+  double Number() {
+    const double ordinary = ConsumeIntegral<std::uint8_t>() / 32.0 - 4;
+    switch (Below(16)) {
+      case 15:
+        return std::bit_cast<double>(ConsumeIntegral<std::uint64_t>());
+      case 14:
+        return PickValueInArray<double>({NAN, INFINITY, -INFINITY, DBL_MAX, -DBL_MAX, DBL_MIN, 0});
+      case 13:
+        return ordinary * std::pow(10, Below(61) - 30);
+      default:
+        return ordinary;
+    }
+  }
+
+  void Fill(int size, Numbers* values) {
+    if (Below(32) == 31) size = Below(5);
+    for (int i = 0; i < size; ++i) values->Add(Number());
+  }
+
+  // The fields that a Signal and a SignalChange share.
+  template <typename Message>
+  void FillSignal(Message& signal) {
+    if (Rarely()) signal.set_min(Number());
+    if (Rarely()) signal.set_max(Number());
+    if (Rarely()) signal.set_weight(Number());
+    if (Rarely()) signal.set_target(Number());
+    if (Rarely()) signal.set_max_rate(Number());
+  }
+
+  // Valid, and small enough to step quickly.
+  v1::SessionConfig SoundConfig() {
+    const bool ranges = Rarely();
+    const int states = 1 + Below(ranges ? 2 : 4);
+    v1::SessionConfig config = TestConfig(ranges, states, 1 + Below(2));
+    config.set_delay_steps(Below(3));
+    config.set_method(static_cast<v1::Method>(Below(4)));
+    config.mutable_states(0)->set_periodic(ranges && ConsumeBool());
+    if (ConsumeBool()) config.mutable_actions(0)->Clear();
+    return config;
+  }
+
+  // Makes calls until the input or `calls` runs out. An action must be finite and within its
+  // limits, and a refusal must change nothing.
+  void Exercise(Session& session, int calls) {
+    for (int i = 0; i < calls && (i < 3 || remaining_bytes() > 0); ++i) {
+      const v1::Snapshot before = session.Save();
+      const absl::Status status = Call(session, before.config());
+      Require(status.ok() || Saved(session) == before.SerializeAsString(), status.ToString());
+    }
+    session.Describe("");
+  }
+
+ private:
+  static void CheckAction(const Numbers& action, const v1::SessionConfig& config) {
+    Require(action.size() == config.actions_size(), "one value per action");
+    for (int i = 0; i < action.size(); ++i) {
+      const v1::Signal& signal = config.actions(i);
+      Require(std::isfinite(action[i]), "an action is finite");
+      Require(!signal.has_min() || action[i] >= signal.min(), "an action is at least its min");
+      Require(!signal.has_max() || action[i] <= signal.max(), "an action is at most its max");
+    }
+  }
+
+  absl::Status Call(Session& session, const v1::SessionConfig& config) {
+    const int n = config.states_size();
+    const int m = config.actions_size();
+    switch (Below(16)) {
+      case 15: {
+        v1::UpdateSessionRequest update;
+        update.set_mode(static_cast<v1::Mode>(Below(5)));
+        auto& change = *update.add_signals();
+        change.set_name(ConsumeBool() ? config.states(0).name() : config.actions(0).name());
+        FillSignal(change);
+        if (Rarely()) Fill(n * n, update.mutable_state_cost());
+        if (Rarely()) Fill(m * n, update.mutable_fallback_gain());
+        return session.Update(update);
+      }
+      case 14: {
+        v1::EvaluateRequest request;
+        auto& point = *request.add_points();
+        Fill(n, point.mutable_state());
+        if (ConsumeBool()) Fill(m, point.mutable_action());
+        v1::EvaluateResponse response;
+        absl::Status status = session.Evaluate(request, [] { return false; }, response);
+        if (status.ok()) CheckAction(response.results(0).action(), config);
+        return status;
+      }
+      default:
+        return Step(session, config);
+    }
+  }
+
+  absl::Status Step(Session& session, const v1::SessionConfig& config) {
+    v1::StepRequest request;
+    request.set_sequence(session.sequence() + (Rarely() ? Below(4) - 1 : 1));
+    Fill(config.states_size(), request.mutable_state());
+    if (Rarely()) Fill(config.actions_size(), request.mutable_applied_action());
+    if (Rarely()) Fill(config.states_size(), request.mutable_setpoint());
+    request.set_episode_start(Rarely());
+    request.set_terminal(Rarely());
+    if (Below(64) == 63) request.ParsePartialFromString(ConsumeRandomLengthString(64));
+    const bool repeat = request.sequence() == session.sequence();
+    v1::StepResponse response;
+    absl::Status status = session.Step(request, response);
+    if (status.ok() && !repeat) CheckAction(response.action(), config);
+    return status;
+  }
+};
+
+}  // namespace wary
+
+#endif  // WARY_TESTS_FUZZ_FUZZ_INPUT_H_

@@ -1,0 +1,257 @@
+// The long tests behind the figures in docs/operations.md. Each prints what it measured.
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <fstream>
+#include <map>
+#include <mutex>
+#include <thread>
+
+#include "absl/strings/str_format.h"
+#include "client/control_loop.h"
+#include "tests/support/server_process.h"
+#include "tests/support/status_matchers.h"
+#include "tests/support/test_plant.h"
+
+namespace wary {
+namespace {
+
+// A plant at 100 Hz on its own thread, which checks its own rate limit and setpoint.
+class RunningPlant {
+ public:
+  RunningPlant(const ServerProcess& server, int index)
+      : id_(absl::StrCat("plant-", index)), client_(server.Connect()) {
+    client_.CreateSession(id_, TestConfig(/*ranges=*/index % 10 == 0)).value();
+    ControlLoop loop =
+        ControlLoop::Attach(client_, id_, {.deadline = absl::Milliseconds(100), .safe_action = {0}})
+            .value();
+    thread_ = std::jthread([this, index, loop = std::move(loop)](
+                               const std::stop_token& stop) mutable { Run(stop, index, loop); });
+  }
+
+  const std::string& id() const { return id_; }
+  int recoveries() const { return recoveries_; }
+
+  // Since the last call of Lost().
+  bool Answered() {
+    const std::lock_guard lock(mutex_);
+    return !answered_.empty();
+  }
+  // How long before the kill the first step that the store lacks was answered.
+  absl::Duration Lost(std::uint64_t stored, absl::Time kill) {
+    const std::lock_guard lock(mutex_);
+    const auto first = answered_.upper_bound(stored);
+    const absl::Duration lost =
+        first == answered_.end() ? absl::ZeroDuration() : kill - first->second;
+    answered_.clear();
+    return lost;
+  }
+
+ private:
+  void Run(const std::stop_token& stop, int seed, ControlLoop& loop) {
+    TestPlant plant(id_, seed);
+    std::vector<double> setpoint;
+    std::optional<double> last;
+    bool interrupted = false;
+    for (int step = 0; !stop.stop_requested(); ++step) {
+      Observation observation{.state = plant.state()};
+      if (step % 37 == 0) observation.setpoint = setpoint = std::vector(2, 2 * std::sin(step));
+      const Command& command = loop.Step(observation);
+      EXPECT_NEAR(command.action[0], last.value_or(command.action[0]), kTestRate + 1e-12) << id_;
+      last = command.action[0];
+      plant.Apply(command.action);
+      if (command.status.ok()) {
+        const std::lock_guard lock(mutex_);
+        answered_[command.reply.sequence()] = absl::Now();
+      } else {
+        EXPECT_THAT(command.status.code(),
+                    ::testing::AnyOf(Code::kDeadlineExceeded, Code::kUnavailable, Code::kCancelled))
+            << command.status;
+      }
+      if (std::exchange(interrupted, !command.status.ok()) && !interrupted)
+        CheckSetpoint(setpoint[0]);
+      absl::SleepFor(absl::Milliseconds(10));
+    }
+  }
+
+  void CheckSetpoint(double expected) {
+    const auto session = client_.GetSession(id_);
+    if (!session.ok()) return;  // Killed again already.
+    EXPECT_EQ(session->config().states(0).target(), expected) << id_;
+    ++recoveries_;
+  }
+
+  const std::string id_;
+  const Client client_;
+  std::mutex mutex_;
+  std::map<std::uint64_t, absl::Time> answered_;
+  std::atomic<int> recoveries_ = 0;
+  std::jthread thread_;
+};
+
+// Creates, updates and deletes until the server dies. Returns the mode that each session must
+// have, from what was acknowledged, with none for a deleted one.
+std::map<std::string, std::optional<v1::Mode>> Churn(const Client& client, int round) {
+  std::map<std::string, std::optional<v1::Mode>> expected;
+  for (int i = 0;; ++i) {
+    v1::UpdateSessionRequest update;
+    update.set_session_id(absl::StrCat("churn-", round, "-", i));
+    update.set_mode(v1::MODE_FROZEN);
+    const std::string& id = update.session_id();
+    if (!client.CreateSession(id, TestConfig()).ok()) return expected;
+    if (i % 3 == 1 && !client.UpdateSession(update).ok()) return expected;
+    if (i % 3 == 2 && !client.DeleteSession(id).ok()) return expected;
+    expected[id] = std::array<std::optional<v1::Mode>, 3>{v1::MODE_CONTROL, v1::MODE_FROZEN}[i % 3];
+    absl::SleepFor(absl::Milliseconds(20));
+  }
+}
+
+TEST(Endurance, Crashes) {
+  constexpr int kKills = 200;
+  ServerProcess server;
+  ASSERT_THAT(server.Start(), IsOk());
+  std::vector<std::unique_ptr<RunningPlant>> plants;
+  for (int i = 0; i < 20; ++i) plants.push_back(std::make_unique<RunningPlant>(server, i));
+  std::mt19937_64 random(1);
+  absl::Duration most_lost;
+  int checked = 0;
+  for (int round = 0; round < kKills; ++round) {
+    // Every tenth round waits for all the plants; the others may strike during recovery.
+    for (const auto& plant : plants) {
+      ASSERT_TRUE(round % 10 != 0 || Eventually([&] { return plant->Answered(); }));
+    }
+    std::map<std::string, std::optional<v1::Mode>> expected;
+    std::jthread churn([&, client = server.Connect()] { expected = Churn(client, round); });
+    absl::SleepFor(absl::Milliseconds(random() % 2500));
+    const absl::Time kill = absl::Now();
+    server.Stop(SIGKILL);
+    churn.join();
+
+    // Looks at the store through a server that the plants cannot reach.
+    ServerProcess inspector({"--data_dir=" + server.data_dir()});
+    ASSERT_THAT(inspector.Start(), IsOk());
+    const Client client = inspector.Connect();
+    for (const auto& plant : plants) {
+      most_lost =
+          std::max(most_lost, plant->Lost(client.GetSession(plant->id()).value().sequence(), kill));
+    }
+    for (const auto& [id, mode] : expected) {
+      const auto session = client.GetSession(id);
+      EXPECT_EQ(session.status().code(), mode ? Code::kOk : Code::kNotFound) << id;
+      if (session.ok()) EXPECT_EQ(session->config().mode(), mode) << id;
+      ++checked;
+    }
+    inspector.Stop(SIGKILL);
+    ASSERT_THAT(server.Start(), IsOk());
+  }
+  int recoveries = 0;
+  for (const auto& plant : plants) {
+    EXPECT_TRUE(Eventually([&] { return plant->Answered(); }));
+    recoveries += plant->recoveries();
+  }
+  absl::PrintF(
+      "%d kills: at most %.0f ms of steps lost; %d recoveries and %d other sessions checked\n",
+      kKills, absl::ToDoubleMilliseconds(most_lost), recoveries, checked);
+  EXPECT_LE(most_lost, absl::Seconds(1));
+}
+
+double ResidentMegabytes(pid_t pid) {
+  double size = 0;
+  double resident = 0;
+  std::ifstream(absl::StrCat("/proc/", pid, "/statm")) >> size >> resident;
+  return resident * static_cast<double>(getpagesize()) / (1 << 20);
+}
+
+TEST(Endurance, Soak) {
+  constexpr int kSessions = 1000;
+  constexpr int kRounds = 10'000;
+  ServerProcess server;
+  ASSERT_THAT(server.Start(), IsOk());
+  const Client client = server.Connect();
+  const auto fresh_plant = [&](int seed) {
+    return TestPlant(client.CreateSession("", TestConfig(false, 4, 2)).value().session_id(), seed,
+                     4);
+  };
+  std::vector<TestPlant> plants;
+  std::vector<std::unique_ptr<Stream>> streams;
+  for (int i = 0; i < kSessions; ++i) {
+    plants.push_back(fresh_plant(i));
+    streams.push_back(client.OpenStream());
+  }
+  const absl::Time start = absl::Now();
+  std::vector<double> megabytes;
+  v1::StepResponse reply;
+  for (int round = 1; round <= kRounds; ++round) {
+    const absl::Time deadline = absl::Now() + absl::Minutes(5);
+    for (int i = 0; i < kSessions; ++i)
+      ASSERT_THAT(streams[i]->Send(plants[i].request(), deadline), IsOk());
+    for (int i = 0; i < kSessions; ++i) {
+      ASSERT_THAT(streams[i]->Receive(reply, deadline), IsOk());
+      ASSERT_FALSE(reply.has_error()) << reply.error().message();
+      plants[i].Apply(reply.action());
+    }
+    if (round % 4 == 0) {
+      const int i = round / 4 % kSessions;
+      ASSERT_THAT(client.DeleteSession(plants[i].request().session_id()), IsOk());
+      plants[i] = fresh_plant(round);
+      if (i % 2 == 0) streams[i] = client.OpenStream();
+    }
+    if (round % (kRounds / 10) != 0) continue;
+    megabytes.push_back(ResidentMegabytes(server.pid()));
+    absl::PrintF("%8d steps, %4.0f s: %.1f MB resident\n", round * kSessions,
+                 absl::ToDoubleSeconds(absl::Now() - start), megabytes.back());
+    std::fflush(stdout);
+  }
+  // Warm-up lasts until every session has been replaced once.
+  EXPECT_LE(megabytes.back(), 1.05 * megabytes[4]);
+  EXPECT_EQ(server.Stop(), 0);
+}
+
+TEST(Endurance, Neighbours) {
+  ServerProcess server;
+  ASSERT_THAT(server.Start(), IsOk());
+  const Client client = server.Connect();
+  TestPlant light(client.CreateSession("", TestConfig()).value().session_id());
+  const auto stream = client.OpenStream();
+  // The median round trip of the light session at about 1 kHz, in microseconds.
+  const auto measure = [&](const char* beside) {
+    std::vector<double> times;
+    for (int i = 0; i < 3000; ++i) {
+      const absl::Time start = absl::Now();
+      light.Run(*stream, 1);
+      times.push_back(absl::ToDoubleMicroseconds(absl::Now() - start));
+      absl::SleepFor(absl::Milliseconds(1));
+    }
+    std::ranges::sort(times);
+    absl::PrintF("%-28s p50 %5.0f us, p99 %5.0f us, max %6.0f us\n", beside, times[1500],
+                 times[2970], times.back());
+    return times[1500];
+  };
+  const double alone = measure("alone");
+  {
+    v1::StepRequest request =
+        TestPlant(client.CreateSession("", TestConfig()).value().session_id()).request();
+    const auto deaf = server.Connect().OpenStream();
+    const std::jthread flood([&] {
+      const absl::Time deadline = absl::Now() + absl::Seconds(10);
+      while (deaf->Send(request, deadline).ok() && absl::Now() < deadline)
+        request.set_sequence(request.sequence() + 1);
+    });
+    EXPECT_LE(measure("a client that never reads"), 3 * alone);
+  }
+  for (const bool rbf : {true, false}) {
+    const v1::SessionConfig config = rbf ? TestConfig(true, kMaxRbfStates, kMaxRbfActions)
+                                         : TestConfig(false, kMaxStates, kMaxActions);
+    TestPlant heavy(client.CreateSession("", config).value().session_id(), 1, config.states_size());
+    const std::jthread flat_out([&](const std::stop_token& stop) {
+      for (const auto own = server.Connect().OpenStream(); !stop.stop_requested();)
+        heavy.Run(*own, 1);
+    });
+    EXPECT_LE(measure(rbf ? "the largest RBF session" : "the largest linear session"), 3 * alone);
+  }
+}
+
+}  // namespace
+}  // namespace wary

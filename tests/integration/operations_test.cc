@@ -1,0 +1,302 @@
+// Access control, limits, metrics, health and reflection, on servers that the tests start.
+
+#include <gmock/gmock.h>
+#include <grpcpp/generic/generic_stub.h>
+#include <grpcpp/grpcpp.h>
+#include <gtest/gtest.h>
+#include <netinet/in.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <fstream>
+
+#include "absl/strings/str_cat.h"
+#include "grpc/health/v1/health.grpc.pb.h"
+#include "proto/transport.h"
+#include "tests/support/server_process.h"
+#include "tests/support/status_matchers.h"
+#include "tests/support/test_plant.h"
+
+namespace wary {
+namespace {
+
+using ::testing::HasSubstr;
+using ::testing::Not;
+
+constexpr const char* kToken = "0123456789-not-a-real-token";
+
+std::string WriteFile(const std::string& path, const std::string& text) {
+  std::ofstream(path) << text;
+  return path;
+}
+
+// Writes a self-signed path.pem and path.key.
+std::string MakeCertificate(const std::string& path) {
+  const std::string command = absl::StrCat(
+      "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -subj /CN=test "
+      "-addext subjectAltName=IP:127.0.0.1 -keyout '",
+      path, ".key' -out '", path, ".pem' 2>/dev/null");
+  EXPECT_EQ(std::system(command.c_str()), 0);
+  return path;
+}
+
+std::shared_ptr<grpc::Channel> Channel(const ServerProcess& server) {
+  return grpc::CreateChannel(server.address(), grpc::InsecureChannelCredentials());
+}
+
+// Sends raw messages to any method. Returns the replies, or the call's failure.
+absl::StatusOr<std::vector<std::string>> CallRaw(const ServerProcess& server,
+                                                 const std::string& method,
+                                                 const std::vector<std::string>& messages,
+                                                 const std::string& authorization = "") {
+  grpc::CompletionQueue queue;
+  const auto done = [&] {
+    void* tag = nullptr;
+    bool ok = false;
+    return queue.Next(&tag, &ok) && ok;
+  };
+  grpc::ClientContext context;
+  if (!authorization.empty()) context.AddMetadata(kAuthorizationKey, authorization);
+  grpc::GenericStub stub(Channel(server));
+  const auto call = stub.PrepareCall(&context, method, &queue);
+  call->StartCall(&queue);
+  done();
+  for (const std::string& message : messages) {
+    grpc::Slice slice(message);
+    call->Write(grpc::ByteBuffer(&slice, 1), &queue);
+    done();
+  }
+  call->WritesDone(&queue);
+  done();
+  std::vector<std::string> replies;
+  for (grpc::ByteBuffer reply; call->Read(&reply, &queue), done();) {
+    grpc::Slice slice;
+    reply.DumpToSingleSlice(&slice);
+    replies.emplace_back(slice.begin(), slice.end());
+  }
+  grpc::Status status;
+  call->Finish(&status, &queue);
+  done();
+  if (!status.ok()) return FromGrpc(status);
+  return replies;
+}
+
+std::string Scrape(const ServerProcess& server) {
+  const std::string log = server.Log();
+  const std::string before_port = "event=metrics_listening address=\"127.0.0.1:";
+  const sockaddr_in address{
+      .sin_family = AF_INET,
+      .sin_port = htons(std::stoi(log.substr(log.find(before_port) + before_port.size()))),
+      .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  const int connection = socket(AF_INET, SOCK_STREAM, 0);
+  EXPECT_EQ(connect(connection, reinterpret_cast<const sockaddr*>(&address), sizeof address), 0);
+  dprintf(connection, "GET /metrics HTTP/1.0\r\n\r\n");
+  std::string page(1 << 16, '\0');
+  page.resize(std::max<ssize_t>(0, recv(connection, page.data(), page.size(), MSG_WAITALL)));
+  close(connection);
+  return page;
+}
+
+TEST(Access, EveryRpcRefusesAMissingOrWrongToken) {
+  const TempDir files;
+  const std::string token_file =
+      WriteFile(files / "token", absl::StrCat("\xEF\xBB\xBF", kToken, "\r\n"));
+  ServerProcess server({"--token_file=" + token_file});
+  ASSERT_THAT(server.Start(), IsOk());
+  const auto& service = *v1::StepRequest::descriptor()->file()->service(0);
+  ASSERT_GE(service.method_count(), 11);
+  const std::string right = absl::StrCat("Bearer ", kToken);
+  for (int i = 0; i < service.method_count(); ++i) {
+    const std::string method =
+        absl::StrCat("/", service.full_name(), "/", service.method(i)->name());
+    for (const std::string& wrong : {std::string(), std::string(kToken), right + "x",
+                                     right.substr(0, 20), "Bearer x" + right.substr(8)}) {
+      EXPECT_THAT(CallRaw(server, method, {""}, wrong), Fails(Code::kUnauthenticated, "token"))
+          << method;
+    }
+    EXPECT_NE(CallRaw(server, method, {""}, right).status().code(), Code::kUnauthenticated)
+        << method;
+  }
+  EXPECT_THAT(server.Connect({.token_file = token_file}).CreateSession("", TestConfig()), IsOk());
+  EXPECT_THAT(server.Connect().CheckHealth(), IsOk());
+  EXPECT_THAT(server.Log(), Not(HasSubstr("0123456789")));
+}
+
+TEST(Access, TlsAdmitsOnlyTheRightCertificates) {
+  const TempDir files;
+  const std::string ours = MakeCertificate(files / "server");
+  const std::string plant = MakeCertificate(files / "plant");
+  const std::string stranger = MakeCertificate(files / "stranger");
+  ServerProcess server({"--tls_cert=" + ours + ".pem", "--tls_key=" + ours + ".key",
+                        "--tls_client_ca=" + plant + ".pem"});
+  ASSERT_THAT(server.Start(), IsOk());
+  const auto list = [&](const std::string& trusted, const std::string& identity) {
+    ClientOptions options{.tls_ca_file = trusted + ".pem"};
+    if (!identity.empty()) {
+      options.tls_cert_file = identity + ".pem";
+      options.tls_key_file = identity + ".key";
+    }
+    return server.Connect(options).ListSessions();
+  };
+  EXPECT_THAT(list(ours, plant), IsOk());
+  EXPECT_THAT(list(ours, ""), Not(IsOk()));
+  EXPECT_THAT(list(ours, stranger), Not(IsOk()));
+  EXPECT_THAT(list(stranger, plant), Not(IsOk()));
+  EXPECT_THAT(server.Connect().ListSessions(), Not(IsOk()));
+  EXPECT_THAT(ServerProcess({"--tls_cert=" + ours + ".pem", "--tls_key=" + plant + ".key"}).Start(),
+              Fails(Code::kUnavailable, "does not fit the certificate"));
+}
+
+TEST(Access, UnsafeOrMalformedSettingsStopTheServerStarting) {
+  const TempDir files;
+  const std::string ours = MakeCertificate(files / "server");
+  const std::string token = "--token_file=" + WriteFile(files / "token", kToken);
+  const std::vector<std::pair<std::vector<std::string>, std::string>> cases = {
+      {{"--listen=0.0.0.0:0"}, "beyond loopback"},
+      {{"--listen=[::]:0", token}, "beyond loopback"},
+      {{"--listen=0.0.0.0:0", "--tls_cert=" + ours + ".pem", "--tls_key=" + ours + ".key"},
+       "beyond loopback"},
+      {{"--metrics_listen=0.0.0.0:0"}, "--public_metrics"},
+      {{"--listen=127.0.0.1"}, "HOST:PORT"},
+      {{"--listen=127.0.0.1:70000"}, "HOST:PORT"},
+      {{"--tls_cert=" + ours + ".pem"}, "--tls_key"},
+      {{"--tls_cert=" + ours + ".pem", "--tls_key=" + files / "token"}, "not a PEM file"},
+      {{"--token_file=" + files / "absent"}, "No such file"},
+      {{"--token_file=" + WriteFile(files / "empty", "\n")}, "must hold one token"},
+      {{"--token_file=" + WriteFile(files / "short", "abc")}, "at least 16"},
+      {{"--data_dir=" + files / "token"}, "data directory"},
+      {{"--idle_seconds=nan"}, "exited with 2"},
+  };
+  for (const auto& [flags, words] : cases) {
+    EXPECT_THAT(ServerProcess(flags).Start(), Fails(Code::kUnavailable, words)) << flags[0];
+  }
+}
+
+TEST(Access, AUnixSocketIsNotTakenFromALiveServer) {
+  const TempDir files;
+  const std::string listen = "--listen=unix:" + files / "socket";
+  ServerProcess server({listen});
+  ASSERT_THAT(server.Start(), IsOk());
+  EXPECT_THAT(ServerProcess({listen}).Start(), Fails(Code::kUnavailable, "already in use"));
+  server.Stop(SIGKILL);
+  ASSERT_THAT(server.Start(), IsOk());
+  EXPECT_THAT(server.Connect().CheckHealth(), IsOk());
+}
+
+TEST(Limits, SessionsAndStreamsAreRefusedUntilThereIsRoom) {
+  ServerProcess server({"--max_sessions=1", "--max_streams=1"});
+  ASSERT_THAT(server.Start(), IsOk());
+  const Client client = server.Connect();
+  ASSERT_THAT(client.CreateSession("a", TestConfig()), IsOk());
+  EXPECT_THAT(client.CreateSession("b", TestConfig()),
+              Fails(Code::kResourceExhausted, "--max_sessions"));
+  EXPECT_THAT(client.CloneSession("a", "b"), Fails(Code::kResourceExhausted, "--max_sessions"));
+  ASSERT_THAT(client.DeleteSession("a"), IsOk());
+  ASSERT_THAT(client.CreateSession("b", TestConfig()), IsOk());
+
+  TestPlant plant("b");
+  auto stream = client.OpenStream();
+  plant.Run(*stream, 1);
+  EXPECT_THAT(client.OpenStream()->Step(plant.request()),
+              Fails(Code::kResourceExhausted, "--max_streams"));
+  stream.reset();
+  EXPECT_TRUE(Eventually([&] { return client.OpenStream()->Step(plant.request()).ok(); }));
+}
+
+TEST(Limits, MemoryIsRefusedUntilIdleSessionsLeaveIt) {
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+  GTEST_SKIP() << "a sanitizer's allocator does not report its use";
+#endif
+  ServerProcess server({"--max_memory_mb=8"});
+  ASSERT_THAT(server.Start(), IsOk());
+  const Client client = server.Connect();
+  const auto create = [&] { return client.CreateSession("", TestConfig(false, 32, 16)).status(); };
+  absl::Status status;
+  for (int i = 0; i < 200 && status.ok(); ++i) status = create();
+  EXPECT_THAT(status, Fails(Code::kResourceExhausted, "--max_memory_mb"));
+  EXPECT_TRUE(Eventually([&] { return create().ok(); }));
+}
+
+TEST(Limits, AClientThatNeverReadsStallsOnlyItself) {
+  ServerProcess server;
+  ASSERT_THAT(server.Start(), IsOk());
+  const Client client = server.Connect();
+  ASSERT_THAT(client.CreateSession("deaf", TestConfig(false, 32, 16)), IsOk());
+  ASSERT_THAT(client.CreateSession("other", TestConfig()), IsOk());
+  // 40 MB of replies, far beyond what flow control and the sockets hold.
+  v1::StepRequest request = TestPlant("deaf", 1, 32).request();
+  request.set_full_covariances(true);
+  const auto deaf = server.Connect().OpenStream();
+  for (int i = 0; i < 2000; ++i)
+    ASSERT_THAT(deaf->Send(request, absl::Now() + absl::Seconds(60)), IsOk());
+  TestPlant("other").Run(*client.OpenStream(), 500);
+  EXPECT_THAT(client.GetSession("deaf"), IsOk());
+  EXPECT_EQ(server.Stop(), 0);
+}
+
+TEST(Operations, GarbageOnAStreamIsRefusedAndTheStreamLivesOn) {
+  ServerProcess server;
+  ASSERT_THAT(server.Start(), IsOk());
+  ASSERT_THAT(server.Connect().CreateSession("a", TestConfig()), IsOk());
+  const auto replies = CallRaw(server, "/wary.v1.ControllerService/Control",
+                               {"\xFF\xFF", TestPlant("a").request().SerializeAsString()})
+                           .value();
+  ASSERT_EQ(replies.size(), 2);
+  v1::StepResponse reply;
+  ASSERT_TRUE(reply.ParseFromString(replies[0]));
+  EXPECT_EQ(reply.error().code(), grpc::INVALID_ARGUMENT);
+  ASSERT_TRUE(reply.ParseFromString(replies[1]));
+  EXPECT_EQ(reply.action_size(), 1);
+}
+
+TEST(Operations, ReflectionListsTheServices) {
+  ServerProcess server;
+  ASSERT_THAT(server.Start(), IsOk());
+  const std::string list_services = "\x3A\x01*";  // Field 7 of ServerReflectionRequest.
+  const auto replies = CallRaw(
+      server, "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo", {list_services});
+  EXPECT_THAT(replies.value().at(0), HasSubstr("wary.v1.ControllerService"));
+  EXPECT_THAT(replies.value().at(0), HasSubstr("grpc.health.v1.Health"));
+}
+
+TEST(Operations, MetricsCountStepsRefusalsAndSessions) {
+  ServerProcess server({"--metrics_listen=127.0.0.1:0", "--idle_seconds=0"});
+  ASSERT_THAT(server.Start(), IsOk());
+  const Client client = server.Connect();
+  ASSERT_THAT(client.CreateSession("a", TestConfig()), IsOk());
+  const auto stream = client.OpenStream();
+  TestPlant("a").Run(*stream, 7);
+  EXPECT_THAT(client.GetSession("b"), Not(IsOk()));
+  EXPECT_TRUE(
+      Eventually([&] { return absl::StrContains(Scrape(server), "status=\"on_disk\"} 1\n"); }));
+  const std::string page = Scrape(server);
+  for (const char* line :
+       {"wary_steps_total 7\n", "wary_step_seconds_count 7\n", "wary_streams 1\n",
+        "wary_refusals_total{code=\"NOT_FOUND\",method=\"GetSession\"} 1\n", "wary_storage_up 1\n",
+        "\nwary_checkpoint_age_seconds "}) {
+    EXPECT_THAT(page, HasSubstr(line));
+  }
+}
+
+TEST(Operations, HealthFollowsDrainingWhileStepsAreStillAnswered) {
+  namespace health = grpc::health::v1;
+  ServerProcess server({"--drain_seconds=600"});
+  ASSERT_THAT(server.Start(), IsOk());
+  const Client client = server.Connect();
+  ASSERT_THAT(client.CreateSession("a", TestConfig()), IsOk());
+  health::Health::Stub stub(Channel(server));
+  grpc::ClientContext context;
+  const auto watch = stub.Watch(&context, {});
+  health::HealthCheckResponse seen;
+  ASSERT_TRUE(watch->Read(&seen));
+  EXPECT_EQ(seen.status(), health::HealthCheckResponse::SERVING);
+
+  kill(server.pid(), SIGTERM);
+  ASSERT_TRUE(watch->Read(&seen));
+  EXPECT_EQ(seen.status(), health::HealthCheckResponse::NOT_SERVING);
+  EXPECT_THAT(client.CheckHealth(), Fails(Code::kUnavailable, "draining"));
+  EXPECT_THAT(client.Step(TestPlant("a").request()), IsOk());
+}
+
+}  // namespace
+}  // namespace wary

@@ -1,0 +1,221 @@
+// The table over a real SQLite store, with checkpoints and faults under the test's control.
+
+#include "server/session_table.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <functional>
+#include <thread>
+
+#include "core/status_macros.h"
+#include "server/snapshot.h"
+#include "tests/support/server_process.h"
+#include "tests/support/status_matchers.h"
+#include "tests/support/test_plant.h"
+
+namespace wary {
+namespace {
+
+using ::testing::SizeIs;
+
+// Asks `fault` before each write.
+class FaultyStore final : public Store {
+ public:
+  explicit FaultyStore(const std::string& directory) : real_(OpenSqliteStore(directory).value()) {}
+
+  absl::Status Insert(const SessionWrite& write) override {
+    WARY_RETURN_IF_ERROR(fault());
+    return real_->Insert(write);
+  }
+  absl::Status Write(std::span<const SessionWrite> writes) override {
+    WARY_RETURN_IF_ERROR(fault());
+    return real_->Write(writes);
+  }
+  absl::Status Remove(const std::string& id) override {
+    WARY_RETURN_IF_ERROR(fault());
+    return real_->Remove(id);
+  }
+  absl::Status Probe() override { return fault(); }
+  absl::StatusOr<std::vector<std::string>> Load(const std::string& id) override {
+    return real_->Load(id);
+  }
+  absl::StatusOr<std::vector<Listed>> List(const std::string& after, int limit) override {
+    return real_->List(after, limit);
+  }
+  absl::StatusOr<std::int64_t> Count() override { return real_->Count(); }
+
+  std::function<absl::Status()> fault = absl::OkStatus;
+
+ private:
+  std::unique_ptr<Store> real_;
+};
+
+class Table : public ::testing::Test {
+ public:
+  absl::StatusOr<v1::StepResponse> Step(const v1::StepRequest& request) {
+    v1::StepResponse response;
+    WARY_RETURN_IF_ERROR(
+        *table_->Find(request.session_id()).value()->Step(request, nullptr, true, response));
+    return response;
+  }
+
+ protected:
+  Table() { Crash(); }
+
+  // Drops all that is in memory, and opens the store again.
+  void Crash(const Limits& limits = {}) {
+    table_.reset();
+    auto store = std::make_unique<FaultyStore>(directory_ / "data");
+    store_ = store.get();
+    table_ = SessionTable::Open(std::move(store), limits).value();
+  }
+  absl::Status Create(const std::string& id, bool ranges = false) {
+    return table_->Add(id, [&] { return Session::Create(TestConfig(ranges)); }).status();
+  }
+  std::string Saved(const std::string& id) { return table_->Save(id).value().SerializeAsString(); }
+  absl::Status Reweigh(const std::string& id) {
+    v1::UpdateSessionRequest update;
+    update.set_session_id(id);
+    update.add_action_cost(5);
+    return table_->Update(update);
+  }
+  void CheckpointAndExpectToSurvive(const std::string& id) {
+    ASSERT_THAT(table_->Checkpoint(), IsOk());
+    const std::string before = Saved(id);
+    Crash();
+    EXPECT_TRUE(Saved(id) == before);
+  }
+
+  TempDir directory_;
+  FaultyStore* store_ = nullptr;
+  std::unique_ptr<SessionTable> table_;
+};
+
+TEST_F(Table, ReplayingJournalsRebuildsASessionExactly) {
+  for (const bool ranges : {false, true}) {
+    const std::string id = ranges ? "rbf" : "linear";
+    ASSERT_THAT(Create(id, ranges), IsOk());
+    TestPlant plant(id);
+    plant.Run(*this, 20);
+    ASSERT_THAT(table_->Checkpoint(), IsOk());
+    plant.request().mutable_setpoint()->Resize(2, 0.5);
+    plant.request().set_sequence(30);
+    plant.Run(*this, 20);
+    CheckpointAndExpectToSurvive(id);
+  }
+  EXPECT_THAT(store_->Load("linear").value(), SizeIs(3));
+}
+
+TEST_F(Table, ALongJournalGivesWayToASnapshot) {
+  ASSERT_THAT(Create("a"), IsOk());
+  TestPlant("a").Run(*this, 20'000);
+  CheckpointAndExpectToSurvive("a");
+  EXPECT_THAT(store_->Load("a").value(), SizeIs(1));
+}
+
+TEST_F(Table, AnIdleSessionLeavesMemoryAndComesBackUnchanged) {
+  Crash({.idle_seconds = 0});
+  ASSERT_THAT(Create("idle"), IsOk());
+  ASSERT_THAT(Create("twin"), IsOk());
+  TestPlant plant("idle");
+  const std::string expected = TestPlant("twin").Run(*this, 60);
+  std::string replies;
+  for (int i = 0; i < 6; ++i) {
+    replies += plant.Run(*this, 10);
+    ASSERT_THAT(table_->Checkpoint(), IsOk());
+    EXPECT_EQ(table_->Statistics().sessions[v1::CONDITION_UNSPECIFIED], 2);
+  }
+  EXPECT_TRUE(replies == expected);
+  EXPECT_EQ(table_->List({}).value().sessions(0).sequence(), 60);
+}
+
+TEST_F(Table, WhatCannotBeStoredIsNotDoneAndNothingUnsavedLeavesMemory) {
+  Crash({.idle_seconds = 0});
+  ASSERT_THAT(Create("a"), IsOk());
+  TestPlant plant("a");
+  plant.Run(*this, 10);
+  const std::string before = Saved("a");
+  store_->fault = [] { return absl::ResourceExhaustedError("full"); };
+  const auto full = Fails(Code::kResourceExhausted, "full");
+  EXPECT_THAT(table_->Checkpoint(), full);
+  EXPECT_THAT(Reweigh("a"), full);
+  EXPECT_THAT(table_->Delete("a"), full);
+  EXPECT_THAT(Create("b"), full);
+  EXPECT_THAT(table_->Checkpoint(), full);
+  EXPECT_FALSE(table_->storage_works());
+  EXPECT_TRUE(Saved("a") == before);
+  EXPECT_THAT(table_->Describe("b"), Fails(Code::kNotFound, "b"));
+
+  plant.Run(*this, 10);
+  store_->fault = absl::OkStatus;
+  CheckpointAndExpectToSurvive("a");
+}
+
+TEST_F(Table, StepsGoOnWhileAnUpdateIsBeingStored) {
+  ASSERT_THAT(Create("a"), IsOk());
+  TestPlant plant("a");
+  store_->fault = [&] {
+    std::jthread([&] { plant.Run(*this, 5); });
+    return absl::OkStatus();
+  };
+  ASSERT_THAT(Reweigh("a"), IsOk());
+  store_->fault = absl::OkStatus;
+  EXPECT_EQ(table_->Describe("a").value().sequence(), 5);
+  CheckpointAndExpectToSurvive("a");
+}
+
+TEST_F(Table, RacingCallsOnOneNameLeaveItWhole) {
+  Crash({.idle_seconds = 0});
+  {
+    const auto repeat = [](auto call) {
+      return std::jthread([call](const std::stop_token& stop) {
+        for (int i = 1; !stop.stop_requested(); ++i) {
+          const absl::Status status = call(i);
+          EXPECT_TRUE(status.ok() || absl::IsNotFound(status)) << status;
+          std::this_thread::sleep_for(std::chrono::microseconds(100));
+        }
+      });
+    };
+    const std::jthread checkpoints = repeat([&](int) { return table_->Checkpoint(); });
+    const std::jthread updates = repeat([&](int) { return Reweigh("a"); });
+    const std::jthread readers = repeat([&](int) { return table_->Describe("a").status(); });
+    const std::jthread listers = repeat([&](int) { return table_->List({}).status(); });
+    const std::jthread steps = repeat([&](int i) {
+      v1::StepRequest request = TestPlant("a").request();
+      request.set_sequence(i);
+      return Step(request).status();
+    });
+    for (int i = 0; i < 20; ++i) {
+      EXPECT_THAT(Create("a"), IsOk());
+      std::this_thread::sleep_for(std::chrono::milliseconds(3));
+      EXPECT_THAT(table_->Delete("a"), IsOk());
+    }
+    EXPECT_THAT(Create("a"), IsOk());
+  }
+  CheckpointAndExpectToSurvive("a");
+}
+
+TEST(Snapshot, FieldsMustMatchTheControllerExactly) {
+  const v1::Snapshot good = Session::Create(TestConfig()).value()->Save();
+  const auto restore = [&](auto spoil) {
+    v1::Snapshot snapshot = good;
+    spoil(*snapshot.mutable_fields());
+    return Session::Restore(snapshot).status();
+  };
+  EXPECT_THAT(restore([](auto&) {}), IsOk());
+  EXPECT_THAT(restore([](auto& fields) { fields.RemoveLast(); }),
+              Fails(Code::kDataLoss, "missing"));
+  EXPECT_THAT(restore([](auto& fields) { fields.Add(); }), Fails(Code::kDataLoss, "left over"));
+  for (int i = 0; i < good.fields_size(); ++i) {
+    const auto out_of_range = [&](auto& fields) {
+      fields[i].add_numbers(0);
+      fields[i].set_integer(std::numeric_limits<std::int64_t>::min());
+    };
+    if (absl::StrContains(good.fields(i).name(), "random")) continue;  // Any bits are valid.
+    EXPECT_THAT(restore(out_of_range), Fails(Code::kDataLoss, good.fields(i).name()));
+  }
+}
+
+}  // namespace
+}  // namespace wary
