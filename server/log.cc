@@ -9,6 +9,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 
 namespace wary {
 namespace {
@@ -31,7 +32,10 @@ void Log(Level level, const char* event,
                                          spdlog::level::err};
   std::string line = absl::StrCat("event=", event);
   for (const auto& [name, value] : fields) {
-    absl::StrAppend(&line, " ", name, "=\"", absl::Utf8SafeCHexEscape(value), "\"");
+    // logfmt has C's escapes, except for the apostrophe's.
+    const std::string escaped =
+        absl::StrReplaceAll(absl::Utf8SafeCHexEscape(value), {{"\\'", "'"}});
+    absl::StrAppend(&line, " ", name, "=\"", escaped, "\"");
   }
   Logger().log(kLevels[static_cast<int>(level)], line);
 }
