@@ -83,9 +83,11 @@ TEST(PlantsTest, AWrongNameIsRefusedWithTheChoices) {
   EXPECT_THAT(MakePlant("random-65x1").status().message(), HasSubstr("1 to 64 states"));
 }
 
-TEST(PlantsTest, EveryPlantRepeatsItselfFromASeed) {
+TEST(PlantsTest, EveryPlantHasAValidConfigAndRepeatsItselfFromASeed) {
   for (const CatalogueEntry& entry : Catalogue()) {
     const Plant plant = Make(entry.name);
+    EXPECT_EQ(Resolve(plant.config).status(), absl::OkStatus()) << entry.name;
+    EXPECT_EQ(Resolve(WithRanges(plant).config).status(), absl::OkStatus()) << entry.name;
     const std::vector<double> action(plant.config.actions.size(), 0.1);
     Simulation first(plant, 3);
     Simulation second(plant, 3);
