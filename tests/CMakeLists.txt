@@ -34,7 +34,6 @@ if(WARY_SANITIZE MATCHES fuzzer)
   endforeach()
 endif()
 
-
 wary_add_tests(cli_tests cli wary_cli wary_test_support)
 target_compile_definitions(cli_tests PRIVATE WARY_PLANTS_DIR="${PROJECT_SOURCE_DIR}/docs/plants")
 add_dependencies(cli_tests wary wary-bench)

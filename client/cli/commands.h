@@ -26,7 +26,7 @@ struct SimulateOptions {
   std::string trace_path;  // Empty: no trace.
 };
 
-// Progress goes to standard error. SIGINT and SIGTERM end the run early, in good order.
+// Progress goes to standard error. A signal or a closed pipe ends the run early, in good order.
 absl::Status Simulate(const Client& client, absl::Duration patience,
                       const SimulateOptions& options);
 

@@ -60,6 +60,9 @@ class CommandLine {
                           "\nRun with --help for more.\n");
     });
     app_.set_version_flag("--version", "wary " WARY_VERSION);
+    // These may also come before a subcommand, whose own flags then override them.
+    AddConnectionFlags(app_);
+    app_.get_option("--server")->envname("WARY_SERVER");
     AddSimulate();
     AddRiccati();
     AddSessions();
@@ -80,17 +83,15 @@ class CommandLine {
  private:
   using RemoteCommand = std::function<absl::Status(const Client&)>;
 
-  CLI::App& AddRemote(CLI::App& parent, const std::string& name, const std::string& help,
-                      const RemoteCommand& run) {
-    CLI::App& command = *parent.add_subcommand(name, help);
+  void AddConnectionFlags(CLI::App& command) {
     const auto add = [&](const std::string& flag, auto& value, const std::string& text) {
       return command.add_option(flag, value, text)->group("Connection");
     };
-    add("--server", client_.server, "HOST:PORT or unix:PATH")
-        ->envname("WARY_SERVER")
-        ->capture_default_str();
+    add("--server", client_.server,
+        "HOST:PORT or unix:PATH; default: $WARY_SERVER, else " + client_.server);
     add("--timeout", timeout_seconds_, "Seconds to wait for each answer")
-        ->check(CLI::Range(0.001, 1e6).description(""))
+        ->transform(Decimal())
+        ->check(CLI::Range(1, 1'000'000).description(""))
         ->capture_default_str();
     command.add_flag("--tls", client_.tls, "Use TLS, trusting the system's authorities")
         ->group("Connection");
@@ -98,6 +99,12 @@ class CommandLine {
     add("--tls_cert", client_.tls_cert_file, "This client's certificate, a PEM file");
     add("--tls_key", client_.tls_key_file, "That certificate's key, a PEM file");
     add("--token_file", client_.token_file, "Holds the bearer token; default: $WARY_TOKEN");
+  }
+
+  CLI::App& AddRemote(CLI::App& parent, const std::string& name, const std::string& help,
+                      const RemoteCommand& run) {
+    CLI::App& command = *parent.add_subcommand(name, help);
+    AddConnectionFlags(command);
     command.callback([this, run] {
       client_.timeout = absl::Seconds(timeout_seconds_);
       const absl::StatusOr<Client> client = Client::Connect(client_);
@@ -206,7 +213,7 @@ class CommandLine {
   CLI::App app_{"Wary learns to control an unknown, noisy plant while it runs.", "wary"};
   absl::Status status_;
   ClientOptions client_;
-  double timeout_seconds_ = absl::ToDoubleSeconds(client_.timeout);
+  std::int64_t timeout_seconds_ = absl::ToInt64Seconds(client_.timeout);
   SimulateOptions simulate_;
   UpdateOptions update_;
   std::string id_;

@@ -210,7 +210,7 @@ absl::Status ExportSession(const Client& client, const std::string& id, const st
   file.close();
   if (file && std::rename(partial.c_str(), path.c_str()) == 0) return absl::OkStatus();
   const std::string cause = std::generic_category().message(errno);
-  static_cast<void>(std::remove(partial.c_str()));
+  std::remove(partial.c_str());
   return absl::InvalidArgumentError(absl::StrCat("cannot write ", path, ": ", cause));
 }
 

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cmath>
 #include <csignal>
+#include <filesystem>
 #include <iostream>
-#include <optional>
 #include <string>
 
 #include "absl/strings/str_cat.h"
@@ -26,10 +26,10 @@ constexpr int kTestEpisodes = 20;
 
 volatile std::sig_atomic_t interrupted = 0;
 
-// A second signal ends the program at once.
+// A second Ctrl-C ends the program at once.
 void Interrupt(int signal) {
   interrupted = 1;
-  static_cast<void>(std::signal(signal, SIG_DFL));
+  if (signal == SIGINT) std::signal(signal, SIG_DFL);
 }
 
 absl::StatusOr<Plant> LoadPlant(const SimulateOptions& options) {
@@ -39,6 +39,10 @@ absl::StatusOr<Plant> LoadPlant(const SimulateOptions& options) {
   if (plant.linear && plant.linear->additive_covariance.isZero(0)) {
     return absl::InvalidArgumentError(absl::StrCat(
         plant.name, ": a simulation needs additive_stddev or additive_covariance above zero"));
+  }
+  if (std::error_code missing;
+      std::filesystem::equivalent(options.plant, options.trace_path, missing)) {
+    return absl::InvalidArgumentError("--trace would overwrite the plant file");
   }
   if (options.ranges && plant.ranges.empty()) {
     return absl::InvalidArgumentError(absl::StrCat(
@@ -185,7 +189,10 @@ class Run {
 absl::Status Simulate(const Client& client, absl::Duration patience,
                       const SimulateOptions& options) {
   WARY_ASSIGN_OR_RETURN(const Plant plant, LoadPlant(options));
-  for (const int signal : {SIGINT, SIGTERM}) static_cast<void>(std::signal(signal, Interrupt));
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGPIPE}) {
+    // One that is ignored, as under nohup, stays so.
+    if (std::signal(signal, Interrupt) == SIG_IGN) std::signal(signal, SIG_IGN);
+  }
   WARY_ASSIGN_OR_RETURN(const auto session,
                         RemoteSession::Create(client, options.session_id, plant.config, patience));
   Trace trace;

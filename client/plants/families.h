@@ -38,7 +38,7 @@ Plant Heater();
 
 // The step of dx/dt = rate(x, u) with u held, by the classical Runge-Kutta rule.
 template <int kStates, typename Rate>
-auto Sampled(Rate rate, double duration, int substeps) {
+auto Sampled(const Rate& rate, double duration, int substeps) {
   using State = Eigen::Vector<double, kStates>;
   return [=](const Vector& state, const Vector& u) -> Vector {
     const double h = duration / substeps;

@@ -83,7 +83,7 @@ Plant CartPoleBalance() {
   plant.config.states = {Within("position", 2.4, 1), Within("velocity", 4, 0.1),
                          Within("angle", 0.5, 10), Within("angular_velocity", 5, 0.1)};
   plant.config.actions = {Within("force", 10, 0.01)};
-  plant.mean = Sampled<4>(CartPoleRate, 0.04, 2);
+  plant.mean = Sampled<4>(&CartPoleRate, 0.04, 2);
   plant.noise = AdditiveNoise(Vector{{0, 0.005, 0, 0.005}});
   plant.start = UniformStart(Vector::Zero(4), Vector::Constant(4, 0.05));
   plant.terminal = [](const Vector& x) { return std::abs(x(0)) > 2.4 || std::abs(x(2)) > 0.5; };
@@ -96,7 +96,7 @@ Plant CartPoleSwingUp() {
   plant.config.states = {Within("position", 3, 1), Within("velocity", 6, 0.05), Angle(2),
                          Within("angular_velocity", 15, 0.02)};
   plant.config.actions = {Within("force", 10, 0.005)};
-  plant.mean = Sampled<4>(CartPoleRate, 0.1, 10);
+  plant.mean = Sampled<4>(&CartPoleRate, 0.1, 10);
   plant.noise = AdditiveNoise(Vector::Zero(4));
   plant.start = FixedStart(Vector{{0, 0, -pi, 0}});
   plant.episode_steps = 40;

@@ -87,12 +87,19 @@ TEST_F(CommandTest, BadArgumentsNameTheCauseAndLeaveNoSession) {
   ExpectFailure("wary simulate --plant=scalar --seed=-1", 2, "--seed");
   ExpectFailure("wary simulate --plant=scalar --method=bold", 2, "bold");
   ExpectFailure("wary simulate --plant=scalar --session=s --trace=no/t.csv", 2, "cannot write no/");
+  ExpectFailure("cp $PLANTS/cart.yaml . && wary simulate --plant=cart.yaml --trace=./cart.yaml", 2,
+                "would overwrite");
+  ExpectFailure("wary sessions show 'caf\xE9'", 2, "UTF-8");
+  Write("latin.yaml", "{a: 0, b: 1, additive_stddev: 1, states: [{name: caf\xE9}]}");
+  ExpectFailure("wary simulate --plant=latin.yaml", 2, "UTF-8");
   ExpectFailure("wary riccati $PLANTS/cart.yaml --discount=2", 2, "discount is 2");
   EXPECT_EQ(SessionCount(), 0);
 }
 
 TEST_F(CommandTest, AStoppedServerIsReportedAndSparesAnOldTrace) {
   EXPECT_EQ(Succeed("wary health"), "serving\n");
+  Succeed("WARY_SERVER=unix:nothing wary health --server=$WARY_SERVER");
+  Succeed("WARY_SERVER=unix:nothing wary --server=$WARY_SERVER sessions list");
   server_.Stop();
   Write("trace.csv", "old");
   ExpectFailure("wary health", 3, server_.address());
@@ -121,7 +128,7 @@ TEST_F(CommandTest, SimulateLearnsNearlyTheOptimumAndRepeatsItself) {
 }
 
 TEST_F(CommandTest, EachKindOfPlantGetsItsOwnSummary) {
-  EXPECT_THAT(Succeed("wary simulate --plant=cart-pole-swing-up --steps=5"),
+  EXPECT_THAT(Succeed("wary simulate --plant=pendulum --steps=5"),
               AllOf(HasSubstr("RBF networks"), ContainsRegex("learned policy +[0-9]")));
   EXPECT_THAT(Succeed("wary simulate --plant=heater --steps=1200"),
               ContainsRegex("setpoint change +0\\.[0-9]+% of the change"));
@@ -143,6 +150,7 @@ TEST_F(CommandTest, ASignalEndsTheRunInGoodOrder) {
       "until [ -s t.csv ]; do sleep 0.01; done; kill $!; wait $!");
   EXPECT_EQ(result.code, 130);
   EXPECT_THAT(result.out, HasSubstr("Riccati optimum"));
+  Succeed("wary simulate --plant=laplacian 2>&1 | head -1");
   EXPECT_EQ(SessionCount(), 0);
 }
 
