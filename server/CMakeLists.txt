@@ -15,4 +15,4 @@ target_link_libraries(wary_sessions
 add_executable(wary-server access.cc main.cc metrics.cc server.cc service.cc step_server.cc)
 target_compile_definitions(wary-server PRIVATE WARY_VERSION="${PROJECT_VERSION}")
 target_link_libraries(wary-server PRIVATE wary_sessions wary_stubs gRPC::grpc++_reflection
-  CLI11::CLI11 OpenSSL::Crypto prometheus-cpp::pull wary_warnings)
+  absl::synchronization CLI11::CLI11 OpenSSL::Crypto prometheus-cpp::pull wary_warnings)

@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <iostream>
 
+#include "absl/synchronization/mutex.h"
 #include "server/log.h"
 #include "server/server.h"
 
@@ -84,6 +85,8 @@ int Run(const ServerOptions& options) {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   RaiseFileLimit();
+  // Debian's Abseil has this debugging aid on, which puts a global lock around all of gRPC's.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   CaptureLibraryLogs();
 
   const absl::Status status = RunServer(options, [&](const std::string& address) {
