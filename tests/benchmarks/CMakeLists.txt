@@ -4,11 +4,16 @@ find_package(Threads REQUIRED)
 add_library(wary_oracle value_iteration.cc)
 target_link_libraries(wary_oracle PUBLIC wary_plants)
 
+add_library(wary_bench_table bench.cc)
+target_link_libraries(wary_bench_table PUBLIC wary_core Threads::Threads)
+
 add_executable(wary-echo echo_server.cc)
-target_link_libraries(wary-echo PRIVATE wary_stubs)
+target_link_libraries(wary-echo PRIVATE wary_stubs absl::synchronization)
 
 file(GLOB suites CONFIGURE_DEPENDS *_suites.cc)
-add_executable(wary-bench bench.cc grpc_backend.cc library_backend.cc main.cc trial.cc ${suites})
+add_executable(wary-bench grpc_backend.cc library_backend.cc main.cc trial.cc ${suites})
 target_link_libraries(wary-bench
-  PRIVATE wary_oracle wary_cli wary_test_support CLI11::CLI11 Threads::Threads)
+  PRIVATE wary_oracle wary_cli wary_test_support wary_bench_table CLI11::CLI11)
 add_dependencies(wary-bench wary-echo)
+
+wary_add_tests(bench_tests . wary_bench_table)

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <iostream>
 
+#include "absl/synchronization/mutex.h"
 #include "wary/v1/controller_service.grpc.pb.h"
 
 namespace wary::bench {
@@ -47,6 +48,7 @@ class Echo : public v1::ControllerService::Service {
 }  // namespace wary::bench
 
 int main() {
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);  // As wary-server does.
   wary::bench::Echo echo;
   int port = 0;
   const auto server = grpc::ServerBuilder()

@@ -156,7 +156,8 @@ void Faults(Bench& bench, Backend& backend) {
   }
   for (const char* name : {"aircraft-reversed", "aircraft-halved"}) {
     for (const Plant& plant : LinearAndRbf(Named(name))) {
-      bench.Measure(plant.name, 100, {{"time to recover, s", {ShareAtMost(0.95, 10)}}},
+      const int seeds = plant.config.states[0].min ? 20 : 100;  // An RBF run takes seconds.
+      bench.Measure(plant.name, seeds, {{"time to recover, s", {ShareAtMost(0.95, 10)}}},
                     [&](std::uint64_t seed) {
                       Trial trial(backend, plant, seed);
                       const double seconds = 0.02 * Track(trial).recovery_steps();
