@@ -14,7 +14,10 @@ constexpr double kNear = 0.04;
 constexpr double kFarthestSteadyState = 0.3;
 // The regulator learns in a few steps, so it starts in charge of the whole region.
 constexpr double kFirstReach = 2;
-constexpr double kReachFade = 0.9;
+constexpr double kReachFade = 0.97;
+// Costs to go, in steps' worth of the state's cost.
+constexpr double kLongestSettling = 300;
+constexpr double kUsualSettling = 20;
 
 }  // namespace
 
@@ -22,9 +25,11 @@ RbfAnchor::RbfAnchor(const Problem& problem, RbfModel& model)
     : problem_(problem),
       model_(model),
       regulator_(problem, model.noise_terms(), problem.actions()),
+      zone_(problem, model, regulator_),
       free_action_(problem.free_action),
       setpoint_(problem.setpoint),
       reach_(kFirstReach),
+      bowl_(2 * problem.state_cost),
       deviation_(problem.states()) {}
 
 bool RbfAnchor::ChoosePoint() {
@@ -48,22 +53,26 @@ void RbfAnchor::Rehearse(int most_rounds) {
   ChoosePoint();
   model_.Linearise(regulator_.model());
   regulator_.Rehearse(most_rounds);
+  zone_.Adapt();
   believed_ = ChoosePoint();
   for (Index j = 0; j < problem_.actions(); ++j) {
     free_action_(j) = problem_.learn_free_action[j]
                           ? regulator_.model().point(problem_.states() + j)
                           : problem_.free_action(j);
   }
+  const Matrix& slope = regulator_.critic().slope;
+  const double steepness =
+      model_.inputs().Size(slope) /
+      (2 * kLongestSettling * model_.inputs().Size(problem_.state_cost) + 1e-100);
+  const double faith = 1 / (1 + std::pow(steepness, 4));
+  bowl_ = faith * slope + (1 - faith) * 2 * kUsualSettling * problem_.state_cost;
   reach_ = std::min(reach_, kFirstReach) * kReachFade;
 }
 
 double RbfAnchor::Distance(VectorView state, VectorView from) {
   deviation_ = state - from;
   problem_.Wrap(deviation_);
-  double square = 0;
-  for (Index i = 0; i < state.size(); ++i)
-    square += std::pow(deviation_(i) / model_.inputs().radius(i), 2);
-  return std::sqrt(square);
+  return model_.inputs().Length(deviation_);
 }
 
 void RbfAnchor::Retarget() {
@@ -74,7 +83,8 @@ void RbfAnchor::Retarget() {
 double RbfAnchor::Share(VectorView state) {
   if (!believed_ || regulator_.bounded()) return 0;
   const double distance = Distance(state, regulator_.steady_state().point().head(state.size()));
-  return std::clamp(2 - distance / (kNear + reach_), 0.0, 1.0);
+  return std::clamp(std::max(2 - distance / (kNear + reach_), 3 * (1 - zone_.Depth(deviation_))),
+                    0.0, 1.0);
 }
 
 void RbfAnchor::Act(VectorView state, Eigen::Ref<Vector> action) {
@@ -89,7 +99,7 @@ void RbfAnchor::Act(VectorView state, Eigen::Ref<Vector> action) {
 void RbfAnchor::Critic(VectorView state, LocalCritic& critic) {
   deviation_ = state - centre();
   problem_.Wrap(deviation_);
-  critic.slope = regulator_.critic().slope;
+  critic.slope = bowl_;
   critic.costate.noalias() = critic.slope.lazyProduct(deviation_);
   critic.value = critic.costate.dot(deviation_) / 2;
 }
@@ -98,17 +108,19 @@ double RbfAnchor::NoiseCost() {
   const LocalModel& model = regulator_.model();
   const Matrix& factors = model.noise.factors;
   return (model.additive_covariance + factors.lazyProduct(factors.transpose()))
-             .cwiseProduct(regulator_.critic().slope)
+             .cwiseProduct(bowl_)
              .sum() /
          2;
 }
 
 void RbfAnchor::Transfer(Archive& archive) {
   archive.Part("regulator", regulator_);
+  archive.Part("zone", zone_);
   archive.Array("free_action", free_action_);
   archive.Array("setpoint", setpoint_);
   archive.Count("believed", believed_, true);
   archive.Number("reach", reach_);
+  archive.Array("bowl", bowl_);
 }
 
 }  // namespace wary

@@ -8,6 +8,7 @@
 #include "core/archive.h"
 #include "core/local.h"
 #include "core/problem.h"
+#include "core/rbf_linear_zone.h"
 #include "core/rbf_model.h"
 #include "core/regulator.h"
 
@@ -41,8 +42,11 @@ class RbfAnchor {
   void Act(VectorView state, Eigen::Ref<Vector> action);
   // The regulator's critic, with a value of 0 at the steady state.
   void Critic(VectorView state, LocalCritic& critic);
+  // The regulator's slope, faded where it is too steep to be anything but a poor model's.
+  const Matrix& bowl() const { return bowl_; }
   // What the noise at the steady state adds to that value in a step.
   double NoiseCost();
+
 
   void Transfer(Archive& archive);
 
@@ -55,10 +59,12 @@ class RbfAnchor {
   const Problem& problem_;
   RbfModel& model_;
   Regulator regulator_;
+  RbfLinearZone zone_;
   Vector free_action_;
   Vector setpoint_;  // As of the last Retarget().
   bool believed_ = false;
   double reach_;
+  Matrix bowl_;
 
   Vector deviation_;
 };

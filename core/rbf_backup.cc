@@ -32,11 +32,10 @@ double RbfBackup::Cost(VectorView state, VectorView action) {
          move_.dot(problem_.action_cost.lazyProduct(move_));
 }
 
-const LocalModel& RbfBackup::Linearise(VectorView state, VectorView action) {
+void RbfBackup::Linearise(VectorView state, VectorView action) {
   local_.point << state, action;
   model_.Linearise(local_);
   model_.Stop(local_);
-  return local_;
 }
 
 LocalActor& RbfBackup::ActorTarget(VectorView lower, VectorView upper) {

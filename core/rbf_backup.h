@@ -23,7 +23,8 @@ class RbfBackup {
   double Cost(VectorView state, VectorView action);
 
   // Linearises the model at (x, u). The caller then sets next() to the critic at the mean.
-  const LocalModel& Linearise(VectorView state, VectorView action);
+  void Linearise(VectorView state, VectorView action);
+  const LocalModel& model() const { return local_; }
   LocalCritic& next() { return next_; }
 
   // Theorem 2: the actor's target within the bounds. The caller may shorten the action's move.

@@ -55,11 +55,11 @@ bool RbfEdges::Observe(VectorView state, VectorView next, VectorView expected) {
   return stopped;
 }
 
-double RbfEdges::Remoteness(VectorView state) const {
+double RbfEdges::Beyond(VectorView state, const Vector& low, const Vector& high) const {
   double remoteness = 0;
   for (Index i = 0; i < state.size(); ++i) {
     if (problem_.period(i) > 0) continue;
-    const double beyond = std::max({state(i) - highest_(i), lowest_(i) - state(i), 0.0});
+    const double beyond = std::max({state(i) - high(i), low(i) - state(i), 0.0});
     remoteness += std::pow(2 * beyond / (problem_.state_max(i) - problem_.state_min(i)), 2);
   }
   return remoteness;

@@ -23,13 +23,18 @@ class RbfEdges {
   const Vector& floor() const { return floor_; }
   const Vector& ceiling() const { return ceiling_; }
 
-  // How far the state lies beyond both the region and every step so far, in half ranges, squared.
-  double Remoteness(VectorView state) const;
+  // How far the state lies beyond the region, in half ranges, squared.
+  double Remoteness(VectorView state) const {
+    return Beyond(state, problem_.state_min, problem_.state_max);
+  }
+  // The same, beyond every step so far as well.
+  double Strangeness(VectorView state) const { return Beyond(state, lowest_, highest_); }
 
   void Transfer(Archive& archive);
 
  private:
   void FindStops();
+  double Beyond(VectorView state, const Vector& low, const Vector& high) const;
 
   const Problem& problem_;
   Vector lowest_, highest_;  // Of the states that steps started from.

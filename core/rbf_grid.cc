@@ -6,173 +6,143 @@
 namespace wary {
 namespace {
 
-constexpr Index kCells = 40;
-constexpr Index kCellsOfOneState = 200;
-constexpr double kFarthest = 1e6;
-
-// The normalised activation of the upper of two units, tabulated across the cell between them.
-constexpr int kTableCells = 128;
-const std::array<double, kTableCells + 2> kBlend = [] {
-  // Solves 2a = exp(a) − 1, which gives the activation a slope of 1 at each centre.
-  constexpr double kSharpness = 1.2564;
-  const auto gaussian = [](double d) {
-    return std::exp(-kSharpness * d * d) - std::exp(-kSharpness);
-  };
-  std::array<double, kTableCells + 2> table{};
-  for (int k = 0; k < std::ssize(table); ++k) {
-    const double inside = static_cast<double>(k) / kTableCells;
-    table[k] = gaussian(1 - inside) / (gaussian(inside) + gaussian(1 - inside));
-  }
-  return table;
-}();
-
-double Blend(double inside) {
-  const double scaled = inside * kTableCells;
-  const int k = static_cast<int>(scaled);
-  return kBlend[k] + (scaled - k) * (kBlend[k + 1] - kBlend[k]);
-}
+constexpr double kCells = 32;
+constexpr int kCellsOfOneState = 150;
 
 }  // namespace
 
-RbfGrid::RbfGrid(const Problem& problem) : states_(problem.states()) {
-  const Index cells = states_ == 1 ? kCellsOfOneState : kCells;
-  for (Index i = 0; i < states_; ++i) {
-    periodic_[i] = problem.period(i) > 0;
-    counts_[i] = periodic_[i] ? cells : cells + 1;
-    origin_(i) = problem.state_min(i);
-    cell_(i) = (problem.state_max(i) - problem.state_min(i)) / static_cast<double>(cells);
+RbfGrid::RbfGrid(const Problem& problem) {
+  for (Index i = 0; i < problem.states(); ++i) {
+    axes_[i] = RbfAxis(problem.state_min(i), problem.state_max(i), problem.period(i) > 0,
+                       problem.states() == 1 ? kCellsOfOneState : kCells);
   }
-  units_.setZero(3, size());
-}
-
-RbfGrid::Point RbfGrid::Position(VectorView state) const {
-  return (Point(state(0), states_ > 1 ? state(1) : 0) - origin_).cwiseQuotient(cell_);
-}
-
-void RbfGrid::State(const Point& position, Eigen::Ref<Vector> state) const {
-  for (Index i = 0; i < states_; ++i) state(i) = origin_(i) + cell_(i) * position(i);
+  units_.setZero(3, axes_[0].size() * axes_[1].size());
 }
 
 RbfGrid::Point RbfGrid::Centre(Index unit) const {
-  const Index column = unit / counts_[0];
-  return {static_cast<double>(unit - column * counts_[0]), static_cast<double>(column)};
+  const auto [i, j] = Indices(unit);
+  return {axes_[0].centre(i), axes_[1].centre(j)};
+}
+
+RbfGrid::Point RbfGrid::Spacing(Index unit) const {
+  const auto spacing = [](const RbfAxis& axis, Index i) {
+    return axis.size() == 1 ? 1 : (axis.Gap(i) + axis.Gap(axis.Below(i))) / 2;
+  };
+  const auto [i, j] = Indices(unit);
+  return {spacing(axes_[0], i), spacing(axes_[1], j)};
 }
 
 Index RbfGrid::InSweep(Index sweep, Index k) const {
-  const Index row = k % counts_[0];
-  const Index unit = sweep % 4 < 2 ? k : k + counts_[0] - 1 - 2 * row;
+  const Index unit = sweep % 4 < 2 ? k : k + axes_[0].size() - 1 - 2 * Indices(k)[0];
   return sweep % 2 == 0 ? unit : size() - 1 - unit;
 }
 
-RbfGrid::Activation RbfGrid::Activate(const Point& position) const {
-  Activation active;
-  std::array<Index, 2> lower{};
-  std::array<Index, 2> upper{};
+void RbfGrid::SetBowl(const Point& centre, const Square& slope) {
+  bowl_centre_ = centre;
+  bowl_ = slope;
+  Index lowest = 0;
+  bowl_level_ = units_.row(0).minCoeff(&lowest);
+  bowl_level_ -= Bowl(Centre(lowest));
+}
+
+RbfGrid::Point RbfGrid::FromBowl(const Point& state) const {
+  return {axes_[0].Wrap(state(0) - bowl_centre_(0)), axes_[1].Wrap(state(1) - bowl_centre_(1))};
+}
+
+double RbfGrid::Bowl(const Point& state) const {
+  const Point offset = FromBowl(state);
+  return offset.dot(bowl_ * offset) / 2;
+}
+
+RbfGrid::Activation RbfGrid::Activate(const Point& state) const {
+  const RbfAxis::Place a = axes_[0].Locate(state(0));
+  const RbfAxis::Place b = axes_[1].Locate(state(1));
+  const Index low = axes_[0].size() * b.units[0];
+  const Index high = axes_[0].size() * b.units[1];
+  return {.places = {a, b},
+          .units = {low + a.units[0], low + a.units[1], high + a.units[0], high + a.units[1]},
+          .weights = {(1 - a.blend) * (1 - b.blend), a.blend * (1 - b.blend),
+                      (1 - a.blend) * b.blend, a.blend * b.blend}};
+}
+
+void RbfGrid::Accumulate(const Point& state, double share, Critic& sum) const {
+  const Activation active = Activate(state);
+  const auto& [a, b] = active.places;
+  Critic here;
+  std::array<Point, 4> costates;
+  double least = value(active.units[0]);
+  for (int k = 0; k < 4; ++k) {
+    costates[k] = costate(active.units[k]);
+    here.costate += active.weights[k] * costates[k];
+    here.value += active.weights[k] * value(active.units[k]);
+    least = std::min(least, value(active.units[k]));
+  }
+  here.slope.col(0) =
+      ((1 - b.blend) * (costates[1] - costates[0]) + b.blend * (costates[3] - costates[2])) /
+      a.width;
+  here.slope.col(1) =
+      ((1 - a.blend) * (costates[2] - costates[0]) + a.blend * (costates[3] - costates[1])) /
+      b.width;
+
+  // The rest of the header's sum, with the half percent that the activations miss put right.
   for (int axis = 0; axis < 2; ++axis) {
-    const Index count = counts_[axis];
-    const auto width = static_cast<double>(count);
-    // Written so that NaN, too, becomes a place on the grid.
-    const double wanted =
-        position(axis) < kFarthest ? std::max(position(axis), -kFarthest) : kFarthest;
-    double place = wanted;
-    if (periodic_[axis]) {
-      if (place < 0 || place >= width) place -= width * std::floor(place / width);
-      lower[axis] = std::min(static_cast<Index>(place), count - 1);
-      upper[axis] = lower[axis] + 1 == count ? 0 : lower[axis] + 1;
-      active.beyond(axis) = 0;
-    } else {
-      place = std::clamp(place, 0.0, width - 1);
-      lower[axis] = std::min(static_cast<Index>(place), count - 2);
-      upper[axis] = lower[axis] + 1;
-      active.beyond(axis) = wanted - place;
-    }
-    active.inside(axis) = place - static_cast<double>(lower[axis]);
-    active.blend(axis) = Blend(active.inside(axis));
+    const RbfAxis::Place& place = active.places[axis];
+    const double bow = place.blend * (1 - place.blend) * here.slope(axis, axis) * place.width / 2;
+    here.value += place.width * (here.costate(axis) * (place.inside - place.blend) - bow);
   }
-  const double a = active.blend(0);
-  const double b = active.blend(1);
-  active.units = {lower[0] + counts_[0] * lower[1], upper[0] + counts_[0] * lower[1],
-                  lower[0] + counts_[0] * upper[1], upper[0] + counts_[0] * upper[1]};
-  active.weights = {(1 - a) * (1 - b), a * (1 - b), (1 - a) * b, a * b};
-  return active;
-}
 
-void RbfGrid::Accumulate(const Point& position, double share, Critic& sum) const {
-  const Activation active = Activate(position);
-  const auto& w = active.weights;
-  const std::array<Point, 4> costates = {costate(active.units[0]), costate(active.units[1]),
-                                         costate(active.units[2]), costate(active.units[3])};
-  Point mean = w[0] * costates[0] + w[1] * costates[1] + w[2] * costates[2] + w[3] * costates[3];
-  Eigen::Matrix2d slope;
-  slope.col(0) = (1 - active.blend(1)) * (costates[1] - costates[0]) +
-                 active.blend(1) * (costates[3] - costates[2]);
-  slope.col(1) = (1 - active.blend(0)) * (costates[2] - costates[0]) +
-                 active.blend(0) * (costates[3] - costates[1]);
+  // Only a valley of the bowl may dip below the units around it. Any other dip would deepen with
+  // each sweep, until it passed for the setpoint.
+  const Point beyond(a.beyond, b.beyond);
+  if (here.value < least) {
+    here.value = std::max(here.value, std::min(least, bowl_level_ + Bowl(state - beyond)));
+  }
 
-  // The header's sum, rearranged, with the half percent that the activations miss put right.
-  const Point bow = active.blend.array() * (1 - active.blend.array()) * slope.diagonal().array();
-  double total = w[0] * value(active.units[0]) + w[1] * value(active.units[1]) +
-                 w[2] * value(active.units[2]) + w[3] * value(active.units[3]) - bow.sum() / 2 +
-                 mean.dot(active.inside - active.blend);
-  total = std::max(total, 0.5 * std::min({value(active.units[0]), value(active.units[1]),
-                                          value(active.units[2]), value(active.units[3])}));
-
-  if (!active.beyond.isZero(0)) {
-    Point offset = position - bowl_centre_;
-    for (int axis = 0; axis < 2; ++axis) {
-      if (periodic_[axis]) offset(axis) = std::remainder(offset(axis), counts_[axis]);
-    }
-    const double rise = (offset - active.beyond / 2).dot(bowl_ * active.beyond);
-    const Point outside = (active.beyond.array() != 0).cast<double>();
-    mean = (1 - outside.array()) * mean.array();
+  if (!beyond.isZero(0)) {
+    const Point edge = FromBowl(state - beyond);
+    const double rise = (edge + beyond / 2).dot(bowl_ * beyond);
+    const Point outside = (beyond.array() != 0).cast<double>();
+    here.costate -= outside.cwiseProduct(here.costate);
     if (rise > 0) {
-      total += rise;
-      mean += bowl_ * active.beyond + outside.cwiseProduct(bowl_ * (offset - active.beyond));
+      here.value += rise;
+      here.costate += bowl_ * beyond + outside.cwiseProduct(bowl_ * edge);
     }
   }
-  sum.value += share * total;
-  sum.costate += share * mean;
-  sum.slope += share * slope;
-}
-
-void RbfGrid::SetBowl(VectorView centre, MatrixView slope) {
-  bowl_centre_ = Position(centre);
-  bowl_.topLeftCorner(states_, states_) =
-      cell_.head(states_).asDiagonal() * slope * cell_.head(states_).asDiagonal();
+  sum.value += share * here.value;
+  sum.costate += share * here.costate;
+  sum.slope += share * here.slope;
 }
 
 void RbfGrid::Set(Index unit, double value, const Point& costate) {
   units_(0, unit) = std::max(value, 0.0);
-  const Index column = unit / counts_[0];
-  units_(1, unit) = Limit(unit, 0, unit - column * counts_[0], costate(0));
-  if (states_ > 1) units_(2, unit) = Limit(unit, 1, column, costate(1));
+  for (int axis = 0; axis < 2; ++axis) {
+    if (axes_[axis].size() > 1) units_(1 + axis, unit) = Limit(unit, axis, costate(axis));
+  }
 }
 
 // Hyman's limiter, eased where J is smoothly convex so that it leaves a quadratic alone.
-double RbfGrid::Limit(Index unit, int axis, Index place, double costate) const {
-  const Index count = counts_[axis];
-  const Index stride = axis == 0 ? 1 : counts_[0];
-  std::array<double, 5> values{};
-  for (Index k = 0; k < 5; ++k) {
-    Index other = place + k - 2;
-    other += other < 0 ? count : other >= count ? -count : 0;
-    values[k] = value(unit + (other - place) * stride);
+double RbfGrid::Limit(Index unit, int axis, double costate) const {
+  const RbfAxis& along = axes_[axis];
+  const Index own = Indices(unit)[axis];
+  const Index stride = axis == 0 ? 1 : axes_[0].size();
+  const std::array<Index, 5> at = {along.Below(along.Below(own)), along.Below(own), own,
+                                   along.Above(own), along.Above(along.Above(own))};
+  // The secants of the four nearest cells. Past the end of a range they go on changing evenly.
+  std::array<double, 4> secants{};
+  for (int k = 0; k < 4; ++k) {
+    if (at[k] == at[k + 1]) continue;
+    secants[k] = (value(unit + (at[k + 1] - own) * stride) - value(unit + (at[k] - own) * stride)) /
+                 along.Gap(at[k]);
   }
-  if (!periodic_[axis]) {
-    for (Index k = 1 - place; k >= 0; --k)
-      values[k] = 3 * (values[k + 1] - values[k + 2]) + values[k + 3];
-    for (Index k = count + 2 - place; k < 5; ++k)
-      values[k] = 3 * (values[k - 1] - values[k - 2]) + values[k - 3];
+  for (int k = 1; k >= 0; --k) {
+    if (at[k] == at[k + 1]) secants[k] = 2 * secants[k + 1] - secants[k + 2];
+    if (at[4 - k] == at[3 - k]) secants[3 - k] = 2 * secants[2 - k] - secants[1 - k];
   }
-  const double behind = values[2] - values[1];
-  const double ahead = values[3] - values[2];
-  const double convexity =
-      std::min({behind - (values[1] - values[0]), ahead - behind, (values[4] - values[3]) - ahead});
-  const double largest =
-      1.5 * std::min(std::abs(behind), std::abs(ahead)) + std::max(convexity, 0.0) / 2;
-  const double between =
-      std::min(std::max(costate, std::min(behind, ahead)), std::max(behind, ahead));
-  return std::min(std::max(between, -largest), largest);
+  const auto [first, behind, ahead, last] = secants;
+  const double convexity = std::max(std::min({behind - first, ahead - behind, last - ahead}), 0.0);
+  const double largest = 1.5 * std::min(std::abs(behind), std::abs(ahead)) + 0.7 * convexity;
+  return std::clamp(std::clamp(costate, std::min(behind, ahead), std::max(behind, ahead)), -largest,
+                    largest);
 }
 
 }  // namespace wary

@@ -13,40 +13,29 @@ namespace wary {
 namespace {
 
 using Point = RbfGrid::Point;
-using Square = Eigen::Matrix2d;
+using Square = RbfGrid::Square;
 
-constexpr double kVisitsPerStep = 120;
-constexpr double kRelaxationsPerStep = 2500;
+constexpr double kVisitsPerStep = 450;
 // Decide() tries this many intervals of each action's range. A Newton step may cross one.
 constexpr int kIntervals = 8;
-constexpr double kNewtonSteps = 2;
-// Noise below this many cells is left to the targets' second-order terms.
-constexpr double kSlightNoise = 0.02;
+constexpr int kNewtonSteps = 2;
+// It then tries holding each action at either limit, and switches if that saves a clear share.
+constexpr double kLookAheadSteps = 30;
+constexpr int kHeldSteps = 4;
+constexpr double kClearGain = 0.002;
+// Rehearsal slows down once no value moves by more than this share.
+constexpr double kRestless = 0.01;
+constexpr double kUnrestFade = 0.9;
+constexpr double kLeastPace = 0.4;
+// Noise of less than this many cells is priced by the critic's slope alone, or not at all.
+constexpr double kSlightNoise = 0.25;
+constexpr double kNoNoise = 0.015;
 // Each update gives up this share of the least value. That changes no costate, but the level of the
 // values settles sooner, and stays bounded without a discount.
 constexpr double kLevelling = 0.02;
 // A unit whose step mostly ends in its own cell moves up to 1 / (1 − this) times as far.
 constexpr double kLargestEcho = 0.9;
 constexpr double kLargestValue = 1e100;
-
-// Where an action leads, in cells.
-struct Outcome {
-  Point mean = Point::Zero();
-  Square noise_root = Square::Zero();
-};
-
-// A unit's targets as of its last visit, less the parts that come from the critic at the next
-// state.
-struct Memo {
-  Outcome outcome;
-  Square pull_back = Square::Zero();  // γ (∂x'/∂x)ᵀ, through the actor too.
-  Point costate = Point::Zero();
-  double value = 0;
-  double value_gain = 0;
-  double costate_gain = 0;
-  double padding = 0;
-};
-constexpr Index kMemoSize = sizeof(Memo) / sizeof(double);
 
 // The nearest positive semidefinite matrix, so that Theorem 2 seeks a minimum.
 Square Convex(const Square& slope) {
@@ -56,6 +45,13 @@ Square Convex(const Square& slope) {
   if (middle >= gap) return symmetric;
   if (middle <= -gap) return Square::Zero();
   return (middle + gap) / (2 * gap) * (symmetric - (middle - gap) * Square::Identity());
+}
+
+Point ToPoint(VectorView state) { return {state(0), state.size() > 1 ? state(1) : 0}; }
+
+Square ToSquare(const Matrix& matrix) {
+  if (matrix.rows() > 1) return matrix;
+  return Point(matrix(0, 0), 0).asDiagonal();
 }
 
 class GridPlanner final : public RbfPlanner {
@@ -68,7 +64,6 @@ class GridPlanner final : public RbfPlanner {
         grid_(problem_),
         laws_(Matrix::Zero(m_, (1 + n_) * grid_.size())),
         misses_(laws_),
-        memos_(grid_.size()),
         backup_(problem_, world.model, world.anchor.free_action()),
         terminal_(n_),
         state_(n_),
@@ -84,27 +79,36 @@ class GridPlanner final : public RbfPlanner {
   void Rehearse(VectorView /*state*/, bool /*fresh*/, double effort) override {
     SetBowl();
     const Index size = grid_.size();
-    const Index visits = std::min(static_cast<Index>(effort * kVisitsPerStep), size);
-    for (Index k = 0; k < visits; ++k, ++visits_)
-      Visit(grid_.InSweep(visits_ / size, visits_ % size));
-    level_ = kLevelling * grid_.LeastValue();
-    const Index relaxations = std::min(static_cast<Index>(effort * kRelaxationsPerStep), 4 * size);
-    for (Index k = 0; k < relaxations; ++k, ++relaxations_) {
-      Relax(grid_.InSweep(relaxations_ / size, relaxations_ % size));
+    const double level = kLevelling * grid_.LeastValue();
+    const double typical = world_.model.inputs().Size(problem_.state_cost);
+    const auto visits = static_cast<Index>(effort * kVisitsPerStep *
+                                           std::clamp(unrest_ / kRestless, kLeastPace, 1.0));
+    unrest_ *= kUnrestFade;
+    for (Index k = 0; k < visits; ++k, ++visits_) {
+      const Index unit = grid_.InSweep(visits_ / size, visits_ % size);
+      const double before = grid_.value(unit);
+      Visit(unit, level);
+      const double moved = std::abs(grid_.value(unit) - before);
+      if (moved > unrest_ * (before + typical)) unrest_ = std::min(moved / (before + typical), 1.0);
     }
   }
 
   void Decide(VectorView state, VectorView lower, VectorView upper, Decision& decision) override {
     SetBowl();
     state_ = state;
-    const RbfGrid::Activation active = grid_.Activate(grid_.Position(state));
-    trial_.setZero();
+    const RbfGrid::Activation active = grid_.Activate(ToPoint(state));
+    Act(active);
+    spacing_ = {active.places[0].width, active.places[1].width};
     decision.covariance.setZero();
+    decision.costate.setZero();
     for (int k = 0; k < 4; ++k) {
-      const auto miss = Miss(active.units[k]).col(0);
-      trial_ += active.weights[k] * Law(active.units[k]).col(0);
-      decision.covariance.noalias() += active.weights[k] * miss.lazyProduct(miss.transpose());
+      const Index unit = active.units[k];
+      const double weight = active.weights[k];
+      const auto miss = misses_.col((1 + n_) * unit);
+      decision.covariance.noalias() += weight * miss.lazyProduct(miss.transpose());
+      decision.costate += weight * grid_.costate(unit).head(n_);
     }
+
     Begin(lower, upper);
     world_.anchor.Act(state, trial_);
     trial_ = trial_.cwiseMax(lower).cwiseMin(upper);
@@ -117,76 +121,102 @@ class GridPlanner final : public RbfPlanner {
         Try();
       }
     }
-    for (int step = 0; step < kNewtonSteps; ++step) Refine(lower, upper, 0);
+    // Close to the minimum the costates are more exact than differences of values.
+    for (int step = 0; step < kNewtonSteps; ++step) {
+      trial_ = Newton(lower, upper).action;
+      if (trial_.allFinite()) Keep(Judge());
+    }
     decision.action = best_;
 
-    RbfGrid::Critic critic;
-    grid_.Accumulate(grid_.Position(state), 1, critic);
-    decision.costate = critic.costate.cwiseQuotient(grid_.cell()).head(n_);
+    // The units blur a narrow way through, as where one swing fewer is just enough. Rehearsing
+    // the next steps finds it. It is no use if noise would knock the plant off it.
+    double least = -1;
+    for (Index k = 0; k < 2 * m_; ++k) {
+      move_ = best_;
+      move_(k / 2) = (k % 2 == 0 ? low_ : high_)(k / 2);
+      world_.model.Step(state, move_, next_);
+      if (problem_.method != Method::kConventional &&
+          !IsBelow(kNoNoise, ToSquare(world_.model.Noise()).diagonal().cwiseSqrt())) {
+        continue;
+      }
+      if (least < 0) least = (1 - kClearGain) * LookAhead(state, best_, 1);
+      const double cost = LookAhead(state, move_, kHeldSteps);
+      if (!(cost < least)) continue;
+      least = cost;
+      decision.action = move_;
+    }
   }
 
   void Transfer(Archive& archive) override {
     archive.Part("critic", grid_);
     archive.Array("laws", laws_);
     archive.Array("misses", misses_);
-    archive.Numbers("memos", {memos_[0].outcome.mean.data(), kMemoSize * memos_.size()});
     archive.Count("visits", visits_, kMaxCount);
-    archive.Count("relaxations", relaxations_, kMaxCount);
-    archive.Number("level", level_);
+    archive.Number("unrest", unrest_);
     archive.Part("random", random_);
   }
 
  private:
+  // What an action leads to.
+  struct Outcome {
+    double cost = 0;  // C(x, u), without the actor's error.
+    Point mean = Point::Zero();
+    Point deviation = Point::Zero();  // Of the noise.
+    RbfGrid::Critic critic;           // Its mean over the noise.
+  };
+
   Eigen::Ref<Matrix> Law(Index unit) { return laws_.middleCols((1 + n_) * unit, 1 + n_); }
   Eigen::Ref<Matrix> Miss(Index unit) { return misses_.middleCols((1 + n_) * unit, 1 + n_); }
 
-  void SetBowl() {
-    grid_.SetBowl(world_.anchor.centre(), world_.anchor.regulator().critic().slope);
+  void SetBowl() { grid_.SetBowl(ToPoint(world_.anchor.centre()), ToSquare(world_.anchor.bowl())); }
+
+  void Accumulate(const Point& state, double share, RbfGrid::Critic& sum) {
+    if (world_.terminals.empty() || !world_.terminals.Contains(state.head(n_))) {
+      grid_.Accumulate(state, share, sum);
+      return;
+    }
+    world_.terminals.Critic(state.head(n_), terminal_);
+    sum.value += share * terminal_.value;
+    sum.costate += share * ToPoint(terminal_.costate);
+    sum.slope += share * ToSquare(terminal_.slope);
   }
 
-  void Accumulate(const Point& position, double share, RbfGrid::Critic& sum) {
-    if (!world_.terminals.empty()) {
-      grid_.State(position, next_);
-      if (world_.terminals.Contains(next_)) {
-        world_.terminals.Critic(next_, terminal_);
-        const auto cell = grid_.cell().head(n_).asDiagonal();
-        sum.value += share * terminal_.value;
-        sum.costate.head(n_) += share * (cell * terminal_.costate);
-        sum.slope.topLeftCorner(n_, n_) += share * (cell * terminal_.slope * cell);
-        return;
+  // Of trial_ at state_. An action that costs over `bar` before its noise is counted is not judged
+  // further.
+  Outcome Judge(double bar = std::numeric_limits<double>::infinity()) {
+    world_.model.Step(state_, trial_, next_);
+    const double stage = backup_.Cost(state_, trial_);
+    Outcome outcome;
+    outcome.mean = ToPoint(next_);
+    Accumulate(outcome.mean, 1, outcome.critic);
+    outcome.cost = stage + problem_.discount * outcome.critic.value;
+    if (problem_.method == Method::kConventional || outcome.cost > bar) return outcome;
+
+    const Square noise = ToSquare(world_.model.Noise());
+    outcome.deviation = noise.diagonal().cwiseSqrt();
+    if (IsBelow(kSlightNoise, outcome.deviation)) {
+      outcome.critic.value += std::max(outcome.critic.slope.cwiseProduct(noise).sum() / 2, 0.0);
+    } else {
+      // Cubature along the columns of the Cholesky factor.
+      const Point first = noise.col(0) / outcome.deviation(0);
+      const Point second(0, std::sqrt(std::max(noise(1, 1) - first(1) * first(1), 0.0)));
+      outcome.critic = {};
+      for (const double reach : {-std::numbers::sqrt2, std::numbers::sqrt2}) {
+        Accumulate(outcome.mean + reach * first, 0.25, outcome.critic);
+        Accumulate(outcome.mean + reach * second, 0.25, outcome.critic);
       }
     }
-    grid_.Accumulate(position, share, sum);
-  }
-
-  // The critic's mean over η, by cubature.
-  RbfGrid::Critic Expect(const Outcome& outcome) {
-    RbfGrid::Critic sum;
-    if (outcome.noise_root(0, 0) == 0) {
-      Accumulate(outcome.mean, 1, sum);
-      return sum;
-    }
-    for (int k = 0; k < 2; ++k) {
-      Accumulate(outcome.mean + std::numbers::sqrt2 * outcome.noise_root.col(k), 0.25, sum);
-      Accumulate(outcome.mean - std::numbers::sqrt2 * outcome.noise_root.col(k), 0.25, sum);
-    }
-    return sum;
-  }
-
-  Outcome Foresee(const Vector& action) {
-    world_.model.Step(state_, action, next_);
-    Outcome outcome{.mean = grid_.Position(next_)};
-    if (problem_.method == Method::kConventional) return outcome;
-    const Matrix& noise = world_.model.Noise();
-    Square& root = outcome.noise_root;
-    root(0, 0) = std::sqrt(noise(0, 0));
-    if (n_ > 1) {
-      root(1, 0) = noise(1, 0) / root(0, 0);
-      root(1, 1) = std::sqrt(std::max(noise(1, 1) - root(1, 0) * root(1, 0), 0.0));
-    }
-    root.array().colwise() /= grid_.cell().array();
-    if (root.squaredNorm() < kSlightNoise * kSlightNoise) root.setZero();
+    outcome.cost = stage + problem_.discount * outcome.critic.value;
     return outcome;
+  }
+
+  bool IsBelow(double cells, const Point& deviation) const {
+    return deviation.cwiseQuotient(spacing_).squaredNorm() < cells * cells;
+  }
+
+  void Keep(const Outcome& outcome) {
+    best_ = trial_;
+    outcome_ = outcome;
   }
 
   // Starts a search from trial_. Where a bound is missing, the search spans what the action has
@@ -198,50 +228,59 @@ class GridPlanner final : public RbfPlanner {
       low_(j) = std::isfinite(lower(j)) ? lower(j) : trial_(j) - span;
       high_(j) = std::isfinite(upper(j)) ? upper(j) : trial_(j) + span;
     }
-    best_cost_ = std::numeric_limits<double>::quiet_NaN();
-    Try();
+    Keep(Judge());
   }
 
   // Keeps trial_ if it is the best action yet.
-  bool Try(bool verify = true) {
-    const bool first = std::isnan(best_cost_);
-    if (!first && trial_ == best_) return false;
-    const Outcome outcome = Foresee(trial_);
-    const RbfGrid::Critic critic = Expect(outcome);
-    const double stage = backup_.Cost(state_, trial_);
-    const double cost = stage + problem_.discount * critic.value;
-    if (verify && !first && !(cost < best_cost_)) return false;
-    best_ = trial_;
-    best_cost_ = cost;
-    best_stage_ = stage;
-    best_outcome_ = outcome;
-    best_critic_ = critic;
+  bool Try() {
+    if (trial_ == best_) return false;
+    const Outcome outcome = Judge(outcome_.cost);
+    if (!(outcome.cost < outcome_.cost)) return false;
+    Keep(outcome);
     return true;
   }
 
-  // Moves the best action toward the root of Theorem 2, as far as that lowers C.
-  void Refine(VectorView lower, VectorView upper, bool verify = true) {
-    local_ = &backup_.Linearise(state_, best_);
-    const auto per_cell = grid_.cell().cwiseInverse().eval();
-    backup_.next().costate = best_critic_.costate.cwiseProduct(per_cell).head(n_);
-    backup_.next().slope = Convex(best_critic_.slope)
-                               .cwiseProduct(per_cell * per_cell.transpose())
-                               .topLeftCorner(n_, n_);
+  // Theorem 2's root near the best action.
+  LocalActor& Newton(VectorView lower, VectorView upper) {
+    backup_.Linearise(state_, best_);
+    backup_.next().costate = outcome_.critic.costate.head(n_);
+    const Square cell = spacing_ * spacing_.transpose();
+    backup_.next().slope =
+        Convex(outcome_.critic.slope.cwiseProduct(cell)).cwiseQuotient(cell).topLeftCorner(n_, n_);
     lower_ = lower.cwiseMax(best_ - (high_ - low_) / kIntervals);
     upper_ = upper.cwiseMin(best_ + (high_ - low_) / kIntervals);
-    actor_ = &backup_.ActorTarget(lower_, upper_);
-    move_ = actor_->action - best_;
-    trial_ = actor_->action;
-    if (!Try(verify)) {
-      trial_ = best_ + 0.3 * move_;
-      Try();
-    }
-    actor_->action = best_;
+    return backup_.ActorTarget(lower_, upper_);
   }
 
-  void Visit(Index unit) {
+  // Sets trial_ to the actor's action.
+  void Act(const RbfGrid::Activation& active) {
+    trial_.setZero();
+    for (int k = 0; k < 4; ++k) trial_ += active.weights[k] * laws_.col((1 + n_) * active.units[k]);
+  }
+
+  // The cost of holding an action for some steps and then following the actor, without noise.
+  double LookAhead(VectorView state, const Vector& action, int held_steps) {
+    state_ = state;
+    double cost = 0;
+    double weight = 1;
+    for (int step = 0; step < kLookAheadSteps; ++step) {
+      Act(grid_.Activate(ToPoint(state_)));
+      if (step < held_steps) trial_ = action;
+      cost += weight * backup_.Cost(state_, trial_);
+      weight *= problem_.discount;
+      world_.model.Step(state_, trial_, next_);
+      state_ = next_;
+      if (world_.terminals.Contains(state_)) break;
+    }
+    RbfGrid::Critic end;
+    Accumulate(ToPoint(state_), 1, end);
+    return cost + weight * end.value;
+  }
+
+  void Visit(Index unit, double level) {
     const Point centre = grid_.Centre(unit);
-    grid_.State(centre, state_);
+    state_ = centre.head(n_);
+    spacing_ = grid_.Spacing(unit);
     trial_ = Law(unit).col(0);
     Begin(problem_.action_min, problem_.action_max);
     // Rivals: a corner of the actions' range, its opposite, and a point inside.
@@ -252,39 +291,36 @@ class GridPlanner final : public RbfPlanner {
     Try();
     trial_ = low_ + move_.cwiseProduct(high_ - low_);
     Try();
-    Refine(problem_.action_min, problem_.action_max);
-    if (!(std::abs(best_cost_) < kLargestValue) || !actor_->gain.allFinite()) return;
 
+    // A unit takes only as much of the Newton step as lowers C, so that sweeps settle.
+    LocalActor& actor = Newton(problem_.action_min, problem_.action_max);
+    trial_ = actor.action;
+    if (!Try()) {
+      trial_ = best_ + 0.3 * (actor.action - best_);
+      Try();
+    }
+    actor.action = best_;
+    if (!(std::abs(outcome_.cost) < kLargestValue) || !actor.gain.allFinite()) return;
     backup_.Teach(Law(unit), Miss(unit));
-    Memo& memo = memos_[unit];
-    memo.costate.head(n_) = backup_.CriticTarget().costate.cwiseProduct(grid_.cell().head(n_));
-    Square loop = Square::Identity();
-    loop.topLeftCorner(n_, n_).noalias() =
-        local_->jacobian.leftCols(n_) + local_->jacobian.rightCols(m_).lazyProduct(actor_->gain);
-    loop = grid_.cell().cwiseInverse().asDiagonal() * loop * grid_.cell().asDiagonal();
-    memo.outcome = best_outcome_;
-    memo.pull_back = problem_.discount * loop.transpose();
-    memo.costate -= memo.pull_back * best_critic_.costate;
-    memo.value = best_stage_ + backup_.ActorErrorCost();
+    const Point costate = ToPoint(backup_.CriticTarget().costate);
+    const double value = outcome_.cost + backup_.ActorErrorCost() - level;
 
-    const Point spread = memo.outcome.noise_root.rowwise().norm();
-    const double own =
-        (1 - (memo.outcome.mean - centre).array().abs() - spread.array()).max(0).prod();
+    // A slow plant's step mostly ends in the cell where it began, so most of an update would only
+    // come back as an echo at later visits. This takes those visits at once.
+    const Point travel = (outcome_.mean - centre).cwiseAbs() + outcome_.deviation;
+    const double own = (1 - travel.array() / spacing_.array()).max(0).prod();
+    const Matrix& jacobian = backup_.model().jacobian;
+    double drift = 0;
+    for (Index i = 0; i < n_; ++i) {
+      for (Index j = 0; j < n_; ++j) {
+        const double loop = jacobian(i, j) + jacobian.row(i).tail(m_).dot(actor.gain.col(j));
+        drift += std::abs(loop - (i == j ? 1 : 0)) * spacing_(j) / spacing_(i);
+      }
+    }
     const double rest = 1 - kLargestEcho * own;
-    memo.value_gain = 1 / rest;
-    memo.costate_gain = 1 / (rest + own * (loop - Square::Identity()).cwiseAbs().sum());
-    Relax(unit);
-  }
-
-  void Relax(Index unit) {
-    const Memo& memo = memos_[unit];
-    if (memo.value_gain == 0) return;
-    const RbfGrid::Critic next = Expect(memo.outcome);
-    const double target = memo.value + problem_.discount * next.value - level_;
-    const double value = grid_.value(unit) + memo.value_gain * (target - grid_.value(unit));
-    Point costate = grid_.costate(unit);
-    costate += memo.costate_gain * (memo.costate + memo.pull_back * next.costate - costate);
-    if (std::abs(value) + costate.lpNorm<1>() < kLargestValue) grid_.Set(unit, value, costate);
+    const Point change = (costate - grid_.costate(unit)) / (rest + own * drift);
+    if (!change.allFinite()) return;
+    grid_.Set(unit, std::lerp(grid_.value(unit), value, 1 / rest), grid_.costate(unit) + change);
   }
 
   RbfWorld world_;
@@ -293,21 +329,15 @@ class GridPlanner final : public RbfPlanner {
 
   RbfGrid grid_;
   Matrix laws_, misses_;  // Each unit's, side by side.
-  std::vector<Memo> memos_;
   std::int64_t visits_ = 0;
-  std::int64_t relaxations_ = 0;
-  double level_ = 0;
+  double unrest_ = 1;  // The largest recent change of a value, as a share of it.
   Random random_{0};
 
   RbfBackup backup_;
-  const LocalModel* local_ = nullptr;
-  LocalActor* actor_ = nullptr;
   LocalCritic terminal_;
   Vector state_, next_, best_, trial_, move_, low_, high_, lower_, upper_;
-  double best_cost_ = 0;
-  double best_stage_ = 0;
-  Outcome best_outcome_;
-  RbfGrid::Critic best_critic_;
+  Point spacing_ = Point::Ones();  // Of the units around state_.
+  Outcome outcome_;                // Of best_.
 };
 
 }  // namespace

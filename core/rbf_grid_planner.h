@@ -10,8 +10,7 @@
 namespace wary {
 
 // Each step visits some units in turn, and gives each its targets from Theorems 2 and 1, with the
-// action sought over its whole range. Between visits, cheap sweeps pass changes in the critic back
-// through the step that each unit last rehearsed.
+// action sought over its whole range.
 std::unique_ptr<RbfPlanner> MakeGridPlanner(const RbfWorld& world);
 
 }  // namespace wary

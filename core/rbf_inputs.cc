@@ -11,7 +11,8 @@ constexpr double kUnlimitedRadius = 4;
 
 }  // namespace
 
-RbfInputs::RbfInputs(const Problem& problem) : radius_(problem.states() + problem.actions()) {
+RbfInputs::RbfInputs(const Problem& problem)
+    : states_(problem.states()), radius_(problem.states() + problem.actions()) {
   const Index n = problem.states();
   radius_ << (problem.state_max - problem.state_min) / 2,
       (problem.action_max - problem.action_min) / 2;

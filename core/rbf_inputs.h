@@ -25,6 +25,13 @@ class RbfInputs {
   // The change of a signal that moves the inputs by 1.
   double radius(Index signal) const { return radius_(signal); }
 
+  auto state_radii() const { return radius_.head(states_); }
+
+  // The length of an offset between states, in radii.
+  double Length(VectorView offset) const { return offset.cwiseQuotient(state_radii()).norm(); }
+  // A quadratic form's mean at one radius from its centre in every state.
+  double Size(const Matrix& form) const { return form.diagonal().dot(state_radii().cwiseAbs2()); }
+
   void Embed(VectorView state, VectorView action, Eigen::Ref<Vector> inputs) const;
 
   // Given inputs = e(z), writes the derivative of each input in its own signal.
@@ -33,6 +40,7 @@ class RbfInputs {
   void Transfer(Archive& archive) { archive.Array("radius", radius_); }
 
  private:
+  Index states_;
   std::vector<Index> signal_;
   std::vector<bool> periodic_;
   Vector radius_;

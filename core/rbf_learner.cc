@@ -105,7 +105,7 @@ class RbfLearner final : public Learner {
   void Probe(VectorView state, const Decision& decision, Matrix& covariance) override {
     const Index n = problem_.states();
     regulator().Probe(state, model_.age(), covariance);
-    covariance *= 1;
+    covariance *= 1 / std::max(covariance.diagonal().maxCoeff(), 1.0);
     local_.point << state, decision.action;
     model_.Linearise(local_);
     for (Index j = 0; j < problem_.actions(); ++j) {

@@ -21,7 +21,7 @@ constexpr double kMostJudged = 64;
 RbfMemory::RbfMemory(Index inputs, Index states, Index capacity)
     : inputs_(inputs),
       states_(states),
-      table_(Matrix::Zero(capacity, 1 + inputs + kFields * states)),
+      table_(Matrix::Zero(capacity, 2 + inputs + kFields * states)),
       distances_(capacity),
       scores_(states),
       motion_(states) {}
@@ -50,7 +50,8 @@ void RbfMemory::DropFrom(double age) {
 double RbfMemory::Motion(Index state) {
   if (size_ == 0) return 0;
   const auto seen = changes().col(state);
-  return seen.cwiseAbs().cwiseMin((seen - errors().col(state)).cwiseAbs()).maxCoeff();
+  const auto size = seen.cwiseAbs().cwiseMin((seen - errors().col(state)).cwiseAbs());
+  return (size.array() / (1 + remoteness().array())).maxCoeff();
 }
 
 bool RbfMemory::Contradicted(double latest) {

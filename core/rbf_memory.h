@@ -24,7 +24,9 @@ class RbfMemory {
 
   // How many steps were added after each one.
   auto ages() { return table_.col(0).head(size_); }
-  auto inputs() { return table_.block(0, 1, size_, inputs_); }
+  // How far outside the region each one began, in half ranges, squared.
+  auto remoteness() { return table_.col(1).head(size_); }
+  auto inputs() { return table_.block(0, 2, size_, inputs_); }
   // The rest have a column per state.
   auto changes() { return Field(0); }    // x' − x
   auto noises() { return Field(1); }     // The error model's variance.
@@ -33,7 +35,7 @@ class RbfMemory {
   auto leverages() { return Field(4); }  // The step's share in its own prediction.
   auto surprises() { return Field(5); }  // The error of the prediction made before the step.
 
-  // For each state, the largest change in a step that was no spike.
+  // For each state, the largest change in a step that was no spike. Remote steps count for less.
   double Motion(Index state);
 
   // Whether the latest steps contradict the older ones. A surprise far from every older step, or
@@ -44,7 +46,7 @@ class RbfMemory {
 
  private:
   Eigen::Block<Matrix> Field(Index field) {
-    return table_.block(0, 1 + inputs_ + field * states_, size_, states_);
+    return table_.block(0, 2 + inputs_ + field * states_, size_, states_);
   }
 
   Index inputs_;

@@ -23,6 +23,10 @@ constexpr double kOutlier = 6.25;
 // The error model sees no squared error as more than this many variances.
 constexpr double kLargestError = 25;
 
+// A step half a range outside the region is trusted only to this share of its change, squared, so
+// that a runaway does not bend the model where it matters.
+constexpr double kBlur = 4e-4;
+
 // A step is news if the model's doubt was this share of its predicted variance.
 constexpr double kNews = 0.2;
 constexpr double kNoveltyFade = 0.99;
@@ -86,6 +90,7 @@ bool RbfModel::Learn(VectorView state, VectorView action, VectorView next) {
 
   if (!edges_.Observe(state, next, smooth_)) {
     const Index row = memory_.Add();
+    memory_.remoteness()(row) = edges_.Remoteness(state);
     memory_.inputs().row(row) = point_;
     memory_.changes().row(row) = next - state;
     memory_.errors().row(row) = next - smooth_;
@@ -123,8 +128,8 @@ void RbfModel::RefitNetwork(Index state) {
   auto doubts = memory_.doubts().col(state).array();
   auto leverages = memory_.leverages().col(state).array();
   auto variances = variances_.head(memory_.size());
-  variances = memory_.noises().col(state).array() + LeastVariance(state);
-  const double typical_noise = 1 / std::sqrt(variances.cwiseInverse().mean());
+  variances = memory_.noises().col(state).array() + LeastVariance(state) +
+              kBlur * memory_.remoteness().array() * memory_.changes().col(state).array().square();
   variances = variances.array().max(errors.square() / kOutlier - doubts);
 
   RbfNetwork& network = networks_[state];
@@ -136,7 +141,7 @@ void RbfModel::RefitNetwork(Index state) {
   errors = fit_.errors().array() * variances.array().sqrt() / (1 - leverages);
   doubts = variances.array() * leverages / (1 - leverages);
   fit_.EvidenceGradient(memory_.inputs(), network, evidence_gradient_);
-  scales_[state].Climb(evidence_gradient_, typical_noise);
+  scales_[state].Climb(evidence_gradient_, motion_(state));
 }
 
 void RbfModel::RefitErrorModel() {
@@ -154,6 +159,9 @@ void RbfModel::RefitErrorModel() {
     const auto freedom = 1 - memory_.leverages().row(row).transpose().array();
     const auto largest = (kLargestError * noise).sqrt();
     smooth_ = memory_.errors().row(row).transpose().array() * freedom.sqrt();
+    const auto change = memory_.changes().row(row).transpose().array();
+    smooth_.array() *=
+        (noise / (noise + kBlur * memory_.remoteness()(row) * change.square())).sqrt();
     smooth_ = std::sqrt(freedom.mean()) * smooth_.array().min(largest).max(-largest);
     error_model_.AddToRefit(noise_features_, factors_, smooth_, 1 - freedom.mean());
   }
@@ -220,10 +228,10 @@ void RbfModel::Predict(VectorView state, VectorView action, Prediction& predicti
   for (Index i = 0; i < state.size(); ++i) {
     overshoot += std::pow((smooth_(i) - prediction.mean(i)) / inputs_.radius(i), 2);
   }
-  const double remoteness = edges_.Remoteness(state);
+  const double strangeness = edges_.Strangeness(state);
   for (Index i = 0; i < state.size(); ++i) {
     prediction.model_variance(i) = networks_[i].Variance(point_) + LeastVariance(i) +
-                                   remoteness * motion_(i) * motion_(i) +
+                                   strangeness * motion_(i) * motion_(i) +
                                    overshoot * inputs_.radius(i) * inputs_.radius(i);
   }
 }
@@ -250,7 +258,14 @@ void RbfModel::Linearise(LocalModel& model) {
   noise_basis_.Jacobian(point_, noise_features_, feature_jacobian_);
   model.additive_covariance = error_model_.additive_covariance();
   error_model_.Factors(noise_features_, model.noise.factors);
-  term_jacobians_.noalias() = error_model_.terms().lazyProduct(feature_jacobian_);
+  // Each feature depends on one input or two.
+  term_jacobians_.setZero();
+  for (Index k = 0; k < feature_jacobian_.cols(); ++k) {
+    for (Index f = 0; f < feature_jacobian_.rows(); ++f) {
+      const double slope = feature_jacobian_(f, k);
+      if (slope != 0) term_jacobians_.col(k) += slope * error_model_.terms().col(f);
+    }
+  }
   Chain(term_jacobians_, model.noise.jacobians);
   if (model.ignorance.terms() > 0) LineariseIgnorance(model.ignorance);
 }

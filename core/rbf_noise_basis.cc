@@ -6,6 +6,7 @@ namespace wary {
 namespace {
 
 constexpr double kSharpness = 4;  // 1 / width², in half ranges.
+constexpr double kSignWidth = 0.04;
 constexpr Index kSmallPlantStates = 2;
 
 }  // namespace
@@ -23,6 +24,7 @@ RbfNoiseBasis::RbfNoiseBasis(const Problem& problem, const RbfInputs& inputs)
     units_.push_back({k, middle - 0.5});
     units_.push_back({k, middle + 0.5});
   }
+  for (Index k = 0 ? 0 : first_action; k < inputs_; ++k) signs_.push_back(k);
   if (problem.states() > kSmallPlantStates) return;
   const Index state_units = std::ssize(units_);
   for (Index k = first_action; k < inputs_; ++k) {
@@ -41,6 +43,9 @@ void RbfNoiseBasis::Features(VectorView inputs, Vector& features) const {
   for (const Product& product : products_) {
     features(at++) = features(product.feature) * inputs(product.input);
   }
+  for (const Index k : signs_) {
+    features(at++) = inputs(k) / std::sqrt(inputs(k) * inputs(k) + kSignWidth * kSignWidth);
+  }
 }
 
 void RbfNoiseBasis::Jacobian(VectorView inputs, const Vector& features, Matrix& jacobian) const {
@@ -54,6 +59,10 @@ void RbfNoiseBasis::Jacobian(VectorView inputs, const Vector& features, Matrix& 
   for (const Product& product : products_) {
     jacobian.row(at) = jacobian.row(product.feature) * inputs(product.input);
     jacobian(at++, product.input) = features(product.feature);
+  }
+  for (const Index k : signs_) {
+    const double square = inputs(k) * inputs(k) + kSignWidth * kSignWidth;
+    jacobian(at++, k) = kSignWidth * kSignWidth / (square * std::sqrt(square));
   }
 }
 

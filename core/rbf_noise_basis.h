@@ -14,11 +14,12 @@ namespace wary {
 // φ holds 1, the inputs, and two broad Gaussian units along each state. A small plant also gets a
 // unit at the middle of each action, and the states' units times each action, for an actuator whose
 // noise depends on the state. Variances take many steps to measure, so the units are few and fixed.
+// Last, a smoothed sign of each action lets one term be a deviation of the common form a + b |u|.
 class RbfNoiseBasis {
  public:
   RbfNoiseBasis(const Problem& problem, const RbfInputs& inputs);
 
-  Index size() const { return 1 + inputs_ + std::ssize(units_) + std::ssize(products_); }
+  Index size() const { return 1 + inputs_ + std::ssize(units_) + std::ssize(products_) + std::ssize(signs_); }
 
   void Features(VectorView inputs, Vector& features) const;
   // Given Features(), writes ∂φ/∂e.
@@ -37,6 +38,7 @@ class RbfNoiseBasis {
   Index inputs_;
   std::vector<Unit> units_;
   std::vector<Product> products_;
+  std::vector<Index> signs_;  // Inputs.
 };
 
 }  // namespace wary

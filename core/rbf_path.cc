@@ -60,11 +60,7 @@ Index RbfPathSolver::Horizon() const {
 }
 
 double RbfPathSolver::TypicalCost() const {
-  double cost = 1e-100;
-  for (Index i = 0; i < problem_.states(); ++i) {
-    cost += problem_.state_cost(i, i) * std::pow(world_.model.inputs().radius(i), 2);
-  }
-  return cost;
+  return world_.model.inputs().Size(problem_.state_cost) + 1e-100;
 }
 
 void RbfPathSolver::BoundFirstAction(VectorView lower, VectorView upper) {
@@ -112,9 +108,9 @@ void RbfPathSolver::Run(VectorView state, const RbfPath& guide, Index first, con
   const Index horizon = Horizon();
   typical_cost_ = TypicalCost();
   const Regulator& regulator = world_.anchor.regulator();
-  const Matrix& noise_slope = regulator.critic().slope;
+  const Matrix& noise_slope = world_.anchor.bowl();
   // Paths differ in length, so only noise beyond what the plant has at rest is charged.
-  const bool price_noise = problem_.method != Method::kConventional && !regulator.bounded() && 1;
+  const bool price_noise = problem_.method != Method::kConventional && 1;
   const double resting_noise = world_.anchor.NoiseCost();
 
   path.centres.col(0) = state;

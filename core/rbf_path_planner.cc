@@ -111,10 +111,7 @@ class PathPlanner final : public RbfPlanner {
   double Distance(VectorView a, VectorView b) {
     deviation_ = a - b;
     problem_.Wrap(deviation_);
-    double square = 0;
-    for (Index i = 0; i < a.size(); ++i)
-      square += std::pow(deviation_(i) / world_.model.inputs().radius(i), 2);
-    return std::sqrt(square);
+    return world_.model.inputs().Length(deviation_);
   }
 
   // Sets best_ to the cheapest path from the state that the regulator or a kept path can guide.

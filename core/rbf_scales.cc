@@ -12,11 +12,11 @@ constexpr double kLogLengthVariance = 2;
 constexpr double kShortestLog = -3.5;
 constexpr double kLongestLog = 5;
 
-// Each e-fold of amplitude must earn this much evidence, so a linear plant keeps no curvature that
-// came by chance. The floor, in deviations of the noise, leaves a gradient to climb back by.
-constexpr double kAmplitudePrice = 1;
-constexpr double kLeastAmplitude = 0.2;
-constexpr double kLargestLogAmplitude = 10;
+// So has the amplitude's, around the largest change in a step. That holds the units at the edge of
+// what the data can detect. If they could fade further, the error model would take every misfit
+// for noise, and leave no gradient to climb back by.
+constexpr double kLogAmplitudeVariance = 2;
+constexpr double kLargestLogAmplitude = 12;
 
 constexpr double kLongestStride = 0.4;
 constexpr double kShortestStride = 0.02;
@@ -29,19 +29,19 @@ RbfScales::RbfScales(Index signals)
   logs_(signals) = -1;
 }
 
-void RbfScales::Climb(VectorView evidence_gradient, double noise) {
+void RbfScales::Climb(VectorView evidence_gradient, double motion) {
+  const double usual_amplitude = std::log(1 * motion + 1e-9);
   const Index amplitude = logs_.size() - 1;
   for (Index i = 0; i <= amplitude; ++i) {
-    const double prior =
-        i == amplitude ? -kAmplitudePrice : (kUsualLogLength - logs_(i)) / kLogLengthVariance;
+    const double prior = i == amplitude ? (usual_amplitude - logs_(i)) / kLogAmplitudeVariance
+                                        : (kUsualLogLength - logs_(i)) / kLogLengthVariance;
     const double slope = evidence_gradient(i) + prior;
     const double stride = std::abs(strides_(i)) * (slope * strides_(i) > 0 ? 1.3 : 0.6);
     strides_(i) = std::copysign(std::clamp(stride, kShortestStride, kLongestStride), slope);
   }
   logs_ += strides_;
   logs_.head(amplitude) = logs_.head(amplitude).cwiseMax(kShortestLog).cwiseMin(kLongestLog);
-  logs_(amplitude) =
-      std::min(std::max(logs_(amplitude), std::log(kLeastAmplitude * noise)), kLargestLogAmplitude);
+  logs_(amplitude) = std::min(logs_(amplitude), kLargestLogAmplitude);
 }
 
 void RbfScales::Transfer(Archive& archive) {

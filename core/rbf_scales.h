@@ -18,8 +18,8 @@ class RbfScales {
   // As RbfFit takes them.
   const Vector& logs() const { return logs_; }
 
-  // `noise` is a typical deviation of the noise in the fitted steps.
-  void Climb(VectorView evidence_gradient, double noise);
+  // `motion` is the largest of the fitted targets.
+  void Climb(VectorView evidence_gradient, double motion);
 
   void Transfer(Archive& archive);
 
