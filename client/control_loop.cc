@@ -72,8 +72,15 @@ const Command& ControlLoop::Step(const Observation& observation) {
   if (observation.after_gap) in_step_ = false;
 
   if (!absl::IsAborted(command_.status)) command_.status = Exchange(deadline);
+  // The loop that this one is taking over from has used more numbers since Attach().
+  for (int shift = 4; !answered_ && absl::IsFailedPrecondition(command_.status) && shift < 40;
+       ++shift) {
+    request_.set_sequence(request_.sequence() + (std::uint64_t{1} << shift));
+    command_.status = Exchange(deadline);
+  }
   in_step_ = command_.status.ok();
   if (in_step_) {
+    answered_ = true;
     command_.action.assign(command_.reply.action().begin(), command_.reply.action().end());
     accepted_setpoint_ = setpoint_;
     return command_;

@@ -61,6 +61,7 @@ class ControlLoop {
   Command command_;
   std::vector<double> setpoint_;           // The caller's latest.
   std::vector<double> accepted_setpoint_;  // The latest that the server has acknowledged.
+  bool answered_ = false;                  // Any step has been.
   bool in_step_ = false;                   // This stream answered the previous step.
 };
 

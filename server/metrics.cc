@@ -37,6 +37,7 @@ class Metrics::Collector final : public prometheus::Collectable {
 
   std::vector<prometheus::MetricFamily> Collect() const override {
     std::vector<double> buckets;
+    buckets.reserve(metrics_.steps_.size());
     for (auto& bucket : metrics_.steps_) buckets.push_back(static_cast<double>(bucket.exchange(0)));
     latency_.ObserveMultiple(buckets, Seconds(Clock::duration(metrics_.latency_sum_.exchange(0))));
     steps_.Increment(std::reduce(buckets.begin(), buckets.end()));

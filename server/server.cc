@@ -82,7 +82,7 @@ absl::Status Serve(const ServerOptions& options, const Access& access, SessionTa
   Log(Level::kInfo, "draining");
   std::this_thread::sleep_for(std::chrono::duration<double>(options.drain_seconds));
   server->Shutdown(std::chrono::system_clock::now() + kShutdownGrace);
-  steps.Drain();
+  steps.Stop();
   return absl::OkStatus();
 }
 

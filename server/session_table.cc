@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "core/status_macros.h"
 #include "server/log.h"
@@ -189,11 +190,13 @@ absl::Status SessionTable::Checkpoint() {
 absl::Status SessionTable::Close() {
   const std::lock_guard lock(write_mutex_);
   // Journals go first: they are small, and enough if the process is killed before it has finished.
-  WARY_RETURN_IF_ERROR(WriteChanges(Clock::time_point::min(), 0));
-  while (!ResidentSlots().empty()) {
-    WARY_RETURN_IF_ERROR(WriteChanges(Clock::time_point::max(), kSnapshotBytesPerCheckpoint));
+  absl::Status status = WriteChanges(Clock::time_point::min(), 0);
+  const bool journalled = std::ranges::none_of(ResidentSlots(), &Slot::unsaved);
+  while (status.ok() && !ResidentSlots().empty()) {
+    status = WriteChanges(Clock::time_point::max(), kSnapshotBytesPerCheckpoint);
   }
-  return absl::OkStatus();
+  if (status.ok() || journalled) return absl::OkStatus();
+  return {status.code(), absl::StrCat("the latest steps were not stored: ", status.message())};
 }
 
 absl::Status SessionTable::WriteChanges(Clock::time_point idle_since, std::size_t snapshot_budget) {

@@ -44,7 +44,8 @@ class SessionTable {
 
   // Stores the steps since the last call, and moves idle sessions out of memory.
   absl::Status Checkpoint();
-  // Stores a snapshot of every session. Call it once nothing else is using the table.
+  // Stores a snapshot of every session, and fails if any step is lost. Call it once nothing else
+  // is using the table.
   absl::Status Close();
 
   // False from a failed write until a checkpoint has succeeded.

@@ -16,7 +16,10 @@ using std::chrono::milliseconds;
 
 // Work shorter than this is done on the spot: handing it to another thread would gain little.
 constexpr Clock::duration kBrief = microseconds(250);
-constexpr Clock::duration kMaxReplayTime = milliseconds(500);
+// How long loading may spend on replay. A large snapshot earns more, or it would be rewritten
+// every few steps.
+constexpr Clock::duration kReplayTime = milliseconds(500);
+constexpr Clock::duration kReplayTimePerMegabyte = milliseconds(200);
 // If the store stalls, a journal this long gives way to a snapshot.
 constexpr std::size_t kMaxJournalBytes = std::size_t{4} << 20;
 constexpr std::size_t kMinReplayBytes = std::size_t{64} << 10;
@@ -82,7 +85,7 @@ std::optional<v1::SessionSummary> Slot::Summarize() {
 
 absl::Status Slot::Load() {
   if (!session_) {
-    const absl::Status status = LoadRecords();
+    absl::Status status = LoadRecords();
     if (absl::IsNotFound(status)) return status;
     if (!status.ok()) {
       const std::string cause(status.message());
@@ -151,7 +154,9 @@ void Slot::Unload(Clock::time_point idle_since) {
 std::optional<SessionWrite> Slot::TakeChanges(Snapshots snapshots) {
   std::unique_lock lock(mutex_);
   // Once a journal is as long as the snapshot, a new snapshot no more than doubles the writing.
-  const bool due = needs_snapshot_ || replay_time_ > kMaxReplayTime ||
+  const bool due = needs_snapshot_ ||
+                   replay_time_ > kReplayTime + kReplayTimePerMegabyte *
+                                                    static_cast<int>(snapshot_bytes_ >> 20) ||
                    replay_bytes_ > std::max(snapshot_bytes_, kMinReplayBytes) ||
                    (snapshots == Snapshots::kAlways && replay_bytes_ > 0);
   const bool snapshot = due && snapshots != Snapshots::kNever;

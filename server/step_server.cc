@@ -216,11 +216,8 @@ void StepServer::Start() {
   }
 }
 
-void StepServer::Drain() {
+void StepServer::Stop() {
   for (int calls = calls_; calls != 0; calls = calls_) calls_.wait(calls);
-}
-
-StepServer::~StepServer() {
   for (const auto& queue : queues_) queue->Shutdown();
 }
 

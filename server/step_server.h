@@ -22,12 +22,11 @@ class StepServer {
   // Adds its queues to the builder.
   StepServer(Service& service, SessionTable& table, const Access& access, Metrics& metrics,
              int max_streams, grpc::ServerBuilder& builder);
-  ~StepServer();
 
   // Call once the gRPC server has started.
   void Start();
   // Waits for the last calls. Call between shutting the gRPC server down and destroying it.
-  void Drain();
+  void Stop();
 
  private:
   class Call;

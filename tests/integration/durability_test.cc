@@ -236,6 +236,7 @@ TEST_F(Durability, ALoopSurvivesRefusalsAndYieldsToATakeover) {
   EXPECT_EQ(client().GetSession("oven").value().config().states(0).target(), 1);
 
   ControlLoop successor = Attach("oven");
+  for (int i = 0; i < 100; ++i) loop.Step({.state = good});
   EXPECT_THAT(successor.Step({.state = good}).status, IsOk());
   EXPECT_THAT(loop.Step({.state = good}).status, Fails(Code::kAborted, "taken over"));
   Restart(SIGTERM);

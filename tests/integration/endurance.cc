@@ -209,6 +209,23 @@ TEST(Endurance, Soak) {
   EXPECT_EQ(server.Stop(), 0);
 }
 
+// Long enough for keepalive to drop the stream, if the two sides disagreed about it.
+TEST(Endurance, Silence) {
+  ServerProcess server;
+  ASSERT_THAT(server.Start(), IsOk());
+  const Client client = server.Connect();
+  TestPlant plant(client.CreateSession("", TestConfig()).value().session_id());
+  const auto stream = client.OpenStream();
+  plant.Run(*stream, 10);
+  for (const int seconds : {1, 2, 3, 90}) {
+    absl::SleepFor(absl::Seconds(seconds));
+    const absl::Time start = absl::Now();
+    plant.Run(*stream, 1);
+    absl::PrintF("after %2d s: %.0f us\n", seconds,
+                 absl::ToDoubleMicroseconds(absl::Now() - start));
+  }
+}
+
 TEST(Endurance, Neighbours) {
   ServerProcess server;
   ASSERT_THAT(server.Start(), IsOk());
