@@ -72,11 +72,11 @@ std::optional<std::int64_t> ChangeDetector::WatchCorrelation(const Vector& error
   for (std::size_t w = 0; w < windows_.size(); ++w) {
     Window& window = windows_[w];
     const double keep = 1 - 1 / kMemories[w];
-    window.score =
-        keep * window.score + error_.matrix().lazyProduct(features_.matrix().transpose()).array();
-    window.variance =
-        keep * keep * window.variance +
-        error_variance_.matrix().lazyProduct(features_.square().matrix().transpose()).array();
+    for (Index j = 0; j < features_.size(); ++j) {
+      window.score.col(j) = keep * window.score.col(j) + features_(j) * error_;
+      window.variance.col(j) =
+          keep * keep * window.variance.col(j) + features_(j) * features_(j) * error_variance_;
+    }
     if ((window.score.square() > kScoreAlarm * window.variance + 1e-100).any()) {
       return std::llround(std::min(kMemories[w], steps_) * 0.5);
     }

@@ -2,6 +2,7 @@
 
 #include <Eigen/Cholesky>
 #include <cmath>
+#include <optional>
 #include <string_view>
 #include <utility>
 
@@ -12,6 +13,7 @@
 #include "core/monitor.h"
 #include "core/problem.h"
 #include "core/random.h"
+#include "core/rate_governor.h"
 #include "core/rbf_learner.h"
 #include "core/regulator.h"
 #include "core/report.h"
@@ -91,6 +93,7 @@ class DhpController final : public Controller {
         probe_(problem_.actions(), problem_.actions()),
         cholesky_(problem_.actions()) {
     supervisor_.Configure(config_, units_);
+    StartGovernor();
     if (config_.initial_state_matrix.empty()) return;
     Matrix jacobian(problem_.states(), problem_.states() + problem_.actions());
     jacobian << MapToProblem(config_.initial_state_matrix, units_.states, units_.states),
@@ -103,12 +106,16 @@ class DhpController final : public Controller {
 
   absl::Status Step(const Observation& observation) override {
     if (absl::Status status = Validate(observation); !status.ok()) return status;
-    MoveSetpoint(observation.setpoint);
+    CatchUp();
+    const bool moved = MoveSetpoint(observation.setpoint);
     answer_.data_fault = Observe(observation);
 
     const Vector& state = monitor_.state();
     LookAhead(state);
-    if (config_.mode != Mode::kFrozen || frozen_rehearsals_ > 0) learner_->Rehearse(ahead_);
+    const bool rehearses = config_.mode != Mode::kFrozen || frozen_rehearsals_ > 0;
+    const bool later = !moved && !observation.episode_start && learner_->CanRehearseLater();
+    if (rehearses && !later) Rehearse(ahead_);
+    behind_ = rehearses && later;
     frozen_rehearsals_ = std::max(frozen_rehearsals_ - 1, 0);
     Decide(state, answer_);
     if (std::exchange(watched_, config_.mode == Mode::kWatch) && !watched_ && !answer_.fallback) {
@@ -129,11 +136,20 @@ class DhpController final : public Controller {
     return absl::OkStatus();
   }
 
+  void CatchUp() override {
+    if (!std::exchange(behind_, false)) return;
+    state_ = expected_.mean;
+    problem_.WrapIntoRange(state_);
+    LookAhead(state_);
+    Rehearse(ahead_);
+  }
+
   absl::StatusOr<Answer> Evaluate(std::span<const double> state,
                                   std::span<const double> action) override {
     absl::Status status = Check("state", state, config_.states, Need::kRequired);
     status.Update(Check("action", action, config_.actions, Need::kOptional));
     if (!status.ok()) return status;
+    CatchUp();
     Answer answer = BlankAnswer(config_.states.size(), config_.actions.size());
     ToProblem(state, state_);
     LookAhead(state_);
@@ -152,18 +168,27 @@ class DhpController final : public Controller {
   absl::Status Update(const Revision& revision) override {
     absl::StatusOr<Config> revised = Revise(config_, revision);
     if (!revised.ok()) return revised.status();
+    CatchUp();
     config_ = *std::move(revised);
     supervisor_.Configure(config_, units_);
     if (revision.signals.empty() && revision.state_cost.empty() && revision.action_cost.empty()) {
       return absl::OkStatus();
     }
     units_.Pose(config_, problem_);
+    StartGovernor();
     Retarget();
-    for (int round = 0; round < kUpdateRehearsals; ++round) learner_->Rehearse(monitor_.state());
+    for (int round = 0; round < kUpdateRehearsals; ++round) Rehearse(monitor_.state());
     return absl::OkStatus();
   }
 
+  void Converge() override {
+    CatchUp();
+    learner_->Converge(monitor_.state());
+    for (int round = 0; round < kUpdateRehearsals; ++round) Rehearse(monitor_.state());
+  }
+
   Report MakeReport() override {
+    CatchUp();
     Report report;
     report.steps = steps_;
     report.condition = answer_.condition;
@@ -175,6 +200,7 @@ class DhpController final : public Controller {
   }
 
   void Transfer(Archive& archive) override {
+    CatchUp();
     // The origin is where the targets were at creation, which config() no longer tells.
     const Units created = units_;
     archive.Array("state_origin", units_.states.origin);
@@ -188,6 +214,7 @@ class DhpController final : public Controller {
     archive.Part("monitor", monitor_);
     archive.Part("actuator", actuator_);
     archive.Part("supervisor", supervisor_);
+    if (governor_) archive.Part("governor", *governor_);
     archive.Part("random", random_);
     archive.Count("steps", steps_, kMaxCount);
     archive.Count("frozen_rehearsals", frozen_rehearsals_, kFrozenRehearsals);
@@ -219,18 +246,29 @@ class DhpController final : public Controller {
     problem_.WrapIntoRange(state);
   }
 
+  void StartGovernor() {
+    if (governor_ || !problem_.action_rate.array().isFinite().any()) return;
+    governor_.emplace(problem_, learner_->regulator());
+  }
+
+  void Rehearse(const Vector& state) {
+    learner_->Rehearse(state);
+    if (governor_) governor_->Rehearse(learner_->regulator());
+  }
+
   void Retarget() {
     learner_->Retarget();
     frozen_rehearsals_ = config_.mode == Mode::kFrozen ? kFrozenRehearsals : 0;
   }
 
-  void MoveSetpoint(std::span<const double> setpoint) {
+  bool MoveSetpoint(std::span<const double> setpoint) {
     if (setpoint.empty() || std::ranges::equal(setpoint, config_.states, {}, {}, &Signal::target)) {
-      return;
+      return false;
     }
     for (std::size_t i = 0; i < setpoint.size(); ++i) config_.states[i].target = setpoint[i];
     units_.states.ToProblem(setpoint, problem_.setpoint);
     Retarget();
+    return true;
   }
 
   DataFault Observe(const Observation& observation) {
@@ -268,6 +306,7 @@ class DhpController final : public Controller {
   void Decide(const Vector& state, Answer& answer) {
     actuator_.Bounds(lower_, upper_);
     learner_->Decide(ahead_, lower_, upper_, decision_);
+    if (governor_) governor_->Govern(ahead_, actuator_.command(0), *learner_, decision_.action);
     answer.fallback = supervisor_.FallsBack(state);
     supervisor_.Steer(state, answer.fallback, lower_, upper_, decision_);
 
@@ -290,7 +329,11 @@ class DhpController final : public Controller {
   void Randomise() {
     learner_->Probe(ahead_, decision_, probe_);
     decision_.covariance += probe_;
-    decision_.covariance *= supervisor_.probe_share() * supervisor_.probe_share();
+    // A probe that filled the whole of max_rate would leave none for control.
+    action_ = (problem_.action_rate.array() / 2 * decision_.covariance.diagonal().array().rsqrt())
+                  .min(1) *
+              supervisor_.probe_share();
+    decision_.covariance = action_.asDiagonal() * decision_.covariance * action_.asDiagonal();
     cholesky_.compute(decision_.covariance);
     for (double& draw : action_) draw = random_.Symmetric();
     if (cholesky_.info() != Eigen::Success || !cholesky_.matrixLLT().allFinite()) return;
@@ -361,10 +404,12 @@ class DhpController final : public Controller {
   Monitor monitor_;
   Actuator actuator_;
   Supervisor supervisor_;
+  std::optional<RateGovernor> governor_;  // Where some action has a max_rate.
   Random random_;
   Answer answer_;
   Prediction expected_;  // Of the next reading.
   bool expectation_stale_ = false;
+  bool behind_ = false;  // The last step's rehearsal is still to come.
   bool episode_over_ = false;
   bool watched_ = false;  // The last step was in watch mode.
   int frozen_rehearsals_ = 0;

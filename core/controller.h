@@ -109,12 +109,20 @@ class Controller {
   // The answer of the latest Step() that succeeded.
   virtual const Answer& answer() const = 0;
 
+  // Does the learning that Step() left for later. Call it once the action is on its way, to keep
+  // that work out of the next Step(). Results are the same if it is never called.
+  virtual void CatchUp() = 0;
+
   // What Step() would answer at the state without probing. A given action replaces the policy's in
   // the prediction only. Changes nothing that a later call can see.
   virtual absl::StatusOr<Answer> Evaluate(std::span<const double> state,
                                           std::span<const double> action) = 0;
 
   virtual absl::Status Update(const Revision& revision) = 0;
+
+  // Refits and rehearses on the steps already learned until the policy stops moving, as after a
+  // log. Work is bounded, but is that of hundreds of steps.
+  virtual void Converge() = 0;
 
   virtual Report MakeReport() = 0;
 

@@ -3,17 +3,20 @@
 #include <cmath>
 
 #include "core/error_model.h"
+#include "core/fixed_size.h"
 #include "core/random.h"
 
 namespace wary {
 namespace {
 
 constexpr double kLeastVariance = 1e-12;
+// Keeps a covariance definite when its variances differ by more than a double can hold.
+constexpr double kDefinite = 1 + 1e-11;
 constexpr double kStep = 0.5;
 constexpr double kMomentum = 0.7;
 // A term's size is the number of steps' worth of variance that it explains. One that the data do
 // not support is held at this size, turning to where they would support it most.
-constexpr double kLeastSize = 0.3;
+constexpr double kLeastSize = 0.1;
 
 // One Jacobi sweep toward making `symmetric` diagonal. Each rotation also goes to `also`.
 template <typename Also>
@@ -37,18 +40,15 @@ void MultiplyTerms(const Matrix& left, Matrix& stacked, Matrix& block) {
   }
 }
 
-// Factors a covariance whose variances may differ by more than a double can hold.
-void Factor(Matrix& covariance, Eigen::LLT<Matrix>& cholesky) {
-  covariance.diagonal() *= 1 + 1e-11;
-  cholesky.compute(covariance);
-}
-
 }  // namespace
 
 ErrorModel::ErrorModel(Index states, Index features, Index terms)
     : additive_(Matrix::Identity(states, states)),
+      typical_(additive_),
       terms_(states * terms, features),
       velocity_(Matrix::Zero(states * terms, features)),
+      effects_(Matrix::Zero(states, std::min(terms, features))),
+      gain_noise_(Vector::Constant(effects_.cols(), 0.7)),
       prior_variance_(Vector::Ones(states)),
       colour_(states, states),
       whiten_(states, states),
@@ -56,23 +56,23 @@ ErrorModel::ErrorModel(Index states, Index features, Index terms)
       slope_(states, states),
       precision_(states),
       term_gradient_(velocity_),
-      curvature_(features * (features + 1) / 2, states),
+      curvature_(states, features * (features + 1) / 2),
       white_terms_(velocity_),
       old_terms_(velocity_),
       old_additive_(states, states),
-      shrinkage_(features, terms),
-      column_metric_(states, features),
+      firmness_(velocity_),
+      information_(states, features),
+      own_information_(states, features),
       square_(states, states),
       inverse_(states, states),
       white_factors_(states, terms),
-      pull_(states, terms),
+
       block_(states, features),
       metric_(features, features),
 
-      white_residual_(states),
       score_(states),
-      outer_(curvature_.rows()),
-      sizes_(features),
+
+      force_(features),
       move_(features),
       diagonal_(states),
       state_cholesky_(states),
@@ -90,45 +90,76 @@ void ErrorModel::Factors(VectorView features, Matrix& factors) const {
 }
 
 void ErrorModel::Covariance(const Matrix& factors, Matrix& covariance) const {
-  covariance.noalias() = additive_ + factors.lazyProduct(factors.transpose());
+  WithRows(additive_.rows(), [&](auto size) {
+    auto sum = size.All(covariance);
+    sum = size.All(additive_);
+    for (Index k = 0; k < factors.cols(); ++k) AddOuter(size, size.At(factors.data(), k), 1, sum);
+  });
 }
 
 void ErrorModel::AddToRefit(VectorView features, const Matrix& factors, VectorView residual,
                             double leverage) {
-  const Index states = additive_.rows();
-  const double freedom = 1 - leverage;
-  white_factors_.noalias() = whiten_.lazyProduct(factors);
-  white_residual_.noalias() = whiten_.lazyProduct(residual);
-  square_.noalias() = white_factors_.lazyProduct(white_factors_.transpose());
-  square_.diagonal().array() += 1;
-  Factor(square_, state_cholesky_);
-  inverse_.setIdentity();
-  state_cholesky_.solveInPlace(inverse_);
-  score_.noalias() = inverse_.lazyProduct(white_residual_);
+  WithRows(additive_.rows(),
+           [&](auto size) { Accumulate(size, features, factors, residual, 1 - leverage); });
+}
+
+template <typename Size>
+void ErrorModel::Accumulate(const Size& size, VectorView features, const Matrix& factors,
+                            VectorView residual, double freedom) {
+  using Column = typename Size::Column;
+  using Square = typename Size::Square;
+  const Index states = size.count();
+  const auto whitened = [&](const double* values) {
+    Column white = Column::Zero(states);
+    AddProduct(size, whiten_.data(), values, states, white);
+    return white;
+  };
+  Square multiplied = Square::Zero(states, states);
+  for (Index k = 0; k < factors.cols(); ++k) {
+    const Column white = whitened(&factors(0, k));
+    size.At(white_factors_.data(), k) = white;
+    AddOuter(size, white, 1, multiplied);
+  }
+  // Weighted as the forward model weighs it, so that one wild step does not stand for all.
+  const double weight = 1 / (1 + multiplied.trace());
+  size.All(spread_) += weight * multiplied;
+  weight_ += weight;
+
+  Square& slope = multiplied;  // Becomes P⁻¹, and then P⁻¹rrᵀP⁻¹ − P⁻¹.
+  slope.diagonal().array() = (slope.diagonal().array() + 1) * kDefinite;
+  InvertDefinite(size, slope);
+  const Column white_residual = whitened(residual.data());
+  Column score = Column::Zero(states);
+  AddProduct(size, slope.data(), white_residual.data(), states, score);
   // No one step may outweigh the others, however strongly the states are correlated.
   const double limit = 50.0 + 2.0 * static_cast<double>(states);
-  const double distance = score_.dot(white_residual_);
-  if (distance > limit) score_ *= std::sqrt(limit / distance);
-
-  square_.noalias() = score_.lazyProduct(score_.transpose()) - freedom * inverse_;
-  pull_.noalias() = square_.lazyProduct(white_factors_);
-  term_gradient_.noalias() +=
-      Eigen::Map<Vector>(pull_.data(), pull_.size()).lazyProduct(features.transpose());
-  slope_ += square_;
-  diagonal_ = freedom * inverse_.diagonal();
-  precision_ += diagonal_;
-  for (Index j = 0, at = 0; j < features.size(); at += features.size() - j, ++j) {
-    outer_.segment(at, features.size() - j) = features(j) * features.tail(features.size() - j);
-  }
-  curvature_.noalias() += outer_.lazyProduct(diagonal_.transpose());
-  spread_.noalias() += factors.lazyProduct(factors.transpose());
+  const double distance = score.dot(white_residual);
+  const Column precision = freedom * slope.diagonal();
+  slope *= -freedom;
+  AddOuter(size, score, distance > limit ? limit / distance : 1, slope);
+  size.All(slope_) += slope;
+  size.At(precision_.data()) += precision;
   freedom_ += freedom;
+
+  for (Index k = 0; k < factors.cols(); ++k) {
+    Column pull = Column::Zero(states);
+    AddProduct(size, slope.data(), &white_factors_(0, k), states, pull);
+    for (Index j = 0; j < features.size(); ++j)
+      size.At(&term_gradient_(0, j), k) += features(j) * pull;
+  }
+  for (Index j = 0, at = 0; j < features.size(); ++j) {
+    const Column scaled = features(j) * precision;
+    for (Index l = j; l < features.size(); ++l)
+      size.At(curvature_.data(), at++) += features(l) * scaled;
+  }
 }
 
 bool ErrorModel::FinishRefit() {
   old_additive_ = additive_;
   old_terms_ = terms_;
+  AddGainNoise(-1);
   StepTerms();
+  AddGainNoise(1);
   StepAdditive();
   const bool finite =
       additive_.allFinite() && terms_.allFinite() && spread_.allFinite() && velocity_.allFinite();
@@ -138,6 +169,9 @@ bool ErrorModel::FinishRefit() {
     velocity_.setZero();
     spread_.setZero();
   }
+  inverse_.noalias() = colour_.lazyProduct(spread_);
+  typical_.noalias() = inverse_.lazyProduct(colour_.transpose()) / (1 + weight_);
+  typical_ += additive_;
   BeginRefit();
   return finite;
 }
@@ -146,10 +180,10 @@ void ErrorModel::StepAdditive() {
   // A few imagined steps draw P₀ toward its own diagonal and, at first, toward the prior. The
   // prior's share halves with each real step, since real noise may be any amount smaller.
   const double imagined = 1 + static_cast<double>(additive_.rows()) * 0.5;
-  const double prior_share = std::exp2(-freedom_ * 1.0);
+  const double prior_share = std::exp2(-freedom_ * 2.0);
   diagonal_ = (1 - prior_share) * additive_.diagonal() + prior_share * prior_variance_;
-  slope_.noalias() +=
-      imagined * (whiten_ * diagonal_.asDiagonal()).lazyProduct(whiten_.transpose());
+  square_ = imagined * whiten_ * diagonal_.asDiagonal();
+  slope_.noalias() += square_.lazyProduct(whiten_.transpose());
   slope_.diagonal().array() -= imagined;
   precision_.array() += imagined;
 
@@ -164,68 +198,118 @@ void ErrorModel::StepAdditive() {
 
 // Each column of each term pays price × log(threshold + size) / 2. That shrinks a column that
 // chance could explain to nothing and leaves a large one be, so noise is additive until the data
-// say otherwise, and then multiplies as few inputs as they allow.
-void ErrorModel::PriceColumns() {
+// say otherwise, and then multiplies as few inputs as they allow. Sets the term's rows of
+// firmness_.
+void ErrorModel::PriceColumns(Index k) {
   const Index states = additive_.rows();
   const double steps = 1 + freedom_;
-  const double price = 1.0 * (static_cast<double>(states) + 0.0);
-  const double chance = 3.0 * std::sqrt(static_cast<double>(states) / steps);
-  for (Index k = 0; k < term_count(); ++k) {
-    auto term = white_terms_.middleRows(k * states, states);
-    sizes_.noalias() = term.cwiseAbs2().cwiseProduct(column_metric_).colwise().sum().transpose();
-    if (const double size = sizes_.sum(); size < kLeastSize) {
-      const double nudge = 0.1 * kLeastSize / static_cast<double>(term.size());
-      term *= std::sqrt(kLeastSize / std::max(size, 0.1 * kLeastSize));
-      for (Index j = 0; j < term.cols(); ++j) {
-        for (Index i = 0; i < states; ++i) {
-          term(i, j) += random_.Symmetric() * std::sqrt(nudge / column_metric_(i, j));
-        }
-      }
-    }
-    // The larger a term is, the better the data fix its other columns, and the harder they are
-    // held.
-    const double threshold = price / (chance + 3.0 * std::min(sizes_.sum() / steps, 1.0));
-    shrinkage_.col(k) = price / (threshold + sizes_.array());
-    // What the price takes from the term goes to P₀, which could otherwise collapse.
+  auto term = white_terms_.middleRows(k * states, states);
+  double size = term.cwiseAbs2().cwiseProduct(information_).sum();
+  if (size < kLeastSize) {
+    term *= std::sqrt(kLeastSize / std::max(size, 0.1 * kLeastSize));
+    const double nudge = 0.1 * kLeastSize / static_cast<double>(term.size());
     for (Index j = 0; j < term.cols(); ++j) {
-      const double share =
-          1.0 * shrinkage_(j, k) * sizes_(j) / (term.col(j).squaredNorm() + 1e-300);
-      slope_.noalias() += share * term.col(j).lazyProduct(term.col(j).transpose());
+      for (Index i = 0; i < states; ++i)
+        term(i, j) += random_.Symmetric() * std::sqrt(nudge / information_(i, j));
     }
   }
+  if (k < effects_.cols()) {
+    score_.noalias() = gain_noise_(k) * whiten_.lazyProduct(effects_.col(k));
+    size += score_.cwiseAbs2().dot(information_.col(term.cols() - 1 - k));
+  }
+
+  // A column starts to grow once its gain per refit beats chance. The larger its term already is,
+  // the better the data fix it, and the harder it can be held: but only by what it alone explains,
+  // since under feedback the action moves with the state.
+  const double ratio = static_cast<double>(states) / steps;
+  const double chance = 3.3 * std::sqrt(ratio) + 22.0 * ratio;
+  const double company = 1.7 * std::min(size / steps, 1.0);
+  const double price = 1.8 * std::pow(static_cast<double>(states), 1.0);
+  auto firmness = firmness_.middleRows(k * states, states);
+  firmness = (chance + 0.15 * company) * information_ + company * own_information_;
+  for (Index j = 0; j < term.cols(); ++j) {
+    const double strain = term.col(j).cwiseAbs2().dot(firmness.col(j));
+    firmness.col(j) *= price / (price + strain);
+    // What the price takes from the term goes to P₀, which could otherwise collapse.
+    const double given =
+        0.4 * price * strain / (price + strain) / (term.col(j).squaredNorm() + 1e-300);
+    slope_.noalias() += given * term.col(j).lazyProduct(term.col(j).transpose());
+  }
+}
+
+void ErrorModel::AddGainNoise(double sign) {
+  const Index states = additive_.rows();
+  for (Index k = 0; k < effects_.cols(); ++k) {
+    terms_.col(terms_.cols() - 1 - k).segment(k * states, states) +=
+        sign * gain_noise_(k) * effects_.col(k);
+  }
+}
+
+void ErrorModel::Anchor(MatrixView effects) {
+  AddGainNoise(-1);
+  effects_.leftCols(effects.cols()) = effects.rowwise().reverse();
+  AddGainNoise(1);
+}
+
+void ErrorModel::StepGainNoise() {
+  const Index states = additive_.rows();
+  for (Index k = 0; k < effects_.cols(); ++k) {
+    const Index column = terms_.cols() - 1 - k;
+    score_.noalias() = whiten_.lazyProduct(effects_.col(k));
+    const double slope = score_.dot(term_gradient_.col(column).segment(k * states, states));
+    const double curvature = score_.cwiseAbs2().dot(information_.col(column));
+    double& noise = gain_noise_(k);
+    // A fading pull toward the assumed noise, and the same price on a small one as any column pays.
+    const double firmness = 3.0 / (1 + freedom_ / 50.0);
+    const double price = 1.5;
+    const double shrinkage =
+        curvature * price / (price * std::sqrt(1 + freedom_) / 3.5 + curvature * noise * noise);
+    const double move = (slope - firmness * (noise - 0.7) - shrinkage * noise) /
+                        (curvature / 0.5 + firmness + shrinkage);
+    noise += std::clamp(move, -0.3 * noise, 0.3 * noise);
+  }
+}
+
+// Sets the lower triangle of metric_ to the information on row i of any term.
+void ErrorModel::UnpackMetric(Index i) {
+  const Index features = terms_.cols();
+  for (Index j = 0, at = 0; j < features; at += features - j, ++j) {
+    metric_.col(j).tail(features - j) = curvature_.row(i).segment(at, features - j);
+  }
+  // Damped for features that have not varied, or only together.
+  metric_.diagonal() *= 1 + 1.0 / (1 + freedom_);
+  metric_.diagonal().array() += std::exp2(-freedom_) + 1e-6 * (1 + precision_(i)) / (1 + freedom_);
 }
 
 void ErrorModel::StepTerms() {
   const Index states = additive_.rows();
-  const Index features = terms_.cols();
   white_terms_ = terms_;
   MultiplyTerms(whiten_, white_terms_, block_);
   MultiplyTerms(whiten_, velocity_, block_);
-  for (Index j = 0, at = 0; j < features; at += features - j, ++j) {
-    // With a floor for features that have not varied.
-    column_metric_.col(j) = curvature_.row(at).transpose().array() + std::exp2(-freedom_) +
-                            1e-6 * (1 + precision_.array()) / (1 + freedom_);
+  for (Index i = 0; i < states; ++i) {
+    UnpackMetric(i);
+    information_.row(i) = metric_.diagonal();
+    feature_cholesky_.compute(metric_);
+    metric_.setIdentity();
+    feature_cholesky_.matrixL().solveInPlace(metric_);
+    own_information_.row(i) = metric_.colwise().squaredNorm().cwiseInverse();
   }
-  PriceColumns();
+  for (Index k = 0; k < term_count(); ++k) PriceColumns(k);
+  StepGainNoise();
 
   // Turns the gradient into a Newton step, with the Fisher information of a dominant term.
   double step_size = 0;
   double agreement = 0;
   for (Index i = 0; i < states; ++i) {
-    for (Index j = 0, at = 0; j < features; at += features - j, ++j) {
-      metric_.col(j).tail(features - j) = curvature_.col(i).segment(at, features - j) / kStep;
-    }
-    for (Index k = 0; k < term_count(); ++k) {
-      const Index row = k * states + i;
-      sizes_ = shrinkage_.col(k).cwiseProduct(column_metric_.row(i).transpose());
-      metric_.diagonal() =
-          column_metric_.row(i).transpose() * ((1 + 1.0 / (1 + freedom_)) / kStep) + sizes_;
-      sizes_ = term_gradient_.row(row).transpose() -
-               sizes_.cwiseProduct(white_terms_.row(row).transpose());
+    UnpackMetric(i);
+    metric_ /= kStep;
+    for (Index row = i; row < terms_.rows(); row += states) {
+      metric_.diagonal() = information_.row(i) / kStep + firmness_.row(row);
+      force_ = term_gradient_.row(row) - firmness_.row(row).cwiseProduct(white_terms_.row(row));
       feature_cholesky_.compute(metric_);
-      move_ = feature_cholesky_.solve(sizes_);
-      step_size += move_.dot(sizes_);
-      agreement += velocity_.row(row).dot(sizes_);
+      move_ = feature_cholesky_.solve(force_);
+      step_size += move_.dot(force_);
+      agreement += velocity_.row(row).dot(force_);
       term_gradient_.row(row) = move_;
     }
   }
@@ -238,11 +322,12 @@ void ErrorModel::StepTerms() {
 
 void ErrorModel::BeginRefit() {
   square_ = additive_;
-  Factor(square_, state_cholesky_);
+  square_.diagonal() *= kDefinite;
+  state_cholesky_.compute(square_);
   colour_ = state_cholesky_.matrixL();
   whiten_.setIdentity();
   state_cholesky_.matrixL().solveInPlace(whiten_);
-  inverse_.noalias() = whiten_.lazyProduct(spread_);
+  inverse_.noalias() = whiten_.lazyProduct(typical_);
   square_.noalias() = inverse_.lazyProduct(whiten_.transpose());
   for (int sweep = 0; sweep < 2; ++sweep) {
     JacobiSweep(square_, [&](Index p, Index q, const Eigen::JacobiRotation<double>& rotation) {
@@ -250,7 +335,7 @@ void ErrorModel::BeginRefit() {
       whiten_.applyOnTheLeft(p, q, rotation.adjoint());
     });
   }
-  freedom_ = 0;
+  freedom_ = weight_ = 0;
   spread_.setZero();
   slope_.setZero();
   precision_.setZero();
@@ -268,11 +353,15 @@ void ErrorModel::Transfer(Archive& archive) {
   archive.Array("additive", additive_);
   archive.Array("terms", terms_);
   archive.Array("velocity", velocity_);
+  archive.Array("effects", effects_);
+  archive.Array("gain_noise", gain_noise_);
   archive.Part("random", random_);
   archive.Array("prior_variance", prior_variance_);
   archive.Array("colour", colour_);
   archive.Array("whiten", whiten_);
   archive.Number("freedom", freedom_);
+  archive.Number("weight", weight_);
+  archive.Array("typical", typical_);
   archive.Array("spread", spread_);
   archive.Array("slope", slope_);
   archive.Array("precision", precision_);

@@ -25,7 +25,10 @@ class ErrorModel {
 
   const Matrix& additive_covariance() const { return additive_; }  // P₀
   const Matrix& terms() const { return terms_; }                   // The Tₖ, one below the other.
-  Index term_count() const { return shrinkage_.cols(); }
+  Index term_count() const { return terms_.rows() / additive_.rows(); }
+
+  // The mean of P over the steps of the last refit.
+  const Matrix& typical_covariance() const { return typical_; }
 
   // The columns Tₖφ, states × term_count().
   void Factors(VectorView features, Matrix& factors) const;
@@ -37,18 +40,32 @@ class ErrorModel {
   // Returns false, having left P as it was, if the step would not be finite.
   bool FinishRefit();
 
+  // Noise on an actuator's gain is the commonest kind, and needs one number per actuator once the
+  // actuator's effect is known. Column j is the effect of the j-th of the last features, which are
+  // the actions. Call between refits. A little such noise is assumed until the data say otherwise.
+  void Anchor(MatrixView effects);
+
   // Abandons the refit, and takes the present noise as the prior for new steps.
   void Restart();
 
   void Transfer(Archive& archive);
 
  private:
+  template <typename Size>
+  void Accumulate(const Size& size, VectorView features, const Matrix& factors, VectorView residual,
+                  double freedom);
   void StepAdditive();
   void StepTerms();
-  void PriceColumns();
+  void UnpackMetric(Index i);
+  void PriceColumns(Index k);
+  void StepGainNoise();
+  // Adds `sign` times the noise on the actuators' gains to the terms.
+  void AddGainNoise(double sign);
   void BeginRefit();
 
-  Matrix additive_, terms_, velocity_;
+  Matrix additive_, typical_, terms_, velocity_;
+  Matrix effects_;  // Column k belongs to term k and to the k-th feature from the end.
+  Vector gain_noise_;
   Vector prior_variance_;
   Random random_{0};
 
@@ -57,16 +74,17 @@ class ErrorModel {
   Matrix colour_, whiten_;
   // Sums over the refit's steps.
   double freedom_ = 0;
-  Matrix spread_;         // Σ Tφφᵀ Tᵀ, not whitened.
+  double weight_ = 0;
+  Matrix spread_;         // Σ weight × (P − P₀).
   Matrix slope_;          // Twice the gradient in P₀.
   Vector precision_;      // Σ diag P⁻¹.
   Matrix term_gradient_;  // Stacked as terms_.
-  Matrix curvature_;      // Column i: the lower triangle of Σ (P⁻¹)ᵢᵢ φφᵀ.
+  Matrix curvature_;      // Row i: the lower triangle of Σ (P⁻¹)ᵢᵢ φφᵀ.
 
-  Matrix white_terms_, old_terms_, old_additive_, shrinkage_, column_metric_, square_, inverse_,
-      white_factors_, pull_;
+  Matrix white_terms_, old_terms_, old_additive_, firmness_, information_, own_information_,
+      square_, inverse_, white_factors_;
   Matrix block_, metric_;
-  Vector white_residual_, score_, outer_, sizes_, move_, diagonal_;
+  Vector score_, force_, move_, diagonal_;
   Eigen::LLT<Matrix> state_cholesky_, feature_cholesky_;
 };
 

@@ -27,20 +27,22 @@ class ForwardModel {
   // Drops all evidence, leaving the prior.
   void Reset();
 
-  void Learn(VectorView features, VectorView change, VectorView precisions);
+  // Adds to the evidence. The weights follow with the next Solve().
+  void Learn(VectorView features, VectorView change, VectorView precisions) {
+    live_.Add(features, change, precisions);
+  }
+  void Solve() { live_.Solve(weights_); }
 
   void AddToRefit(VectorView features, VectorView change, VectorView precisions) {
     refit_.Add(features, change, precisions);
   }
-  // Every later refit starts from the steps added so far, which need no longer be stored.
-  void RetireRefitted() { retired_ = refit_; }
   void FinishRefit();
 
   void Transfer(Archive& archive);
 
  private:
   Matrix prior_mean_, prior_variance_;
-  Regression live_, refit_, retired_;
+  Regression live_, refit_;
   Matrix weights_;
 };
 

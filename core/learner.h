@@ -56,6 +56,15 @@ class Learner {
   // `state` is where the next action will take effect.
   virtual void Rehearse(VectorView state) = 0;
 
+  // Whether the next decision can do without this step's rehearsal. If so the controller answers
+  // first, and rehearses at the predicted state while the plant moves.
+  virtual bool CanRehearseLater() const { return false; }
+
+  // Does at once the refitting and rehearsal that many more steps would have brought.
+  virtual void Converge(VectorView state) {
+    for (int round = 0; round < 500; ++round) Rehearse(state);
+  }
+
   // Tells the learner that the Problem's costs, setpoint or limits changed.
   virtual void Retarget() = 0;
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "core/basis.h"
 #include "core/linear_learner.h"
@@ -13,6 +14,16 @@ namespace {
 // A first reading this many scales from its target becomes the centre of the basis instead.
 constexpr double kFarFromTarget = 30;
 
+// A user's guess earns the patience of this many steps per input.
+constexpr Index kGuessWorth = 10;
+constexpr int kConvergingRounds = 1000;
+constexpr Index kConvergingWork = 300;  // Refits times inputs.
+// Each this many steps per input add one step to the wait between rehearsals.
+constexpr Index kStepsPerRest = 15;
+constexpr std::int64_t kLongestRest = 128;
+// With a full store, and noise as predicted, one stored step is refitted in this many steps.
+constexpr std::int64_t kMatureRefitPeriod = 8;
+
 PlantModel::Shape ShapeOf(const Problem& problem) {
   const Index n = problem.states();
   const Index m = problem.actions();
@@ -20,7 +31,7 @@ PlantModel::Shape ShapeOf(const Problem& problem) {
           .actions = m,
           // One for each actuator and a few for the states. The cap keeps a step's work cubic.
           .noise_terms = m + std::min(n, Index(6.0)) + Index(0.0),
-          .stored_steps = std::max(Index(6000.0), 64 * (n + m))};
+          .stored_steps = std::max(Index(24000.0) / (n + m), 64 * (n + m))};
 }
 
 class LinearLearner final : public Learner {
@@ -30,7 +41,7 @@ class LinearLearner final : public Learner {
         basis_(problem.states() + problem.actions()),
         model_(ShapeOf(problem), basis_, basis_),
         prior_(model_.forward_model()),
-        regulator_(problem, ShapeOf(problem).noise_terms + problem.actions(), problem.actions()) {
+        regulator_(problem, ShapeOf(problem).noise_terms, problem.actions()) {
     Adapt(1);
   }
 
@@ -42,25 +53,51 @@ class LinearLearner final : public Learner {
       centred_ = true;
     }
     if (!model_.Learn(state, action, next)) return false;
+    ++lived_;
     regulator_.steady_state().Observe(model_.residual(), 1);
-    Refit();
+    learned_ = true;
     return true;
   }
 
   // A quadratic critic has no room for a state that ends the episode.
   void LearnTerminal(VectorView /*state*/) override {}
 
-  void Rehearse(VectorView /*state*/) override { Adapt(int(8.0)); }
+  void Rehearse(VectorView /*state*/) override {
+    const bool learned = std::exchange(learned_, false);
+    if (--rest_ > 0) {
+      if (learned) Refit();
+      return;
+    }
+    model_.forward_model().Solve();
+    if (learned) Refit();
+    const bool settled = Adapt(regulator_.affordable_rounds());
+    // An older model moves less with each step, so the networks can wait longer between targets.
+    const std::int64_t rest = std::min(model_.age() / (kStepsPerRest * basis_.size()),
+                                       regulator_.steady_state().can_wait());
+    rest_ = std::min(rest, settled ? kLongestRest : kLongestRest / 8);
+  }
+
+  bool CanRehearseLater() const override { return model_.age() > kStepsPerRest * basis_.size(); }
+
+  void Converge(VectorView /*state*/) override {
+    model_.forward_model().Solve();
+    for (Index refits = 0; refits < 2 + kConvergingWork / basis_.size();)
+      refits += RefitOne() ? 1 : 0;
+    Adapt(kConvergingRounds);
+  }
 
   void Retarget() override {
     if (model_.age() > 0) regulator_.steady_state().Unsettle();
+    rest_ = 0;
     Adapt(1);
   }
 
   void Forget(std::int64_t recent_steps) override {
     model_.Forget(recent_steps);
+    model_.forward_model().Solve();
     prior_.Hold();
     regulator_.steady_state().Unsettle();
+    rest_ = 0;
     Refit();
   }
 
@@ -70,7 +107,8 @@ class LinearLearner final : public Learner {
     weights.diagonal(1).array() -= 1;
     prior_.Guess(weights);
     centred_ = true;
-    Adapt(1000);
+    lived_ = kGuessWorth * basis_.size();
+    Adapt(kConvergingRounds);
   }
 
   void Predict(VectorView state, VectorView action, Prediction& prediction) override {
@@ -90,6 +128,9 @@ class LinearLearner final : public Learner {
   void Transfer(Archive& archive) override {
     archive.Part("basis", basis_);
     archive.Count("centred", centred_, true);
+    archive.Count("lived", lived_, kMaxCount);
+    archive.Integer("rest", rest_, 0, kLongestRest);
+    archive.Count("learned", learned_, true);
     archive.Part("model", model_);
     archive.Part("prior", prior_);
     archive.Part("regulator", regulator_);
@@ -103,32 +144,48 @@ class LinearLearner final : public Learner {
   // A young model gains most from each refit, so it gets the most work.
   void Refit() {
     const auto age = static_cast<double>(model_.age());
-    const double young = 3000.0 * static_cast<double>(basis_.size()) / (age + 1);
-    const double wanted = std::min({young, 3.0 * age, 150.0});
-    const int budget = std::max(static_cast<int>(wanted), PlantModel::kLeastRefitsPerStep);
-    for (int spent = 0; spent < budget; ++spent) {
-      if (model_.Refit() && 1.0)
-        prior_.Update(1 / (1 + std::pow(10.0 * static_cast<double>(basis_.size()) / age, 2)));
-    }
+    const double wanted = std::min({14000.0 / (age + 1), 3.0 * age, 60.0});
+    int budget = std::max(static_cast<int>(wanted), int(4.0));
+    if (model_.mature() && !model_.noise_is_off())
+      budget = model_.age() % kMatureRefitPeriod == 0 ? 1 : 0;
+    for (int spent = 0; spent < budget; ++spent) RefitOne();
   }
 
-  void Adapt(int most_rounds) {
-    regulator_.model().point = regulator_.steady_state().point();
-    model_.Linearise(regulator_.model());
+  // Returns whether the step completed a refit.
+  bool RefitOne() {
+    if (!model_.Refit()) return false;
+    model_.error_model().Anchor(model_.forward_model().weights().rightCols(problem_.actions()));
+    if (!model_.mature()) prior_.Update(Maturity(model_.age(), 7.0));
+    return true;
+  }
+
+  // Rises from 0 to 1, and is a half after `halfway` steps per input.
+  double Maturity(std::int64_t steps, double halfway) const {
+    const double ratio = static_cast<double>(steps) / static_cast<double>(basis_.size()) / halfway;
+    return (ratio * ratio + 1e-4) / (ratio * ratio + 1);
+  }
+
+  // Returns whether the actor and the critic settled.
+  bool Adapt(int most_rounds) {
     LocalModel& local = regulator_.model();
-    const double doubt =
-        0.5 / std::sqrt(1 + std::pow(static_cast<double>(model_.age()) / 40.0, 2.0));
-    for (Index j = 0; j < problem_.actions(); ++j) {
-      const Index column = problem_.states() + j;
-      local.noise.jacobian(local.noise.terms() - 1 - j).col(column) =
-          doubt * local.jacobian.col(column);
-    }
-    regulator_.Rehearse(most_rounds);
+    local.point = regulator_.steady_state().point();
+    model_.Linearise(local);
+    // Ignorance draws the action toward what was done before. At first that was not worth doing,
+    // so it draws toward rest instead.
+    const double precedent = Maturity(lived_, 30.0);
+    local.ignorance.jacobians.leftCols(problem_.states()) *= precedent;
+    local.ignorance.factors *= precedent;
+    // A young model often looks unstabilisable, and a far-sighted critic would do anything to save
+    // it.
+    return regulator_.Rehearse(most_rounds, Maturity(lived_, 1.4));
   }
 
   const Problem& problem_;
   AffineBasis basis_;
   bool centred_ = false;
+  std::int64_t lived_ = 0;  // Steps learned in all, across changes of the plant.
+  std::int64_t rest_ = 0;   // Steps until the actor and critic next adapt.
+  bool learned_ = false;    // Since the last rehearsal.
   PlantModel model_;
   SparsePrior prior_;
   Regulator regulator_;

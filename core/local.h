@@ -35,7 +35,8 @@ struct LocalModel {
         jacobian(Matrix::Zero(states, states + actions)),
         additive_covariance(Matrix::Zero(states, states)),
         noise(states, states + actions, noise_terms),
-        ignorance(states, states + actions, ignorance_terms) {}
+        ignorance(states, states + actions, ignorance_terms),
+        ignorance_correlation(Matrix::Identity(states, states)) {}
 
   void Transfer(Archive& archive) {
     archive.Array("point", point);
@@ -44,6 +45,7 @@ struct LocalModel {
     archive.Array("additive_covariance", additive_covariance);
     archive.Part("noise", noise);
     archive.Part("ignorance", ignorance);
+    archive.Array("ignorance_correlation", ignorance_correlation);
   }
 
   Vector point;
@@ -51,7 +53,9 @@ struct LocalModel {
   Matrix jacobian;
   Matrix additive_covariance;
   LocalError noise;
-  LocalError ignorance;  // The error of x̂' itself. Here each state has a ξₖ of its own.
+  // The error of x̂' itself. Here each state has a ξₖ of its own, correlated with the others'.
+  LocalError ignorance;
+  Matrix ignorance_correlation;
 };
 
 // The cost to go J, the costate λ = ∇J and its slope H = ∂λ/∂x.

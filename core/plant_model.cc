@@ -1,13 +1,13 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/fixed_size.h"
 #include "core/plant_model.h"
 
 namespace wary {
 namespace {
 
-// Squares of larger values, weighted and summed, could overflow.
-constexpr double kLargestValue = 1e30;
+constexpr double kSurpriseMemory = 200;
 // A squared error beyond this many variances is an outlier.
 constexpr double kOutlier = 36;
 // The error model sees a gross outlier as this many variances: a few change little, but if more
@@ -21,125 +21,149 @@ PlantModel::PlantModel(const Shape& shape, const Basis& mean_basis, const Basis&
       noise_basis_(noise_basis),
       forward_model_(shape.states, mean_basis.size()),
       error_model_(shape.states, noise_basis.size(), shape.noise_terms),
-      steps_(Matrix::Zero(2 * shape.states + shape.actions, shape.stored_steps)),
-      point_(shape.states + shape.actions),
+      store_(shape.states, shape.actions, shape.stored_steps),
+      latest_(shape, mean_basis.size(), noise_basis.size()),
+      other_(latest_),
       change_(shape.states),
-      mean_features_(mean_basis.size()),
-      noise_features_(noise_basis.size()),
-      model_variance_(shape.states),
       residual_(shape.states),
       precision_(shape.states),
-      factors_(shape.states, shape.noise_terms),
-      mean_jacobian_(mean_basis.size(), point_.size()),
-      noise_jacobian_(noise_basis.size(), point_.size()),
+      mean_jacobian_(mean_basis.size(), latest_.point.size()),
+      noise_jacobian_(noise_basis.size(), latest_.point.size()),
       root_(shape.states, mean_basis.size()) {}
 
-void PlantModel::Evaluate() {
-  mean_basis_.Features(point_, mean_features_);
-  noise_basis_.Features(point_, noise_features_);
-  error_model_.Factors(noise_features_, factors_);
-  forward_model_.posterior().Variance(mean_features_, model_variance_);
+PlantModel::Evaluation::Evaluation(const Shape& shape, Index mean_size, Index noise_size)
+    : point(Vector::Zero(shape.states + shape.actions)),
+      mean_features(Vector::Zero(mean_size)),
+      noise_features(Vector::Zero(noise_size)),
+      change(Vector::Zero(shape.states)),
+      model_variance(change),
+      factors(Matrix::Zero(shape.states, shape.noise_terms)) {}
+
+void PlantModel::Evaluate(Evaluation& at) {
+  mean_basis_.Features(at.point, at.mean_features);
+  noise_basis_.Features(at.point, at.noise_features);
+  error_model_.Factors(at.noise_features, at.factors);
+  forward_model_.posterior().Variance(at.mean_features, at.model_variance);
+  Multiply(forward_model_.weights(), at.mean_features, at.change);
 }
 
-double PlantModel::Weigh() {
-  Evaluate();
-  residual_.noalias() = change_ - forward_model_.weights().lazyProduct(mean_features_);
+void PlantModel::EvaluateLatest(VectorView state, VectorView action) {
+  auto latest_state = latest_.point.head(state.size());
+  auto latest_action = latest_.point.tail(action.size());
+  if (latest_is_current_ && latest_state == state && latest_action == action) return;
+  latest_state = state;
+  latest_action = action;
+  Evaluate(latest_);
+  latest_is_current_ = true;
+}
+
+double PlantModel::Weigh(const Evaluation& at) {
+  WithRows(change_.size(), [&](auto size) {
+    auto noise = size.At(precision_.data());
+    noise = size.All(error_model_.additive_covariance()).diagonal();
+    for (Index k = 0; k < at.factors.cols(); ++k)
+      noise += size.At(at.factors.data(), k).cwiseAbs2();
+  });
   double leverage = 0;
-  for (Index i = 0; i < residual_.size(); ++i) {
-    const double noise = error_model_.additive_covariance()(i, i) + factors_.row(i).squaredNorm();
-    const double surprise = residual_(i) * residual_(i) / (noise + model_variance_(i));
-    precision_(i) = 1 / (noise + 0.0 * model_variance_(i));
+  last_surprise_ = 0;
+  for (Index i = 0; i < change_.size(); ++i) {
+    const double noise = precision_(i);
+    residual_(i) = change_(i) - at.change(i);
+    const double surprise = residual_(i) * residual_(i) / (noise + at.model_variance(i));
+    // While the noise is as unsure as the mean, no one step may settle a weight on its own.
+    precision_(i) = 1 / (noise + 0.5 * at.model_variance(i));
     if (surprise > kOutlier) {
       const double trust = (kOutlier / surprise) * (kOutlier / surprise);
       precision_(i) *= trust;
       residual_(i) *= std::sqrt(std::max(trust, kOutlierCharge / surprise));
     }
-    leverage += std::min(model_variance_(i) * precision_(i), 1.0);
+    last_surprise_ += std::min(surprise, 9.0);
+    leverage += std::min(at.model_variance(i) * precision_(i), 1.0);
   }
-  return leverage / static_cast<double>(residual_.size());
+  const double share = 1 / static_cast<double>(change_.size());
+  last_surprise_ *= share;
+  return leverage * share;
 }
 
 bool PlantModel::Learn(VectorView state, VectorView action, VectorView next) {
-  point_ << state, action;
+  EvaluateLatest(state, action);
   change_ = next - state;
-  if (!(point_.lpNorm<1>() + change_.lpNorm<1>() < kLargestValue)) return false;
-  Weigh();
-  if (!precision_.allFinite()) return false;
-  forward_model_.Learn(mean_features_, change_, precision_);
-  steps_.col(end_++ % steps_.cols()) << point_, change_;
+  if (!(latest_.point.lpNorm<1>() + change_.lpNorm<1>() < StepStore::kLargest)) return false;
+  Weigh(latest_);
+  if (!std::isfinite(precision_.sum())) return false;
+  forward_model().Learn(latest_.mean_features, change_, precision_);
+  store_.Add(latest_.point, next);
+  surprise_ += (last_surprise_ - surprise_) / kSurpriseMemory;
+  ++age_;
   return true;
 }
 
 bool PlantModel::Refit() {
-  if (cursor_ >= end_) return false;
-  const auto step = steps_.col(cursor_++ % steps_.cols());
-  point_ = step.head(point_.size());
-  change_ = step.tail(change_.size());
-  const double leverage = Weigh();
-  forward_model_.AddToRefit(mean_features_, change_, precision_);
-  error_model_.AddToRefit(noise_features_, factors_, residual_, leverage);
-  if (cursor_ == retire_until_) {
-    forward_model_.RetireRefitted();
-    begin_ = cursor_;
+  // Once the store is full, its steps move on under the refit, which still meets each only once.
+  const std::int64_t entry = store_.begin() + cursor_;
+  if (entry < store_.end() && store_.Get(entry, other_.point, change_)) {
+    Evaluate(other_);
+    const double leverage = Weigh(other_);
+    if (!mature()) forward_model_.AddToRefit(other_.mean_features, change_, precision_);
+    error_model_.AddToRefit(other_.noise_features, other_.factors, residual_, leverage);
   }
-  if (cursor_ < end_) return false;
-
-  forward_model_.FinishRefit();
-  error_model_.FinishRefit();
-  // Leaves room for the steps that will arrive during the next refit.
-  const Index kept = (steps_.cols() - 2) * (kLeastRefitsPerStep - 2) / (kLeastRefitsPerStep - 1);
-  retire_until_ = std::max(begin_, end_ - kept);
-  cursor_ = begin_;
+  if (++cursor_ < store_.end() - store_.begin()) return false;
+  cursor_ = 0;
+  if (!mature()) forward_model_.FinishRefit();
+  error_model().FinishRefit();
   return true;
 }
 
 void PlantModel::Forget(std::int64_t recent_steps) {
-  begin_ = std::max(begin_, end_ - std::min(recent_steps, steps_.cols() / 2));
-  born_ = cursor_ = retire_until_ = begin_;
-  error_model_.Restart();
+  store_.Keep(recent_steps);
+  age_ = store_.end() - store_.begin();
+  cursor_ = 0;
+  error_model().Restart();
 }
 
 void PlantModel::Predict(VectorView state, VectorView action, Prediction& prediction) {
-  point_ << state, action;
-  Evaluate();
-  prediction.mean.noalias() = state + forward_model_.weights().lazyProduct(mean_features_);
-  error_model_.Covariance(factors_, prediction.noise_covariance);
-  prediction.model_variance = model_variance_;
+  EvaluateLatest(state, action);
+  prediction.mean = state + latest_.change;
+  error_model_.Covariance(latest_.factors, prediction.noise_covariance);
+  prediction.model_variance = latest_.model_variance;
 }
 
 void PlantModel::Linearise(LocalModel& model) {
   const Matrix& weights = forward_model_.weights();
-  mean_basis_.Features(model.point, mean_features_);
+  mean_basis_.Features(model.point, other_.mean_features);
   mean_basis_.Jacobian(model.point, mean_jacobian_);
-  model.mean.noalias() = model.point.head(weights.rows()) + weights.lazyProduct(mean_features_);
+  model.mean.noalias() =
+      model.point.head(weights.rows()) + weights.lazyProduct(other_.mean_features);
   model.jacobian.noalias() = weights.lazyProduct(mean_jacobian_);
   model.jacobian.diagonal().array() += 1;
   for (Index k = 0; k < model.ignorance.terms(); ++k) {
     forward_model_.posterior().CovarianceRoot(mean_basis_.size() - 1 - k, root_);
-    root_ *= 1.0;
-    model.ignorance.factors.col(k).noalias() = root_.lazyProduct(mean_features_);
+    root_ *= 0.8;
+    model.ignorance.factors.col(k).noalias() = root_.lazyProduct(other_.mean_features);
     model.ignorance.jacobian(k).noalias() = root_.lazyProduct(mean_jacobian_);
   }
 
-  noise_basis_.Features(model.point, noise_features_);
+  // The states' fits err together as their noises do.
+  precision_ = error_model_.typical_covariance().diagonal().array().rsqrt();
+  model.ignorance_correlation =
+      0.9 * precision_.asDiagonal() * error_model_.typical_covariance() * precision_.asDiagonal();
+  model.ignorance_correlation.diagonal().setOnes();
+
+  noise_basis_.Features(model.point, other_.noise_features);
   noise_basis_.Jacobian(model.point, noise_jacobian_);
   model.additive_covariance = error_model_.additive_covariance();
-  error_model_.Factors(noise_features_, factors_);
-  model.noise.factors.leftCols(factors_.cols()) = factors_;
-  model.noise.jacobians.topRows(factors_.size()).noalias() =
-      error_model_.terms().lazyProduct(noise_jacobian_);
+  error_model_.Factors(other_.noise_features, model.noise.factors);
+  model.noise.jacobians.noalias() = error_model_.terms().lazyProduct(noise_jacobian_);
 }
 
 void PlantModel::Transfer(Archive& archive) {
+  Stale();
   archive.Part("forward_model", forward_model_);
   archive.Part("error_model", error_model_);
-  archive.Count("end", end_, kMaxCount);
-  archive.Count("born", born_, end_);
-  archive.Count("begin", begin_, end_);
-  archive.Integer("cursor", cursor_, std::max<std::int64_t>(end_ - steps_.cols(), 0), end_);
-  archive.Count("retire_until", retire_until_, end_);
-  const std::int64_t used = std::min<std::int64_t>(end_, steps_.cols()) * steps_.rows();
-  archive.Numbers("steps", {steps_.data(), static_cast<std::size_t>(used)});
+  archive.Part("store", store_);
+  archive.Count("age", age_, kMaxCount);
+  archive.Count("cursor", cursor_, store_.capacity());
+  archive.Number("surprise", surprise_);
 }
 
 }  // namespace wary

@@ -12,27 +12,32 @@
 #include "core/forward_model.h"
 #include "core/learner.h"
 #include "core/local.h"
+#include "core/step_store.h"
 
 namespace wary {
 
 // Keeps references to the bases. Not thread-safe. Allocates only on construction.
 class PlantModel {
  public:
-  // Each Learn() must be followed by at least this many Refit() calls, or the store fills.
-  static constexpr int kLeastRefitsPerStep = 4;
-
   struct Shape {
     Index states = 0;
     Index actions = 0;
     Index noise_terms = 0;
-    Index stored_steps = 0;  // Older steps live on in the forward model's evidence.
+    Index stored_steps = 0;
   };
 
   PlantModel(const Shape& shape, const Basis& mean_basis, const Basis& noise_basis);
 
-  ForwardModel& forward_model() { return forward_model_; }
+  // A caller may change either network, so both forget what was last evaluated.
+  ForwardModel& forward_model() { return Stale(), forward_model_; }
+  ErrorModel& error_model() { return Stale(), error_model_; }
   // Steps learned since the start or the last Forget().
-  std::int64_t age() const { return end_ - born_; }
+  std::int64_t age() const { return age_; }
+  // Whether older steps have left the store. From then on only the error model is refitted, and the
+  // forward model keeps all its evidence as it was weighed.
+  bool mature() const { return store_.overflowed(); }
+  // Whether recent errors are clearly larger or smaller than the error model says.
+  bool noise_is_off() const { return surprise_ < 0.6 || surprise_ > 1.5; }
 
   // As Learner::Learn(). A step far outside its predicted noise counts for little.
   bool Learn(VectorView state, VectorView action, VectorView next);
@@ -55,26 +60,35 @@ class PlantModel {
   void Transfer(Archive& archive);
 
  private:
-  // Sets the features, noise factors and model variance at point_.
-  void Evaluate();
-  // Sets residual_ and precision_ for the change seen at point_, and returns the mean leverage.
-  double Weigh();
+  // What the networks say at a point. A step is predicted, and then learned from, at the same one.
+  struct Evaluation {
+    Evaluation(const Shape& shape, Index mean_size, Index noise_size);
+
+    Vector point, mean_features, noise_features, change, model_variance;
+    Matrix factors;
+  };
+
+  void Stale() { latest_is_current_ = false; }
+  void Evaluate(Evaluation& at);
+  void EvaluateLatest(VectorView state, VectorView action);
+  // Sets residual_, precision_ and last_surprise_ for change_, and returns the mean leverage.
+  double Weigh(const Evaluation& at);
 
   const Basis& mean_basis_;
   const Basis& noise_basis_;
   ForwardModel forward_model_;
   ErrorModel error_model_;
 
-  // A ring of (z, x' − x). Steps are numbered from the first ever learned.
-  Matrix steps_;
-  std::int64_t born_ = 0;
-  std::int64_t begin_ = 0;
-  std::int64_t end_ = 0;
-  std::int64_t cursor_ = 0;        // The refit's next step.
-  std::int64_t retire_until_ = 0;  // The refit frees the steps before this one.
+  StepStore store_;
+  std::int64_t age_ = 0;
+  std::int64_t cursor_ = 0;  // The refit's next entry.
+  double surprise_ = 1;      // The recent mean squared error, in predicted variances.
 
-  Vector point_, change_, mean_features_, noise_features_, model_variance_, residual_, precision_;
-  Matrix factors_, mean_jacobian_, noise_jacobian_, root_;
+  double last_surprise_ = 1;
+  Evaluation latest_, other_;
+  bool latest_is_current_ = false;
+  Vector change_, residual_, precision_;
+  Matrix mean_jacobian_, noise_jacobian_, root_;
 };
 
 }  // namespace wary

@@ -42,13 +42,17 @@ class Regression {
   // Where row j of the factor starts: D(j), U(j, j+1 …), then the rotated target.
   Index Row(Index j) const { return j * (features_ + 1) - j * (j - 1) / 2; }
   // Rotates the row in row_, which is zero before `first`, into the factor.
-  void Rotate(Index first);
+  template <typename Size>
+  void Rotate(const Size& size, Index first, typename Size::Column precision);
+  template <typename Size>
+  void Load(const Size& size, VectorView features);
+  template <typename Size>
+  void SubstituteBack(const Size& size, Index end, Matrix& solution) const;
 
   Index features_;
-  Eigen::ArrayXXd factor_;  // One row per output, so that all outputs advance together.
+  Matrix factor_;  // One row per output, so that all outputs advance together.
 
-  Eigen::ArrayXXd row_;
-  Eigen::ArrayXd precision_, cosine_, sine_;
+  Matrix row_;
 };
 
 }  // namespace wary

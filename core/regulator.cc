@@ -33,6 +33,8 @@ Regulator::Regulator(const Problem& problem, Index noise_terms, Index ignorance_
       square_(noise_slope_),
       stage_(noise_slope_),
       precision_(curvature_),
+      factors_(model_.noise.factors),
+      offset_(model_.point),
       free_action_(problem.actions()),
       deviation_(problem.states()),
       gradient_(problem.actions()),
@@ -57,7 +59,8 @@ void Regulator::Expand() {
   }
   deviation_ = model_.mean + steady_state_.disturbance() - model_.point.head(n);
   next_.costate.noalias() = critic_.costate + critic_.slope.lazyProduct(deviation_);
-  next_.slope = critic_.slope;
+  next_.costate *= patience_;
+  next_.slope = patience_ * critic_.slope;
   PriceDelayedNoise();
   targets_.Expand(model_, free_action_, next_, noise_slope_);
 }
@@ -74,7 +77,7 @@ void Regulator::PriceDelayedNoise() {
       stage_.noalias() += problem_.discount * term.transpose().lazyProduct(square_);
     }
   }
-  noise_slope_ = critic_.slope;
+  noise_slope_ = next_.slope;
   const auto a = model_.jacobian.leftCols(n);
   for (int step = 0; step < problem_.delay && noise_slope_.trace() < kCriticBound; ++step) {
     square_.noalias() = noise_slope_.lazyProduct(a);
@@ -110,8 +113,9 @@ void Regulator::RecordMiss() {
   actor_.error.jacobian(0) = miss_;
 }
 
-bool Regulator::Rehearse(int most_rounds) {
+bool Regulator::Rehearse(int most_rounds, double patience) {
   const Index m = problem_.actions();
+  patience_ = patience;
   miss_ = actor_.gain;
   bool settled = false;
   for (int round = 0; round < most_rounds && !settled; ++round) {
@@ -132,7 +136,7 @@ bool Regulator::Rehearse(int most_rounds) {
     critic_.slope = target_.slope;
   }
   if (problem_.method == Method::kProbabilistic) RecordMiss();
-  steady_state_.Solve(model_, targets_, actor_.gain);
+  steady_state_.Solve(model_, targets_, actor_.gain, std::min(1.0 * (1 - patience), 10.0));
   return settled;
 }
 
@@ -157,24 +161,42 @@ void Regulator::Decide(VectorView state, VectorView lower, VectorView upper, Dec
   decision.action = decision.action.cwiseMax(lower).cwiseMin(upper);
 }
 
+// Probing at a cost c per step leaves the gain wrong by about v / (c × age) per step, where v is
+// the variance of the next state's cost to go. The sum over a lifetime is least for c ∝ √(v / age).
 void Regulator::Probe(VectorView state, std::int64_t age, Matrix& covariance) {
-  const auto inputs = static_cast<double>(model_.point.size() + 1);
-  const double share = 1.0 * std::pow(inputs / (inputs + static_cast<double>(age)), 0.5);
-  const double cost = share * critic_.slope.cwiseProduct(model_.additive_covariance).sum() / 2;
-  const double largest = 1;
-  precision_ = curvature_ * (static_cast<double>(problem_.actions()) / (2 * cost + 1e-100));
+  const Index n = problem_.states();
+  const auto actions = static_cast<double>(problem_.actions());
+  auto deviation = offset_.head(n);
+  deviation = state - steady_state_.point().head(n);
+  problem_.Wrap(deviation);
+  offset_.tail(problem_.actions()).noalias() = actor_.gain.lazyProduct(deviation);
+  deviation_.noalias() = model_.jacobian.lazyProduct(offset_);
+  next_.costate.noalias() = critic_.slope.lazyProduct(deviation_);
+  factors_.reshaped().noalias() =
+      model_.noise.factors.reshaped() + model_.noise.jacobians.lazyProduct(offset_);
+
+  const double additive = critic_.slope.cwiseProduct(model_.additive_covariance).sum() / 2;
+  const double multiplied = critic_.slope.lazyProduct(factors_).cwiseProduct(factors_).sum() / 2;
+  const double variance = next_.costate.dot(model_.additive_covariance.lazyProduct(next_.costate)) +
+                          factors_.transpose().lazyProduct(next_.costate).squaredNorm() +
+                          2.0 * multiplied * multiplied + 0.4 * additive * additive;
+  const auto steps = static_cast<double>(age);
+  const double maturity = steps / static_cast<double>(offset_.size() + 1);
+  const double wanted = 10.0 * std::pow(actions, 0.5) * std::sqrt(variance / (steps + 300.0));
+  // Any more than a share of the state's own cost would destabilise the loop.
+  const double affordable =
+      1.2 * additive + 0.75 * deviation.dot(problem_.state_cost.lazyProduct(deviation)) +
+      (bounded_ ? 0.1 : 0.015) * deviation.dot(critic_.slope.lazyProduct(deviation)) / 2;
+  // The first few steps must find out what the actions do at all.
+  const double opening = 2.5 * additive * std::exp(-maturity * maturity / 0.8);
+  const double cost = std::min(wanted, affordable) + opening;
+  const double largest = 0.4 + 0.04 * offset_.squaredNorm() / static_cast<double>(offset_.size());
+
+  precision_ = curvature_ * (actions / (2 * cost + 1e-100));
   precision_.diagonal().array() += 1 / largest;
   action_cholesky_.compute(precision_);
   covariance.setIdentity();
   action_cholesky_.solveInPlace(covariance);
-  const Index n = problem_.states();
-  Vector z(model_.point.size());
-  z.head(n) = state - steady_state_.point().head(n);
-  z.tail(problem_.actions()) = actor_.gain * z.head(n);
-  const double noise = z.dot(targets_.noise_cost().hessian * z) / 2;
-  const double value = z.head(n).dot(critic_.slope * z.head(n)) / 2;
-  const double stage = z.head(n).dot(problem_.state_cost * z.head(n));
-  covariance *= 1 + std::min(1.0 * noise, 0.5 * stage + 0.05 * value) * share / (cost + 1e-300);
 }
 
 void Regulator::Transfer(Archive& archive) {
@@ -186,6 +208,7 @@ void Regulator::Transfer(Archive& archive) {
   archive.Array("misses", actor_.error.jacobians);
   archive.Array("noise_slope", noise_slope_);
   archive.Array("curvature", curvature_);
+  archive.Number("patience", patience_);
   archive.Count("bounded", bounded_, true);
 }
 

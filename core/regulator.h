@@ -31,12 +31,19 @@ class Regulator {
   SteadyState& steady_state() { return steady_state_; }
   const LocalCritic& critic() const { return critic_; }
   const Matrix& gain() const { return actor_.gain; }
+  const Matrix& curvature() const { return curvature_; }
+  double patience() const { return patience_; }
+  // How many rounds one step can pay for: fewer for a larger plant.
+  int affordable_rounds() const {
+    return model_.point.size() <= 12 ? 8 : model_.point.size() <= 32 ? 4 : 2;
+  }
   // Whether the critic is held at its bound: no gain stabilises the model.
   bool bounded() const { return bounded_; }
 
   // Moves the actor and the critic to their targets, until they settle or `most_rounds` is spent,
   // and then the steady state. Returns whether they settled.
-  bool Rehearse(int most_rounds);
+  // `patience` (0 to 1) shortens the horizon beyond what the Problem's discount does.
+  bool Rehearse(int most_rounds, double patience = 1);
 
   // As Learner::Decide().
   void Decide(VectorView state, VectorView lower, VectorView upper, Decision& decision);
@@ -62,13 +69,15 @@ class Regulator {
   Matrix noise_slope_;  // H, or under a delay what noise costs until the actor can answer it.
   Matrix curvature_;    // ∂²C/∂u²
   bool bounded_ = false;
+  double patience_ = 1;
 
   Targets targets_;
   BoxSolver box_;
   LocalCritic next_, target_;
   LocalActor actor_target_;
-  Matrix miss_, weighted_miss_, square_, stage_, precision_;
-  Vector free_action_, deviation_, gradient_, lower_, upper_, unbounded_below_, unbounded_above_;
+  Matrix miss_, weighted_miss_, square_, stage_, precision_, factors_;
+  Vector offset_, free_action_, deviation_, gradient_, lower_, upper_, unbounded_below_,
+      unbounded_above_;
   Eigen::LLT<Matrix> state_cholesky_, action_cholesky_;
 };
 

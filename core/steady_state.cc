@@ -63,7 +63,8 @@ void SteadyState::ExpandCost(const LocalModel& model, const Targets& targets) {
   cost_.hessian += targets.noise_cost().hessian;
 }
 
-void SteadyState::Solve(const LocalModel& model, const Targets& targets, const Matrix& gain) {
+void SteadyState::Solve(const LocalModel& model, const Targets& targets, const Matrix& gain,
+                        double leak) {
   const Index n = problem_.states();
   const Index m = problem_.actions();
   const auto b = model.jacobian.rightCols(m);
@@ -71,15 +72,17 @@ void SteadyState::Solve(const LocalModel& model, const Targets& targets, const M
   // With δu = K δx + v, the steady states are δz = family (v, 1). Closing the loop first keeps this
   // well posed for plants that integrate.
   loop_.noalias() = -model.jacobian.leftCols(n) - b.lazyProduct(gain);
-  loop_.diagonal().array() += 1 + 1e-9;
+  loop_.diagonal().array() += 1 + leak + 1e-9;
+  ExpandCost(model, targets);
   sources_ << b, model.mean + disturbance_ - model.point.head(n);
+  sources_.col(m) -=
+      leak * (problem_.state_cost.diagonal().array() > 0).select(deviation_.head(n), 0);
   lu_.compute(loop_);
   family_.topRows(n) = lu_.solve(sources_);
   family_.bottomRows(m).noalias() = gain.lazyProduct(family_.topRows(n));
   family_.bottomLeftCorner(m, m).diagonal().array() += 1;
   const auto directions = family_.leftCols(m);
 
-  ExpandCost(model, targets);
   firmness_.setZero();
   held_at_.setZero();
   for (Index held = 0; held <= m; ++held) {

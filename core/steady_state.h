@@ -8,6 +8,8 @@
 
 #include <Eigen/Cholesky>
 #include <Eigen/LU>
+#include <cmath>
+#include <cstdint>
 
 #include "core/algebra.h"
 #include "core/archive.h"
@@ -27,10 +29,16 @@ class SteadyState {
   const Vector& pressure() const { return pressure_; }
   const Vector& disturbance() const { return disturbance_; }
   bool tracking() const { return quiet_steps_ >= 0; }
+  // How many steps Solve() may lag behind Observe().
+  std::int64_t can_wait() const {
+    return tracking() ? std::llround(std::fmin(quiet_steps_ / 20, 12)) : kMaxCount;
+  }
 
   // `targets` holds the expansion for `model`. Any gain will do that leaves no closed-loop pole
   // at 1.
-  void Solve(const LocalModel& model, const Targets& targets, const Matrix& gain);
+  // `leak` pretends that the state is also drawn to the setpoint by this share per step, which
+  // keeps a young model's errors from adding up to a distant steady state.
+  void Solve(const LocalModel& model, const Targets& targets, const Matrix& gain, double leak);
 
   // Takes in the next state minus its prediction, with `trust` from 0 to 1. Until Unsettle() is
   // first called this does nothing: the model's own constant is then the better estimate.

@@ -59,7 +59,7 @@ void Targets::Expand(const LocalModel& model, VectorView free_action, const Loca
 
   ExpandError(model.noise, noise_slope, discount, weighted_, noise_cost_);
   noise_cost_.value += discount / 2 * noise_slope.cwiseProduct(model.additive_covariance).sum();
-  independent_slope_.diagonal() = noise_slope.diagonal();
+  independent_slope_ = noise_slope.cwiseProduct(model.ignorance_correlation);
   ExpandError(model.ignorance, independent_slope_, discount, weighted_, ignorance_cost_);
   cost_.value += noise_cost_.value + ignorance_cost_.value;
   cost_.gradient += noise_cost_.gradient + ignorance_cost_.gradient;

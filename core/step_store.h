@@ -1,0 +1,80 @@
+// The latest steps of a plant, kept for refitting. A step's next state is usually the following
+// step's state, so it is stored once, and in single precision: the store is most of a session.
+
+#ifndef WARY_CORE_STEP_STORE_H_
+#define WARY_CORE_STEP_STORE_H_
+
+#include <algorithm>
+#include <cstdint>
+
+#include "core/algebra.h"
+#include "core/archive.h"
+
+namespace wary {
+
+// A ring of entries (x, u), numbered from the first ever added. Allocates only on construction and
+// in Transfer().
+class StepStore {
+ public:
+  // Values must be smaller than this.
+  static constexpr double kLargest = 1e30;
+
+  StepStore(Index states, Index actions, Index capacity)
+      : states_(states), entries_(Eigen::MatrixXf::Zero(states + actions, capacity)) {}
+
+  Index capacity() const { return entries_.cols(); }
+  std::int64_t begin() const { return std::max(begin_, end_ - capacity()); }
+  // The last entry holds only a next state, so no step starts there.
+  std::int64_t end() const { return std::max(begin(), end_ - 1); }
+  // Whether a step has been overwritten since the start or the last Keep().
+  bool overflowed() const { return begin() > begin_; }
+
+  void Add(const Vector& point, VectorView next) {
+    const bool continues =
+        end_ > begin_ && Entry(end_ - 1).head(states_) == point.head(states_).cast<float>();
+    Entry(continues ? end_ - 1 : end_++) = point.cast<float>();
+    auto last = Entry(end_++);
+    last.head(states_) = next.cast<float>();
+    last(states_) = kNoAction;
+  }
+
+  // Returns false if no step starts at this entry.
+  bool Get(std::int64_t index, Vector& point, Vector& change) {
+    if (Entry(index)(states_) == kNoAction) return false;
+    point = Entry(index).cast<double>();
+    change = Entry(index + 1).head(states_).cast<double>() - point.head(states_);
+    return true;
+  }
+
+  // Drops all but the latest steps, and leaves at least half of the store free.
+  void Keep(std::int64_t steps) {
+    std::int64_t first = end();
+    while (steps > 0 && first > std::max(begin(), end_ - capacity() / 2)) {
+      if (Entry(--first)(states_) != kNoAction) --steps;
+    }
+    begin_ = first;
+  }
+
+  void Transfer(Archive& archive) {
+    archive.Count("end", end_, kMaxCount);
+    archive.Count("begin", begin_, end_);
+    auto used = entries_.leftCols(std::min<std::int64_t>(end_, capacity()));
+    Matrix wide = used.cast<double>();
+    archive.Array("entries", wide);
+    used = wide.cwiseMax(-kNoAction).cwiseMin(kNoAction).cast<float>();
+  }
+
+ private:
+  static constexpr float kNoAction = 1e38F;
+
+  Eigen::MatrixXf::ColXpr Entry(std::int64_t index) { return entries_.col(index % capacity()); }
+
+  Index states_;
+  Eigen::MatrixXf entries_;
+  std::int64_t begin_ = 0;
+  std::int64_t end_ = 0;
+};
+
+}  // namespace wary
+
+#endif  // WARY_CORE_STEP_STORE_H_

@@ -1,0 +1,104 @@
+// The small numerical parts, each against a slow and obvious way to the same answer.
+
+#include <Eigen/LU>
+#include <cmath>
+#include <random>
+#include <vector>
+
+#include "core/box_solver.h"
+#include "core/regression.h"
+#include "core/step_store.h"
+#include "gtest/gtest.h"
+
+namespace wary {
+namespace {
+
+Matrix Draw(Index rows, Index columns, std::mt19937_64& random) {
+  return Matrix::NullaryExpr(rows, columns, [&] { return std::normal_distribution()(random); });
+}
+
+TEST(Regression, MatchesTheNormalEquations) {
+  std::mt19937_64 random(1);
+  const Matrix features = Draw(5, 40, random);
+  const Matrix targets = Draw(3, 40, random);
+  const Matrix precisions = (3 * Draw(3, 40, random)).array().exp();
+  const Matrix mean = Draw(3, 5, random);
+  const Matrix variance = Draw(3, 5, random).array().exp();
+  Regression regression(3, 5);
+  for (Index t = 0; t < 40; ++t) regression.Add(features.col(t), targets.col(t), precisions.col(t));
+  regression.AddPrior(mean, variance);
+  Matrix weights(3, 5);
+  regression.Solve(weights);
+  const Vector point = Draw(5, 1, random);
+  Vector predicted(3);
+  regression.Variance(point, predicted);
+
+  for (Index i = 0; i < 3; ++i) {
+    const Matrix weighted = features * precisions.row(i).asDiagonal();
+    const Matrix prior = variance.row(i).cwiseInverse().asDiagonal();
+    const Matrix covariance = (weighted * features.transpose() + prior).inverse();
+    const Vector expected =
+        covariance * (weighted * targets.row(i).transpose() + prior * mean.row(i).transpose());
+    EXPECT_TRUE(weights.row(i).transpose().isApprox(expected, 1e-9));
+    EXPECT_NEAR(predicted(i) / point.dot(covariance * point), 1, 1e-9);
+    Matrix from_roots = Matrix::Zero(5, 5);
+    for (Index j = 0; j < 5; ++j) {
+      Matrix root(3, 5);
+      regression.CovarianceRoot(j, root);
+      from_roots += root.row(i).transpose() * root.row(i);
+    }
+    EXPECT_TRUE(from_roots.isApprox(covariance, 1e-9));
+  }
+}
+
+TEST(BoxSolver, MatchesCoordinateDescent) {
+  std::mt19937_64 random(2);
+  for (int trial = 0; trial < 200; ++trial) {
+    const Index size = 1 + trial % 6;
+    const Matrix root = Draw(size, size + 1, random);
+    const Matrix hessian = root * root.transpose() + 0.1 * Matrix::Identity(size, size);
+    const Vector gradient = 3 * Draw(size, 1, random);
+    const Vector lower = Draw(size, 1, random).array() - 0.5;
+    const Vector upper = lower + (Draw(size, 1, random).array() + 1).max(0).matrix();
+    Vector expected = lower;
+    for (int step = 0; step < 2000 * size; ++step) {
+      const Index i = step % size;
+      const double free =
+          expected(i) - (gradient(i) + hessian.col(i).dot(expected)) / hessian(i, i);
+      expected(i) = std::clamp(free, lower(i), upper(i));
+    }
+    EXPECT_LT((BoxSolver(size).Solve(hessian, gradient, lower, upper) - expected).norm(), 1e-8);
+  }
+}
+
+std::vector<double> StoredStates(StepStore& store) {
+  std::vector<double> states;
+  Vector point(2);
+  Vector change(1);
+  for (std::int64_t entry = store.begin(); entry < store.end(); ++entry) {
+    if (!store.Get(entry, point, change)) continue;
+    EXPECT_EQ(point(1), -point(0));
+    EXPECT_EQ(change(0), 1);
+    states.push_back(point(0));
+  }
+  return states;
+}
+
+TEST(StepStore, KeepsTheLatestStepsAcrossGaps) {
+  StepStore store(1, 1, 10);
+  const auto add = [&](std::initializer_list<double> states) {
+    for (const double x : states) store.Add(Vector{{x, -x}}, Vector{{x + 1}});
+  };
+  add({1, 2, 3, 10, 11});
+  EXPECT_EQ(StoredStates(store), (std::vector<double>{1, 2, 3, 10, 11}));
+  EXPECT_FALSE(store.overflowed());
+  add({12, 13, 20, 21});
+  EXPECT_EQ(StoredStates(store), (std::vector<double>{3, 10, 11, 12, 13, 20, 21}));
+  EXPECT_TRUE(store.overflowed());
+  store.Keep(3);
+  EXPECT_EQ(StoredStates(store), (std::vector<double>{13, 20, 21}));
+  EXPECT_FALSE(store.overflowed());
+}
+
+}  // namespace
+}  // namespace wary
