@@ -10,7 +10,8 @@ namespace {
 // twice as far.
 constexpr double kNear = 0.04;
 // A young model can put the steady state anywhere, and it would stay at whichever equilibrium it
-// found, such as a pendulum's lower one. So the model is linearised at most this far off setpoint.
+// found, such as a pendulum's lower one. So one farther off the setpoint than this is not
+// believed, and the search for it starts again from the setpoint.
 constexpr double kFarthestSteadyState = 0.3;
 // The regulator learns in a few steps, so it starts in charge of the whole region.
 constexpr double kFirstReach = 2;
@@ -46,7 +47,11 @@ bool RbfAnchor::ChoosePoint() {
     believed = believed && point(i) == steady(i);
   }
   point.tail(m) = steady.tail(m).cwiseMax(problem_.action_min).cwiseMin(problem_.action_max);
-  return believed;
+  if (believed) return true;
+  for (Index i = 0; i < n; ++i) {
+    if (problem_.state_cost(i, i) > 0) point(i) = problem_.setpoint(i);
+  }
+  return false;
 }
 
 void RbfAnchor::Rehearse(int most_rounds) {

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <span>
 
 #include "core/rbf_memory.h"
 
@@ -10,11 +11,11 @@ namespace {
 constexpr Index kFields = 6;
 
 // A plant's curvature may explain an error of this many motions at a distance of 1.
-constexpr double kCurvature = 3;
+constexpr double kCurvature = 1;
 // A change of plant that alters a step by less than this share is not worth starting afresh.
 constexpr double kSlightChange = 0.02;
 constexpr double kLargestScore = 9;
-constexpr double kMostJudged = 64;
+constexpr Index kMostJudged = 128;
 
 }  // namespace
 
@@ -23,8 +24,7 @@ RbfMemory::RbfMemory(Index inputs, Index states, Index capacity)
       states_(states),
       table_(Matrix::Zero(capacity, 2 + inputs + kFields * states)),
       distances_(capacity),
-      scores_(states),
-      motion_(states) {}
+      pairs_(kMostJudged) {}
 
 Index RbfMemory::Add() {
   ages().array() += 1;
@@ -55,28 +55,34 @@ double RbfMemory::Motion(Index state) {
 }
 
 bool RbfMemory::Contradicted(double latest) {
-  for (Index i = 0; i < states_; ++i) motion_(i) = Motion(i);
-  scores_.setZero();
-  double judged = 0;
+  double gap = std::numeric_limits<double>::infinity();
   auto distances = distances_.head(size_).array();
-  for (Index row = 0; row < size_; ++row) {
-    if (ages()(row) >= std::min(latest, kMostJudged)) continue;
+  Index judged = 0;
+  for (Index row = 0; row < size_ && judged < kMostJudged; ++row) {
+    if (ages()(row) >= std::min(latest, double{kMostJudged})) continue;
     distances = (ages().array() < latest).cast<double>() * 1e100;
     for (Index j = 0; j < inputs_; ++j) {
       distances += (inputs().col(j).array() - inputs()(row, j)).square();
     }
     Index neighbour = 0;
-    const double bend = kCurvature * distances.minCoeff(&neighbour);
-    for (Index i = 0; i < states_; ++i) {
-      const double expected =
-          std::max(noises()(neighbour, i), std::pow(errors()(neighbour, i), 2)) +
-          std::pow(bend * motion_(i), 2) + std::pow(kSlightChange * changes()(row, i), 2);
-      scores_(i) += std::min(std::pow(surprises()(row, i), 2) / expected, kLargestScore);
-    }
-    ++judged;
+    gap = std::min(gap, distances.minCoeff(&neighbour));
+    pairs_[judged++] = {row, neighbour};
   }
-  // Three deviations above the mean of a χ² variable.
-  return scores_.maxCoeff() > judged + 3 * std::sqrt(2 * judged);
+
+  for (Index i = 0; i < states_; ++i) {
+    const double bend = kCurvature * gap * Motion(i);
+    double score = 0;
+    for (const auto& [row, neighbour] : std::span(pairs_).first(judged)) {
+      const double expected =
+          std::max(noises()(neighbour, i), std::pow(errors()(neighbour, i), 2)) + bend * bend +
+          std::pow(kSlightChange * changes()(row, i), 2);
+      score += std::min(std::pow(surprises()(row, i), 2) / expected, kLargestScore);
+    }
+    // Three deviations above the mean of a χ² variable.
+    const auto freedom = static_cast<double>(judged);
+    if (score > freedom + 3 * std::sqrt(2 * freedom)) return true;
+  }
+  return false;
 }
 
 void RbfMemory::Transfer(Archive& archive) {

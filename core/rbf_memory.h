@@ -3,6 +3,9 @@
 #ifndef WARY_CORE_RBF_MEMORY_H_
 #define WARY_CORE_RBF_MEMORY_H_
 
+#include <utility>
+#include <vector>
+
 #include "core/algebra.h"
 #include "core/archive.h"
 
@@ -38,8 +41,8 @@ class RbfMemory {
   // For each state, the largest change in a step that was no spike. Remote steps count for less.
   double Motion(Index state);
 
-  // Whether the latest steps contradict the older ones. A surprise far from every older step, or
-  // where the older steps fit as badly, shows only that the model has more to learn.
+  // Whether the latest steps contradict the older ones. Surprises that are all far from the older steps, or
+  // where the older steps fit as badly, show only that the model has more to learn.
   bool Contradicted(double latest);
 
   void Transfer(Archive& archive);
@@ -54,7 +57,8 @@ class RbfMemory {
   Index size_ = 0;
   Matrix table_;
 
-  Vector distances_, scores_, motion_;
+  Vector distances_;
+  std::vector<std::pair<Index, Index>> pairs_;  // A recent step, and the nearest older one.
 };
 
 }  // namespace wary
