@@ -19,6 +19,9 @@ if(WARY_SANITIZE)
   set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1 -DNDEBUG -D_GLIBCXX_ASSERTIONS")
   add_compile_options(-fsanitize=${WARY_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${WARY_SANITIZE})
+  if(WARY_SANITIZE MATCHES fuzzer)  # Tracing every loop's comparison would halve the speed.
+    add_compile_options(-fno-sanitize-coverage=trace-cmp)
+  endif()
 endif()
 
 find_package(absl CONFIG REQUIRED)

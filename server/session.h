@@ -24,6 +24,7 @@ class Session {
   static absl::StatusOr<std::unique_ptr<Session>> Restore(const v1::Snapshot& snapshot);
 
   absl::Status Step(const v1::StepRequest& request, v1::StepResponse& response);
+  void CatchUp() { controller_->CatchUp(); }
   std::uint64_t sequence() const { return last_response_.sequence(); }
   v1::Condition condition() const;
   // The last step as a serialised Journal. Joined together, such entries are a Journal too.

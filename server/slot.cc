@@ -15,7 +15,9 @@ using std::chrono::microseconds;
 using std::chrono::milliseconds;
 
 // Work shorter than this is done on the spot: handing it to another thread would gain little.
-constexpr Clock::duration kBrief = microseconds(250);
+constexpr Clock::duration kBrief = microseconds(100);
+// The longest that a reader may keep a plant waiting.
+constexpr Clock::duration kMaxReadTime = milliseconds(1);
 // How long loading may spend on replay. A large snapshot earns more, or it would be rewritten
 // every few steps.
 constexpr Clock::duration kReplayTime = milliseconds(500);
@@ -24,12 +26,18 @@ constexpr Clock::duration kReplayTimePerMegabyte = milliseconds(200);
 constexpr std::size_t kMaxJournalBytes = std::size_t{4} << 20;
 constexpr std::size_t kMinReplayBytes = std::size_t{64} << 10;
 
+// The caps keep one pre-empted step from making a light session look heavy.
+void Track(Clock::duration sample, std::optional<Clock::duration>& typical) {
+  const Clock::duration last = typical.value_or(sample);
+  typical = (3 * std::min(last, 2 * sample) + std::min(sample, 2 * last)) / 4;
+}
+
 }  // namespace
 
 std::optional<absl::Status> Slot::Step(const v1::StepRequest& request, Claim* claim, bool may_wait,
                                        v1::StepResponse& response) {
   std::unique_lock lock(mutex_, std::try_to_lock);
-  if (!may_wait && !(lock && session_ && step_time_ && *step_time_ < kBrief)) return std::nullopt;
+  if (!may_wait && !(lock && session_ && ExpectedStepTime() < kBrief)) return std::nullopt;
   if (!lock) lock.lock();
   if (claim != nullptr && Remembers(*claim) && claim->stream != owner_) {
     return absl::AbortedError(absl::StrCat("another stream has taken over session \"", id_, "\""));
@@ -48,10 +56,27 @@ std::optional<absl::Status> Slot::Step(const v1::StepRequest& request, Claim* cl
   return absl::OkStatus();
 }
 
+bool Slot::CatchUp(bool may_wait) {
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (!lock || !session_ || !behind_) return true;
+  if (!may_wait && catch_up_time_.value_or(kBrief) >= kBrief) return false;
+  const Clock::time_point start = Clock::now();
+  session_->CatchUp();
+  const Clock::duration time = Clock::now() - start;
+  Track(time, catch_up_time_);
+  replay_time_ += time;
+  behind_ = false;
+  return true;
+}
+
+Clock::duration Slot::ExpectedStepTime() const {
+  return step_time_.value_or(kBrief) +
+         (behind_ ? catch_up_time_.value_or(kBrief) : Clock::duration());
+}
+
 void Slot::Record(Clock::duration step_time) {
-  // The cap keeps one pre-empted step from making a light session look heavy.
-  const Clock::duration typical = step_time_.value_or(step_time);
-  step_time_ = (3 * std::min(typical, 2 * step_time) + std::min(step_time, 2 * typical)) / 4;
+  Track(step_time, step_time_);
+  behind_ = true;
   replay_time_ += step_time;
   replay_bytes_ += session_->journal_entry().size();
   if (journal_.size() > kMaxJournalBytes) needs_snapshot_ = true;
@@ -63,7 +88,7 @@ void Slot::Record(Clock::duration step_time) {
 absl::Status Slot::Read(int steps, absl::FunctionRef<absl::Status(Session&)> reader) {
   std::unique_lock lock(mutex_);
   WARY_RETURN_IF_ERROR(Load());
-  if (steps * step_time_.value_or(kBrief) <= 4 * kBrief) return reader(*session_);
+  if (steps * ExpectedStepTime() <= kMaxReadTime) return reader(*session_);
   WARY_RETURN_IF_ERROR(memory_.Admit());
   const v1::Snapshot snapshot = session_->Save();
   lock.unlock();
@@ -141,7 +166,7 @@ void Slot::Adopt(std::unique_ptr<Session> session, std::size_t snapshot_bytes) {
 void Slot::Forget() {
   const std::lock_guard lock(mutex_);
   Install(nullptr);
-  step_time_.reset();
+  step_time_ = catch_up_time_ = std::nullopt;
   owner_ = 0;
   ++generation_;
 }

@@ -40,6 +40,9 @@ class Slot {
   // step could be slow: the session is heavy, busy or on disk.
   std::optional<absl::Status> Step(const v1::StepRequest& request, Claim* claim, bool may_wait,
                                    v1::StepResponse& response);
+  // Does the learning that the last step left for later, unless the session is busy. Returns false
+  // and does nothing if that could be slow and not `may_wait`.
+  bool CatchUp(bool may_wait);
   // Whether the claim is on the session that is here now, as owner or displaced.
   bool Remembers(const Claim& claim) const { return claim.generation == generation_; }
 
@@ -72,6 +75,7 @@ class Slot {
   absl::Status Load();
   absl::Status LoadRecords();
   void Install(std::unique_ptr<Session> session);
+  Clock::duration ExpectedStepTime() const;
   void Record(Clock::duration step_time);
   SessionWrite Take(bool snapshot, const std::string& tail, std::unique_lock<std::mutex> lock);
 
@@ -88,7 +92,10 @@ class Slot {
   std::mutex mutex_;
   std::unique_ptr<Session> session_;
   std::uint64_t owner_ = 0;
-  std::optional<Clock::duration> step_time_;  // Typical; unknown before the first step.
+  // Typical, and unknown before the first step.
+  std::optional<Clock::duration> step_time_;
+  std::optional<Clock::duration> catch_up_time_;
+  bool behind_ = false;  // The next step would have to catch up first.
   bool damage_logged_ = false;
 
   std::string journal_;          // Steps since the last write.

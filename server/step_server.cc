@@ -30,17 +30,19 @@ class StepServer::Call {
   virtual void Proceed(bool ok) = 0;
 
  protected:
-  // Steps with request_, and then calls Reply().
-  void Answer(const char* method, Slot& slot, Claim* claim) {
-    const auto attempt = [this, method, &slot, claim, arrival = Clock::now()](bool may_wait) {
-      const std::optional<absl::Status> status = slot.Step(request_, claim, may_wait, response_);
+  // Steps with request_, calls Reply(), and then learns while the plant moves.
+  void Answer(const char* method, const std::shared_ptr<Slot>& slot, Claim* claim) {
+    const auto attempt = [this, method, slot, claim, arrival = Clock::now()](bool may_wait) {
+      const std::optional<absl::Status> status = slot->Step(request_, claim, may_wait, response_);
       if (!status) return false;
       if (!status->ok()) {
         Refuse(method, *status);
         return true;
       }
       server_.metrics_.CountStep(Clock::now() - arrival);
-      Reply(*status);
+      WorkerPool& workers = server_.workers_;
+      Reply(*status);  // The call may be gone after this.
+      if (!slot->CatchUp(may_wait)) workers.Post([slot] { slot->CatchUp(true); });
       return true;
     };
     if (!attempt(false)) server_.workers_.Post([attempt] { attempt(true); });
@@ -74,7 +76,7 @@ class StepServer::UnaryCall final : public Call {
     }
     new UnaryCall(server_, queue_);
     if (const absl::Status status = FindSlot(); !status.ok()) return Refuse("Step", status);
-    Answer("Step", *slot_, nullptr);
+    Answer("Step", slot_, nullptr);
   }
 
  private:
@@ -154,7 +156,7 @@ class StepServer::StreamCall final : public Call {
     }
     const absl::StatusOr<Known*> known = Find(request_.session_id());
     if (!known.ok()) return Refuse(kMethod, known.status());
-    Answer(kMethod, *(*known)->slot, &(*known)->claim);
+    Answer(kMethod, (*known)->slot, &(*known)->claim);
   }
 
   // Only a stream's first step of a session goes through the table and its lock.

@@ -77,10 +77,11 @@ class FuzzInput : public FuzzedDataProvider {
   // Makes calls until the input or `calls` runs out. An action must be finite and within its
   // limits, and a refusal must change nothing.
   void Exercise(Session& session, int calls) {
+    v1::SessionConfig config = session.Save().config();
     for (int i = 0; i < calls && (i < 3 || remaining_bytes() > 0); ++i) {
-      const v1::Snapshot before = session.Save();
-      const absl::Status status = Call(session, before.config());
-      Require(status.ok() || Saved(session) == before.SerializeAsString(), status.ToString());
+      const std::string before = Rarely() ? Saved(session) : "";  // Too slow for every call.
+      const absl::Status status = Call(session, config);
+      Require(status.ok() || before.empty() || Saved(session) == before, status.ToString());
     }
     session.Describe("");
   }
@@ -96,7 +97,7 @@ class FuzzInput : public FuzzedDataProvider {
     }
   }
 
-  absl::Status Call(Session& session, const v1::SessionConfig& config) {
+  absl::Status Call(Session& session, v1::SessionConfig& config) {
     const int n = config.states_size();
     const int m = config.actions_size();
     switch (Below(16)) {
@@ -108,7 +109,9 @@ class FuzzInput : public FuzzedDataProvider {
         FillSignal(change);
         if (Rarely()) Fill(n * n, update.mutable_state_cost());
         if (Rarely()) Fill(m * n, update.mutable_fallback_gain());
-        return session.Update(update);
+        absl::Status status = session.Update(update);
+        if (status.ok()) config = session.Save().config();
+        return status;
       }
       case 14: {
         v1::EvaluateRequest request;
