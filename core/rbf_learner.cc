@@ -1,9 +1,11 @@
 #include <algorithm>
 #include <cmath>
-#include <cstdio>
+#include <cstdint>
 
+#include "core/linear_learner.h"
 #include "core/rbf_anchor.h"
 #include "core/rbf_grid_planner.h"
+#include "core/rbf_handover.h"
 #include "core/rbf_learner.h"
 #include "core/rbf_model.h"
 #include "core/rbf_path_planner.h"
@@ -15,6 +17,9 @@ namespace {
 constexpr Index kMostGridStates = 2;
 constexpr int kRegulatorRounds = 8;
 constexpr int kFirstRegulatorRounds = 1000;
+// A model of fewer steps changes too much with each for an answer to go ahead without it.
+constexpr std::int64_t kYouth = 50;
+constexpr int kConvergingRefits = 300;
 // Rehearsal slows to this share of its budget while the model and the Problem stay as they are.
 constexpr double kLeastEffort = 0.2;
 constexpr double kEffortFade = 0.995;
@@ -51,11 +56,21 @@ class RbfLearner final : public Learner {
   }
 
   void Rehearse(VectorView state) override {
+    model_.Refit();
     anchor_.Rehearse(kRegulatorRounds);
     effort_ = std::max({effort_ * kEffortFade, model_.novelty(), kLeastEffort});
     BringInside(state);
     planner_->Rehearse(inside_, fresh_, effort_);
     fresh_ = true;
+  }
+
+  bool CanRehearseLater() const override { return model_.age() > kYouth; }
+
+  void Converge(VectorView state) override {
+    for (int round = 0; round < kConvergingRefits; ++round) model_.Polish();
+    anchor_.Rehearse(kFirstRegulatorRounds);
+    effort_ = 1;
+    Learner::Converge(state);
   }
 
   void Retarget() override {
@@ -154,7 +169,7 @@ class RbfLearner final : public Learner {
 }  // namespace
 
 std::unique_ptr<Learner> MakeRbfLearner(const Problem& problem) {
-  return std::make_unique<RbfLearner>(problem);
+  return MakeHandover(problem, MakeLinearLearner(problem), std::make_unique<RbfLearner>(problem));
 }
 
 }  // namespace wary

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <string>
+#include <utility>
 
 #include "core/rbf_model.h"
 
@@ -80,6 +81,7 @@ double RbfModel::LeastVariance(Index state) const {
 
 bool RbfModel::Learn(VectorView state, VectorView action, VectorView next) {
   if (!(state.lpNorm<1>() + action.lpNorm<1>() + next.lpNorm<1>() < kLargestValue)) return false;
+  Refit();
   Predict(state, action, prediction_);
   const auto noise = prediction_.noise_covariance.diagonal().array();
   const auto doubt = prediction_.model_variance.array();
@@ -103,10 +105,20 @@ bool RbfModel::Learn(VectorView state, VectorView action, VectorView next) {
       if (memory_.leverages()(row, i) > kNews || std::abs(residual_(i)) >= largest(i)) novelty_ = 1;
     }
   }
-  if (memory_.size() == 0) return true;
+  owes_refit_ = true;
+  return true;
+}
+
+void RbfModel::Refit() {
+  if (!std::exchange(owes_refit_, false) || memory_.size() == 0) return;
   RefitNetworks();
   RefitErrorModel();
-  return true;
+}
+
+void RbfModel::Polish() {
+  novelty_ = 1;
+  owes_refit_ = true;
+  Refit();
 }
 
 void RbfModel::RefitNetworks() {
@@ -316,6 +328,7 @@ void RbfModel::Transfer(Archive& archive) {
   archive.Array("motion", motion_);
   archive.Count("age", age_, kMaxCount);
   archive.Number("novelty", novelty_);
+  archive.Count("owes_refit", owes_refit_, true);
   archive.Number("speed", speed_);
   archive.Number("credit", credit_);
   archive.Count("next_network", next_network_, problem_.states() - 1);

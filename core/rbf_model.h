@@ -23,8 +23,8 @@
 namespace wary {
 
 // Each state's change has a network of its own, since each depends on other signals. They are
-// refitted in turn, as a budget that every step adds to allows. Only Learn(), Forget() and Guess()
-// change what later calls return. Keeps a reference to the Problem. Allocates only on construction.
+// refitted in turn, as a budget that every step adds to allows. Predicting
+// changes nothing that later calls return. Keeps a reference to the Problem. Allocates only on construction.
 class RbfModel {
  public:
   explicit RbfModel(const Problem& problem);
@@ -47,6 +47,12 @@ class RbfModel {
   bool Forget(std::int64_t recent_steps);
   void Guess(MatrixView jacobian);
   void Predict(VectorView state, VectorView action, Prediction& prediction);
+
+  // Spends the budget of the latest step on refits, unless that is done. Learn() leaves it to this,
+  // so that the step can be answered first.
+  void Refit();
+  // Spends one more step's budget.
+  void Polish();
 
   // The mean alone.
   void Step(VectorView state, VectorView action, Eigen::Ref<Vector> next);
@@ -82,6 +88,7 @@ class RbfModel {
   Vector motion_;  // The largest change of each state in one step.
   std::int64_t age_ = 0;
   double novelty_ = 1;
+  bool owes_refit_ = false;
   double speed_ = 0;
   double credit_ = 0;  // Multiplications that the networks' refits may still spend.
   Index next_network_ = 0;

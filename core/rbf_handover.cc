@@ -1,0 +1,143 @@
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <utility>
+
+#include "core/rbf_handover.h"
+
+namespace wary {
+namespace {
+
+// In nats of predictive likelihood. No one step may count for much: it could be a spike.
+constexpr double kConvincing = 12;
+constexpr double kLargestScore = 2;
+// Steps before the nonlinear critic is worth asking, and before the two error models are compared.
+constexpr std::int64_t kYouth = 50;
+constexpr double kNoiseYouth = 200;
+
+class Handover final : public Learner {
+ public:
+  Handover(const Problem& problem, std::unique_ptr<Learner> linear,
+           std::unique_ptr<Learner> nonlinear)
+      : problem_(problem),
+        linear_(std::move(linear)),
+        nonlinear_(std::move(nonlinear)),
+        by_linear_(problem.states()),
+        by_nonlinear_(problem.states()) {}
+
+  bool Learn(VectorView state, VectorView action, VectorView next) override {
+    if (handed_over_) return nonlinear_->Learn(state, action, next);
+    linear_->Predict(state, action, by_linear_);
+    nonlinear_->Predict(state, action, by_nonlinear_);
+    if (!linear_->Learn(state, action, next)) return false;
+    nonlinear_->Learn(state, action, next);
+    ++age_;
+    lead_ = std::max(lead_ + Score(next), 0.0);
+    handed_over_ = lead_ > kConvincing;
+    return true;
+  }
+
+  // Episodes that still end once the plant is known call for a critic that can foresee the end.
+  void LearnTerminal(VectorView state) override {
+    nonlinear_->LearnTerminal(state);
+    handed_over_ = handed_over_ || age_ > kYouth;
+  }
+
+  void Rehearse(VectorView state) override {
+    ForEach([&](Learner& learner) { learner.Rehearse(state); });
+  }
+  bool CanRehearseLater() const override { return Leader().CanRehearseLater(); }
+  void Converge(VectorView state) override {
+    ForEach([&](Learner& learner) { learner.Converge(state); });
+  }
+  void Retarget() override {
+    ForEach([](Learner& learner) { learner.Retarget(); });
+  }
+  void Forget(std::int64_t recent_steps) override {
+    ForEach([&](Learner& learner) { learner.Forget(recent_steps); });
+  }
+  void Guess(MatrixView jacobian) override {
+    ForEach([&](Learner& learner) { learner.Guess(jacobian); });
+  }
+
+  void Predict(VectorView state, VectorView action, Prediction& prediction) override {
+    // Only the nonlinear model knows how little the steps so far say of what lies outside.
+    const bool outside = Outside(state) && !handed_over_;
+    if (outside) nonlinear_->Predict(state, action, by_nonlinear_);
+    Leader().Predict(state, action, prediction);
+    if (outside) {
+      prediction.model_variance = prediction.model_variance.cwiseMax(by_nonlinear_.model_variance);
+    }
+  }
+
+  void Decide(VectorView state, VectorView lower, VectorView upper, Decision& decision) override {
+    Leader().Decide(state, lower, upper, decision);
+    if (handed_over_ || age_ < kYouth || Outside(state)) return;
+    const auto action = decision.action.array();
+    if ((action <= problem_.action_min.array() || action >= problem_.action_max.array()).any()) {
+      nonlinear_->Decide(state, lower, upper, decision);
+    }
+  }
+
+  void Probe(VectorView state, const Decision& decision, Matrix& covariance) override {
+    Leader().Probe(state, decision, covariance);
+  }
+
+  Regulator& regulator() override { return Leader().regulator(); }
+
+  void Transfer(Archive& archive) override {
+    archive.Count("handed_over", handed_over_, true);
+    archive.Part("nonlinear", *nonlinear_);
+    if (handed_over_) return;
+    archive.Part("linear", *linear_);
+    archive.Count("age", age_, kMaxCount);
+    archive.Number("lead", lead_);
+  }
+
+ private:
+  Learner& Leader() const { return handed_over_ ? *nonlinear_ : *linear_; }
+
+  template <typename Call>
+  void ForEach(Call call) {
+    if (!handed_over_) call(*linear_);
+    call(*nonlinear_);
+  }
+
+  bool Outside(VectorView state) const {
+    return (state.array() < problem_.state_min.array() ||
+            state.array() > problem_.state_max.array())
+        .any();
+  }
+
+  // How much better the nonlinear model predicted the step. While young, the error models differ
+  // mostly by their priors, so both means are judged under one variance.
+  double Score(VectorView next) const {
+    double score = 0;
+    for (Index i = 0; i < next.size(); ++i) {
+      double linear = by_linear_.noise_covariance(i, i) + by_linear_.model_variance(i);
+      double nonlinear = by_nonlinear_.noise_covariance(i, i) + by_nonlinear_.model_variance(i);
+      if (age_ < kNoiseYouth) linear = nonlinear = std::sqrt(linear * nonlinear);
+      score += std::pow(next(i) - by_linear_.mean(i), 2) / linear -
+               std::pow(next(i) - by_nonlinear_.mean(i), 2) / nonlinear +
+               std::log(linear / nonlinear);
+    }
+    return std::isnan(score) ? 0 : std::clamp(score / 2, -kLargestScore, kLargestScore);
+  }
+
+  const Problem& problem_;
+  std::unique_ptr<Learner> linear_, nonlinear_;
+  bool handed_over_ = false;
+  std::int64_t age_ = 0;
+  double lead_ = 0;  // The nonlinear model's, since it was last behind.
+
+  Prediction by_linear_, by_nonlinear_;
+};
+
+}  // namespace
+
+std::unique_ptr<Learner> MakeHandover(const Problem& problem, std::unique_ptr<Learner> linear,
+                                      std::unique_ptr<Learner> nonlinear) {
+  return std::make_unique<Handover>(problem, std::move(linear), std::move(nonlinear));
+}
+
+}  // namespace wary
