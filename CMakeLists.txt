@@ -6,13 +6,21 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-if(NOT CMAKE_BUILD_TYPE)
+if(NOT PROJECT_IS_TOP_LEVEL)
+  # The build type is the other project's. If it has none, Eigen must still be optimised.
+  add_compile_options("$<$<CONFIG:>:-O2;-DNDEBUG>")
+elseif(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
 # -O3 compiles far slower and runs no faster on these small matrices.
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 
-option(WARY_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+include(CMakeDependentOption)
+option(WARY_CLIENT "Build the client library, which needs gRPC" ON)
+cmake_dependent_option(WARY_PROGRAMS "Build wary-server and wary" ${PROJECT_IS_TOP_LEVEL}
+  WARY_CLIENT OFF)
+cmake_dependent_option(WARY_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL}
+  WARY_PROGRAMS OFF)
 set(WARY_SANITIZE "" CACHE STRING "The value for -fsanitize, such as address,undefined or thread")
 if(WARY_SANITIZE)
   # NDEBUG stays, because it changes the layout of types shared with Debian's gRPC and Abseil.
@@ -29,19 +37,29 @@ find_package(Eigen3 3.4 CONFIG REQUIRED)
 
 # Linked by every product target, and by no test.
 add_library(wary_warnings INTERFACE)
-if(NOT WARY_SANITIZE)  # Instrumented code draws false warnings.
+# Instrumented code draws false warnings, and another project's compiler may know new ones.
+if(PROJECT_IS_TOP_LEVEL AND NOT WARY_SANITIZE)
   target_compile_options(wary_warnings INTERFACE -Wall -Wextra -Wshadow -Werror)
 endif()
 
 add_subdirectory(core)
+add_library(wary::core ALIAS wary_core)
 if(WARY_SANITIZE)
   target_compile_options(wary_core PRIVATE -UNDEBUG)  # Eigen then checks every size and index.
 endif()
-add_subdirectory(proto)
-add_subdirectory(server)
-add_subdirectory(client)
-add_subdirectory(client/plants)
-add_subdirectory(client/cli)
+if(WARY_CLIENT)
+  add_subdirectory(proto)
+  add_subdirectory(client)
+  add_library(wary::client ALIAS wary_client)
+endif()
+if(WARY_PROGRAMS)
+  add_subdirectory(server)
+  add_subdirectory(client/plants)
+  add_subdirectory(client/cli)
+endif()
+if(PROJECT_IS_TOP_LEVEL)
+  include(install.cmake)
+endif()
 
 if(WARY_TESTS)
   enable_testing()
