@@ -38,3 +38,17 @@ endif()
 wary_add_tests(cli_tests cli wary_cli wary_test_support)
 target_compile_definitions(cli_tests PRIVATE WARY_PLANTS_DIR="${PROJECT_SOURCE_DIR}/docs/plants")
 add_dependencies(cli_tests wary wary-bench)
+
+# The programs that the docs quote. tests/python/docs_test.py runs them.
+file(GLOB examples CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/docs/examples/*.cc)
+foreach(source ${examples})
+  cmake_path(GET source STEM name)
+  add_executable(example_${name} ${source})
+  target_link_libraries(example_${name} PRIVATE wary::client)
+endforeach()
+
+add_subdirectory(python)
+if(NOT WARY_SANITIZE)  # Another project could not link instrumented libraries.
+  add_test(NAME Install.IsFoundByAnotherProject
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install/run ${PROJECT_BINARY_DIR} prefix)
+endif()

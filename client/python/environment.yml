@@ -1,0 +1,20 @@
+# What ./run lint and ./run gym need beyond Debian 12.
+channels: [conda-forge, nodefaults]
+dependencies:
+  - python=3.12
+  - grpcio
+  - numpy
+  - protobuf
+  - pip
+  - setuptools
+  # The examples; Gymnasium's MuJoCo environments import imageio.
+  - gymnasium
+  - imageio
+  - mujoco-python
+  - grpcurl
+  # The checks. These two are pinned, because a new version finds new faults.
+  - mypy=1.20
+  - ruff=0.16
+  - markdown-it-py
+  - pytest
+  - types-protobuf

@@ -1,0 +1,32 @@
+"""The client of Wary, a service that learns to control an unknown, noisy plant while it runs."""
+
+from wary.client import Client
+from wary.control_loop import Command, ControlLoop
+from wary.errors import Error
+from wary.records import (
+    AffineMap,
+    Config,
+    Evaluation,
+    Report,
+    Session,
+    SessionSummary,
+    Signal,
+    SignalChange,
+    StepResponse,
+)
+
+__all__ = [
+    "AffineMap",
+    "Client",
+    "Command",
+    "Config",
+    "ControlLoop",
+    "Error",
+    "Evaluation",
+    "Report",
+    "Session",
+    "SessionSummary",
+    "Signal",
+    "SignalChange",
+    "StepResponse",
+]

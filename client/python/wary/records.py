@@ -1,0 +1,159 @@
+"""The service's messages as plain records of NumPy arrays.
+
+A field has its name and meaning from proto/wary/v1, and None stands for unset. An enum is its
+value's name in lower case, without the prefix. There are n states and m actions.
+"""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array = NDArray[np.float64]
+Method = Literal["probabilistic", "cautious", "conventional"]
+Approximator = Literal["linear", "rbf"]
+Mode = Literal["control", "watch", "frozen"]
+Condition = Literal[
+    "nominal", "learning", "saturated", "cannot_be_stabilised", "plant_changed", "out_of_region"
+]
+DataFault = Literal["none", "outlier", "stuck_sensor", "update_undone"]
+
+
+@dataclass(frozen=True)
+class Signal:
+    """One state or action. Its cost per step is weight * (value - target)**2."""
+
+    name: str = ""
+    _: KW_ONLY
+    scale: float | None = None  # A state's typical deviation, or an action's harmless probe.
+    min: float | None = None  # A state's operating region, or an action's hard limits.
+    max: float | None = None
+    weight: float | None = None
+    target: float | None = None  # A state's setpoint, or the value at which an action is free.
+    periodic: bool = False  # States only: wraps over [min, max).
+    max_rate: float | None = None  # Actions only: the largest change per step.
+
+
+@dataclass(frozen=True)
+class SignalChange:
+    """New values for the signal of this name. Whatever is None stays as it is."""
+
+    name: str
+    _: KW_ONLY
+    weight: float | None = None
+    target: float | None = None
+    min: float | None = None
+    max: float | None = None
+    max_rate: float | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Config:
+    """What a user says about a plant. `states` and `actions` are enough."""
+
+    states: Sequence[Signal]
+    actions: Sequence[Signal]
+    _: KW_ONLY
+    seed: int = 0
+    discount: float | None = None
+    delay_steps: int = 0
+    method: Method | None = None
+    approximator: Approximator | None = None
+    mode: Mode | None = None
+    state_cost: ArrayLike | None = None  # (n, n)
+    action_cost: ArrayLike | None = None  # (m, m)
+    initial_gain: ArrayLike | None = None  # (m, n)
+    initial_state_matrix: ArrayLike | None = None  # (n, n)
+    initial_action_matrix: ArrayLike | None = None  # (n, m)
+    fallback_gain: ArrayLike | None = None  # (m, n)
+
+
+@dataclass(frozen=True, eq=False)
+class AffineMap:
+    """state_matrix @ x + action_matrix @ u + offset."""
+
+    state_matrix: Array
+    action_matrix: Array
+    offset: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Report:
+    """What has been learned, linearised at the steady state.
+
+    The policy there is u = steady_action + gain @ (x - steady_state).
+    """
+
+    steps: int
+    status: Condition
+    model: AffineMap
+    noise_terms: Sequence[AffineMap]
+    additive_covariance: Array
+    gain: Array
+    steady_state: Array
+    steady_action: Array
+    stability_margin: float
+    skewness: Array
+    kurtosis: Array
+    coverage: Array
+    outliers: int
+    plant_changes: int
+    undone_updates: int
+
+
+@dataclass(frozen=True, eq=False)
+class Session:
+    """A session as it stood when the server answered, with every default filled in."""
+
+    session_id: str
+    config: Config
+    sequence: int
+    report: Report
+
+
+@dataclass(frozen=True)
+class SessionSummary:
+    """One line of a listing."""
+
+    session_id: str
+    state_count: int
+    action_count: int
+    approximator: Approximator
+    mode: Mode
+    sequence: int
+    status: Condition
+
+
+@dataclass(frozen=True, eq=False)
+class _Answer:
+    action: Array
+    action_stddev: Array
+    predicted_state: Array
+    predicted_lower: Array  # With predicted_upper, a 95% interval for each next state.
+    predicted_upper: Array
+    noise_stddev: Array  # The plant's own noise.
+    model_stddev: Array  # What is not yet learned.
+    action_covariance: Array | None  # These three come with full_covariances=True.
+    noise_covariance: Array | None
+    model_covariance: Array | None
+
+
+@dataclass(frozen=True, eq=False)
+class StepResponse(_Answer):
+    """An action, and the next state expected after it."""
+
+    sequence: int
+    status: Condition
+    fallback: bool
+    data_fault: DataFault
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation(_Answer):
+    """The answers at states of shape (..., n). Every field starts with the same axes."""
+
+    costate: Array
+    status: NDArray[np.str_]
+    fallback: NDArray[np.bool_]

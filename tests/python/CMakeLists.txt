@@ -1,0 +1,17 @@
+set(WARY_PYTHON /usr/bin/python3 CACHE FILEPATH "A Python with grpcio, NumPy, pip and pytest")
+
+# The tests import the package as pip installs it.
+set(site ${CMAKE_CURRENT_BINARY_DIR}/site)
+add_test(NAME Python.Installs
+  COMMAND ${WARY_PYTHON} -m pip install --no-index --no-build-isolation --no-deps --upgrade
+          --target ${site} ${PROJECT_SOURCE_DIR}/client/python)
+set_tests_properties(Python.Installs PROPERTIES FIXTURES_SETUP python)
+
+# gym_test.py is left to ./run gym.
+foreach(subject client control_loop docs)
+  add_test(NAME Python.${subject}
+    COMMAND ${WARY_PYTHON} -m pytest -p no:cacheprovider
+            ${CMAKE_CURRENT_SOURCE_DIR}/${subject}_test.py)
+  set_tests_properties(Python.${subject} PROPERTIES FIXTURES_REQUIRED python TIMEOUT 600
+    ENVIRONMENT "PYTHONPATH=${site};WARY_BIN_DIR=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+endforeach()
