@@ -19,6 +19,7 @@ if not (HERE / "PKG-INFO").exists():  # A source archive has no proto/, and is a
     protoc = ["protoc"] if shutil.which("protoc") else [sys.executable, "-m", "grpc_tools.protoc"]
     flags = [
         "--experimental_allow_proto3_optional",
+        "--proto_path=.",
         "--include_imports",
         f"--descriptor_set_out={HERE / 'wary/api.binpb'}",
     ]
