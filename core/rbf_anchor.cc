@@ -6,11 +6,10 @@
 namespace wary {
 namespace {
 
-// Distances are in half ranges. The regulator decides alone within the first, and not at all beyond
-// twice as far.
-constexpr double kNear = 0.04;
+// The regulator's share fades out over the outer third of its zone.
+constexpr double kFade = 3;
 // A young model can put the steady state anywhere, and it would stay at whichever equilibrium it
-// found, such as a pendulum's lower one. So one farther off the setpoint than this is not
+// found, such as a pendulum's lower one. So one this many half ranges off is not
 // believed, and the search for it starts again from the setpoint.
 constexpr double kFarthestSteadyState = 0.3;
 // The regulator learns in a few steps, so it starts in charge of the whole region.
@@ -88,8 +87,8 @@ void RbfAnchor::Retarget() {
 double RbfAnchor::Share(VectorView state) {
   if (!believed_ || regulator_.bounded()) return 0;
   const double distance = Distance(state, regulator_.steady_state().point().head(state.size()));
-  return std::clamp(std::max(2 - distance / (kNear + reach_), 3 * (1 - zone_.Depth(deviation_))),
-                    0.0, 1.0);
+  return std::clamp(
+      std::max(2 - distance / (reach_ + 1e-100), kFade * (1 - zone_.Depth(deviation_))), 0.0, 1.0);
 }
 
 void RbfAnchor::Act(VectorView state, Eigen::Ref<Vector> action) {

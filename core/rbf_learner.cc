@@ -119,8 +119,11 @@ class RbfLearner final : public Learner {
   // On top of the regulator's probe, each action is probed by as much as its effect here is unsure.
   void Probe(VectorView state, const Decision& decision, Matrix& covariance) override {
     const Index n = problem_.states();
-    regulator().Probe(state, model_.age(), covariance);
-    covariance *= 1 / std::max(covariance.diagonal().maxCoeff(), 1.0);
+    // The regulator's probe grows with the distance, which means nothing where it does not decide.
+    inside_ = state;
+    if (anchor_.Share(state) == 0) inside_ = regulator().steady_state().point().head(n);
+    regulator().Probe(inside_, model_.age(), covariance);
+    covariance /= std::max(covariance.diagonal().maxCoeff(), 1.0);
     local_.point << state, decision.action;
     model_.Linearise(local_);
     for (Index j = 0; j < problem_.actions(); ++j) {

@@ -9,6 +9,9 @@ namespace {
 // Sizes are about in half ranges, along the steepest direction.
 constexpr double kSmallest = 1e-3;
 constexpr double kLargest = 2;
+// Up to this size a clipped action passes: only the regulator holds a setpoint with no offset, and
+// it must do so near a limit too.
+constexpr double kLargestSaturated = 0.03;
 // Keeps the zone from running on without end in a direction that costs nothing.
 constexpr double kRoundness = 0.02;
 constexpr int kTestsPerStep = 2;
@@ -56,9 +59,11 @@ bool RbfLinearZone::PassesTest() {
   offset_.head(n) = cholesky_.matrixU().solve(next_);
   offset_.tail(m).noalias() = regulator_.gain().lazyProduct(offset_.head(n));
   point_ = local.point + offset_;
-  const auto action = point_.tail(m).array();
-  if (!(action > problem_.action_min.array() && action < problem_.action_max.array()).all()) {
-    return false;
+  auto action = point_.tail(m);
+  if ((action - problem_.action_max).cwiseMax(problem_.action_min - action).maxCoeff() > 0) {
+    if (size_ > kLargestSaturated) return false;
+    action = action.cwiseMax(problem_.action_min).cwiseMin(problem_.action_max);
+    offset_.tail(m) = action - local.point.tail(m);
   }
 
   model_.Step(point_.head(n), point_.tail(m), next_);

@@ -31,7 +31,7 @@ constexpr double kBlur = 4e-4;
 // A step is news if the model's doubt was this share of its predicted variance.
 constexpr double kNews = 0.2;
 constexpr double kNoveltyFade = 0.99;
-constexpr double kLeastEffort = 0.25;
+constexpr double kLeastEffort = 0.1;
 constexpr double kErrorRowsPerStep = 40;
 
 Index MaxUnits(const Problem& problem) { return problem.states() <= 2 ? 48 : Index(96); }

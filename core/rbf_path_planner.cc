@@ -16,11 +16,15 @@ namespace {
 constexpr Index kStarts = 4;
 // In units laid or swept.
 constexpr double kWorkPerStep = 2000;
-constexpr double kRivalSweeps = 15;
-constexpr double kDecidingSweeps = 3;
+constexpr std::int64_t kWorkOnNewGround = 5000;
+// The path from the current state may use this share of a step's work, and its rival up to this.
+constexpr double kLiveShare = 0.3;
+constexpr double kLiveRivalShare = 0.7;
+constexpr int kRivalSweeps = 15;
+constexpr int kDecidingSweeps = 3;
+constexpr int kRefreshingSweeps = 2;
 // A state this many half ranges from every unit is new ground, where Decide() searches harder.
 constexpr double kNewGround = 0.3;
-constexpr int kNewGroundRivals = 3;
 
 class PathPlanner final : public RbfPlanner {
  public:
@@ -39,38 +43,43 @@ class PathPlanner final : public RbfPlanner {
   void Rehearse(VectorView state, bool fresh, double effort) override {
     solver_.BoundFirstAction(problem_.action_min, problem_.action_max);
     const std::int64_t start = solver_.work();
-    const auto within = [&](double share) {
-      return static_cast<double>(solver_.work() - start) < share * effort * kWorkPerStep;
-    };
+    const double budget = effort * effort * kWorkPerStep;
+    const auto spent = [&] { return static_cast<double>(solver_.work() - start); };
 
     if (world_.anchor.Share(state) < 1 || fresh) {
       Recall(state);
-      while (solver_.Improve(best_) && within(0.3)) {
+      while (solver_.Improve(best_) && spent() < kLiveShare * budget) {
       }
-      if (!best_.arrives && 1) {
+      if (!best_.arrives && spent() < kLiveRivalShare * budget) {
         Invent(state, random_, trial_);
-        while (solver_.Improve(trial_) && within(0.7)) {
+        while (solver_.Improve(trial_) && spent() < kLiveRivalShare * budget) {
         }
-        if (trial_.cost < best_.cost) Copy(trial_, best_);
+        if (trial_.cost < best_.cost) std::swap(best_, trial_);
       }
       Copy(best_, live_);
       if (fresh) NoteStart();
     }
-    if (starts_noted_ == 0) return;
-    Refresh(starts_[turn_++ % std::min(starts_noted_, kStarts)]);
-    do {
-      Contest();
-    } while (within(1));
+
+    // The starts get what is left. They pay back any excess before they get more.
+    const double allowed = std::max(budget, spent() + (1 - kLiveRivalShare) * budget) - debt_;
+    if (starts_noted_ > 0 && spent() < allowed) {
+      Refresh(starts_[turn_++ % std::min(starts_noted_, kStarts)]);
+      do {
+        Contest();
+      } while (spent() < allowed);
+    }
+    debt_ = std::max(spent() - allowed, 0.0);
   }
 
   void Decide(VectorView state, VectorView lower, VectorView upper, Decision& decision) override {
     solver_.BoundFirstAction(lower, upper);
+    const std::int64_t end = solver_.work() + kWorkOnNewGround;
     if (Recall(state) > kNewGround) {
-      Settle(best_, kRivalSweeps);
+      Settle(best_, kRivalSweeps, end);
       Random random(0);
-      for (int k = 0; k < kNewGroundRivals && !best_.arrives; ++k) {
+      while (!best_.arrives && solver_.work() < end) {
         Invent(state, random, trial_);
-        Settle(trial_, kRivalSweeps);
+        Settle(trial_, kRivalSweeps, end);
         if (trial_.cost < best_.cost) std::swap(best_, trial_);
       }
     }
@@ -88,6 +97,7 @@ class PathPlanner final : public RbfPlanner {
     archive.Count("turn", turn_, kMaxCount);
     archive.Count("contested", contested_, kStarts - 1);
     archive.Count("rival_sweeps", rival_sweeps_, kRivalSweeps);
+    archive.Number("debt", debt_);
     archive.Part("random", random_);
   }
 
@@ -103,8 +113,10 @@ class PathPlanner final : public RbfPlanner {
     to.damping = from.damping;
   }
 
-  void Settle(RbfPath& path, int most_sweeps) {
-    for (int sweep = 0; sweep < most_sweeps && solver_.Improve(path); ++sweep) {
+  void Settle(RbfPath& path, int most_sweeps,
+              std::int64_t end = std::numeric_limits<std::int64_t>::max()) {
+    for (int sweep = 0; sweep < most_sweeps && solver_.work() < end; ++sweep) {
+      if (!solver_.Improve(path)) return;
     }
   }
 
@@ -117,7 +129,7 @@ class PathPlanner final : public RbfPlanner {
   // Sets best_ to the cheapest path from the state that the regulator or a kept path can guide.
   // Returns the distance to the nearest unit.
   double Recall(VectorView state) {
-    Unguided();
+    guide_.length = 0;
     solver_.Follow(state, guide_, 0, best_);
     double nearest = std::numeric_limits<double>::infinity();
     for (Index k = 0; k <= kStarts; ++k) {
@@ -136,8 +148,6 @@ class PathPlanner final : public RbfPlanner {
     }
     return nearest;
   }
-
-  void Unguided() { guide_.length = 0; }
 
   // Lays a path that holds random actions for random spells, and then turns to the regulator.
   void Invent(VectorView state, Random& random, RbfPath& path) {
@@ -173,7 +183,7 @@ class PathPlanner final : public RbfPlanner {
   // Brings a kept path up to date with the model.
   void Refresh(RbfPath& path) {
     solver_.Follow(path.centres.col(0), path, 0, best_);
-    Settle(best_, 2);
+    Settle(best_, kRefreshingSweeps);
     Copy(best_, path);
   }
 
@@ -203,6 +213,7 @@ class PathPlanner final : public RbfPlanner {
   std::int64_t turn_ = 0;
   Index contested_ = 0;
   int rival_sweeps_ = 0;
+  double debt_ = 0;
   Random random_{0};
 
   RbfPathSolver solver_;
