@@ -287,6 +287,48 @@ absl::StatusOr<v1::Session> Client::CloneSession(const std::string& id,
   return connection_->Call(&Stub::CloneSession, request);
 }
 
+absl::StatusOr<v1::TrainResponse> Client::Train(
+    const std::string& id, absl::FunctionRef<absl::Status(v1::TrainRequest&)> next) const {
+  grpc::ClientContext context;
+  connection_->Prepare(context, absl::InfiniteDuration());
+  const auto stream = connection_->stub->Train(&context);
+  v1::TrainRequest request;
+  v1::TrainResponse progress;
+  absl::Status reading;
+  // The next request is made while the server works on the last.
+  for (bool first = true; !request.commit(); first = false) {
+    request.Clear();
+    reading = next(request);
+    if (first) request.set_session_id(id);
+    if (!reading.ok() || !(first || stream->Read(&progress)) || !stream->Write(request)) break;
+  }
+  stream->WritesDone();
+  for (v1::TrainResponse reply; stream->Read(&reply);) progress = reply;
+  const grpc::Status status = stream->Finish();
+  WARY_RETURN_IF_ERROR(reading);
+  WARY_RETURN_IF_ERROR(connection_->Explain(status, Naming<v1::TrainRequest>(id)));
+  return progress;
+}
+
+absl::Status Client::Watch(const std::string& id,
+                           absl::FunctionRef<bool(const v1::WatchResponse&)> receive) const {
+  grpc::ClientContext context;
+  connection_->Prepare(context, absl::InfiniteDuration());
+  const auto request = Naming<v1::WatchRequest>(id);
+  const auto reader = connection_->stub->Watch(&context, request);
+  bool wanted = true;
+  for (v1::WatchResponse response; reader->Read(&response);) {
+    wanted = wanted && receive(response);
+    if (!wanted) context.TryCancel();
+  }
+  const grpc::Status status = reader->Finish();
+  return wanted ? connection_->Explain(status, request) : absl::OkStatus();
+}
+
+absl::StatusOr<v1::Policy> Client::ExportPolicy(const std::string& id) const {
+  return connection_->Call(&Stub::ExportPolicy, Naming<v1::ExportPolicyRequest>(id));
+}
+
 absl::Status Client::CheckHealth() const {
   namespace health = grpc::health::v1;
   health::Health::Stub stub(connection_->channel);

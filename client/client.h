@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "wary/v1/controller_service.pb.h"
@@ -68,6 +69,16 @@ class Client {
   absl::StatusOr<v1::Session> ImportSession(const std::string& id,
                                             const std::string& snapshot) const;
   absl::StatusOr<v1::Session> CloneSession(const std::string& id, const std::string& new_id) const;
+
+  // Streams a log. `next` fills each empty request and sets `commit` in
+  // the last; if it fails, the session stays as it was. The timeout does not apply to these two
+  // calls, but a dead server ends them.
+  absl::StatusOr<v1::TrainResponse> Train(
+      const std::string& id, absl::FunctionRef<absl::Status(v1::TrainRequest&)> next) const;
+  // Follows a session until `receive` returns false.
+  absl::Status Watch(const std::string& id,
+                     absl::FunctionRef<bool(const v1::WatchResponse&)> receive) const;
+  absl::StatusOr<v1::Policy> ExportPolicy(const std::string& id) const;
 
   // UNAVAILABLE if the server is down or draining, or its storage is failing.
   absl::Status CheckHealth() const;

@@ -69,9 +69,9 @@ class Actuator {
   }
 
   // Records the next command, in the user's units.
-  void Send(const std::vector<double>& values) {
+  void Send(std::span<const double> values) {
     std::ranges::rotate(commands_, commands_.begin() + 1);
-    last_ = values;
+    std::ranges::copy(values, last_.begin());
     axes_.ToProblem(values, commands_.back());
     known_ = std::min(known_ + 1, problem_.delay + 1);
     started_ = true;

@@ -78,6 +78,7 @@ class DhpController final : public Controller {
         learner_(MakeLearner(config_, problem_)),
         monitor_(problem_),
         actuator_(config_, units_.actions, problem_),
+        logged_(config_, units_.actions, problem_),
         supervisor_(problem_),
         random_(config_.seed),
         answer_(BlankAnswer(config_.states.size(), config_.actions.size())),
@@ -181,10 +182,44 @@ class DhpController final : public Controller {
     return absl::OkStatus();
   }
 
+  absl::StatusOr<bool> LearnRow(const LogRow& row) override {
+    absl::Status status = Check("state", row.state, config_.states, Need::kRequired);
+    status.Update(Check("action", row.action, config_.actions, Need::kOptional));
+    if (!status.ok()) return status;
+    CatchUp();
+    actuator_.LoseTrack();
+    ToProblem(row.state, state_);
+    if (row.episode_start) logged_.LoseTrack();
+    const bool follows = logged_.acting_is_known();
+    if (follows) {
+      learner_->Predict(monitor_.reading(), logged_.acting(), expected_);
+      learner_->Skim(expected_);
+      monitor_.Observe(logged_.acting(), expected_, state_, /*frozen=*/false, *learner_);
+      learner_->Digest(monitor_.state());
+    } else {
+      monitor_.Restart(state_);
+    }
+    if (row.terminal) learner_->LearnTerminal(state_);
+    if (row.terminal || row.action.empty()) {
+      logged_.LoseTrack();
+    } else {
+      logged_.Send(row.action);
+    }
+    ++steps_;
+    return follows;
+  }
+
   void Converge() override {
     CatchUp();
     learner_->Converge(monitor_.state());
     for (int round = 0; round < kUpdateRehearsals; ++round) Rehearse(monitor_.state());
+    logged_.LoseTrack();
+    supervisor_.Advance(answer_.fallback, monitor_.ignorance(),
+                        learner_->regulator().steady_state().point().tail(problem_.actions()));
+    Answer at_setpoint;
+    LookAhead(problem_.setpoint);
+    Decide(problem_.setpoint, at_setpoint);
+    answer_.condition = at_setpoint.condition;
   }
 
   Report MakeReport() override {
@@ -195,6 +230,9 @@ class DhpController final : public Controller {
     Regulator& regulator = learner_->regulator();
     Describe(regulator.model(), supervisor_.Blend(regulator.gain()),
              regulator.steady_state().point(), units_, report);
+    const auto per_scale = units_.actions.scale.cwiseInverse().asDiagonal();
+    const Matrix curvature = per_scale * regulator.curvature() * per_scale;
+    report.action_curvature.assign(curvature.data(), curvature.data() + curvature.size());
     monitor_.Fill(report);
     return report;
   }
@@ -403,6 +441,7 @@ class DhpController final : public Controller {
   std::unique_ptr<Learner> learner_;
   Monitor monitor_;
   Actuator actuator_;
+  Actuator logged_;  // The commands of the log being learned.
   Supervisor supervisor_;
   std::optional<RateGovernor> governor_;  // Where some action has a max_rate.
   Random random_;

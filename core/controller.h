@@ -43,6 +43,14 @@ struct Observation {
   bool terminal = false;                   // The episode ends in this state.
 };
 
+// One row of a log: a reading, and the command that was given in answer to it.
+struct LogRow {
+  std::span<const double> state;
+  std::span<const double> action;  // Empty: unknown, so the next row does not follow from this.
+  bool episode_start = false;      // The state does not follow from the last row.
+  bool terminal = false;           // The episode ends in this state.
+};
+
 // An action, and the next state expected after it.
 struct Answer {
   std::vector<double> action;
@@ -80,6 +88,8 @@ struct Report {
   std::vector<double> gain;
   std::vector<double> steady_state;
   std::vector<double> steady_action;
+  // m×m: the curvature of the cost to go in the action, up to a factor.
+  std::vector<double> action_curvature;
   // 1 − the growth per step of the state's second moment under the gain. Positive means stable.
   double stability_margin = 0;
 
@@ -119,6 +129,11 @@ class Controller {
                                           std::span<const double> action) = 0;
 
   virtual absl::Status Update(const Revision& revision) = 0;
+
+  // Learns from the next row of a log, in any mode, and returns whether it completed a step. The
+  // setpoint and the commands sent to the plant stay as they are, and the next Step() follows a
+  // gap. End each log with Converge(), before any other call.
+  virtual absl::StatusOr<bool> LearnRow(const LogRow& row) = 0;
 
   // Refits and rehearses on the steps already learned until the policy stops moving, as after a
   // log. Work is bounded, but is that of hundreds of steps.

@@ -48,6 +48,12 @@ class Learner {
   // without wrapping. Returns false, having changed nothing, if the result would not be finite.
   virtual bool Learn(VectorView state, VectorView action, VectorView next) = 0;
 
+  // Says that the next step is one of a log, and is expected to end like this. A learner whose
+  // steps are costly may then pass over it. The log ends at the next rehearsal.
+  virtual void Skim(const Prediction& /*expected*/) {}
+  // Takes the place of Rehearse() after each step of a log, where only the model has to keep up.
+  virtual void Digest(VectorView state) { Rehearse(state); }
+
   // Notes that an episode ended in this state. The plant is taken to stay there for good, paying
   // the state's cost: a goal is free and a failure is dear.
   virtual void LearnTerminal(VectorView state) = 0;

@@ -1,9 +1,9 @@
+#include "core/rbf_handover.h"
+
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <utility>
-
-#include "core/rbf_handover.h"
 
 namespace wary {
 namespace {
@@ -35,6 +35,11 @@ class Handover final : public Learner {
     lead_ = std::max(lead_ + Score(next), 0.0);
     handed_over_ = lead_ > kConvincing;
     return true;
+  }
+
+  void Skim(const Prediction& expected) override { nonlinear_->Skim(expected); }
+  void Digest(VectorView state) override {
+    ForEach([&](Learner& learner) { learner.Digest(state); });
   }
 
   // Episodes that still end once the plant is known call for a critic that can foresee the end.

@@ -1,3 +1,5 @@
+#include "core/rbf_learner.h"
+
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
@@ -6,10 +8,10 @@
 #include "core/rbf_anchor.h"
 #include "core/rbf_grid_planner.h"
 #include "core/rbf_handover.h"
-#include "core/rbf_learner.h"
 #include "core/rbf_model.h"
 #include "core/rbf_path_planner.h"
 #include "core/rbf_terminals.h"
+#include "core/skimmer.h"
 
 namespace wary {
 namespace {
@@ -43,12 +45,16 @@ class RbfLearner final : public Learner {
   }
 
   bool Learn(VectorView state, VectorView action, VectorView next) override {
+    if (skimmer_.drops()) return true;
     if (!model_.Learn(state, action, next)) return false;
     terminals_.Survive(state);
     regulator().steady_state().Observe(model_.residual(), anchor_.Share(state));
     fresh_ = false;
     return true;
   }
+
+  void Skim(const Prediction& expected) override { skimmer_.Next(expected); }
+  void Digest(VectorView /*state*/) override { model_.Refit(); }
 
   void LearnTerminal(VectorView state) override {
     terminals_.Add(state);
@@ -57,6 +63,7 @@ class RbfLearner final : public Learner {
 
   void Rehearse(VectorView state) override {
     model_.Refit();
+    skimmer_ = {};
     anchor_.Rehearse(kRegulatorRounds);
     effort_ = std::max({effort_ * kEffortFade, model_.novelty(), kLeastEffort});
     BringInside(state);
@@ -81,9 +88,12 @@ class RbfLearner final : public Learner {
   }
 
   void Forget(std::int64_t recent_steps) override {
+    if (!skimmer_.Kept(recent_steps)) return;
     regulator().steady_state().Unsettle();
     const bool real = model_.Forget(recent_steps);
-    if (real) anchor_.Widen(1);
+    if (!real) return;
+    anchor_.Widen(1);
+    skimmer_ = {};
   }
 
   void Guess(MatrixView jacobian) override {
@@ -164,6 +174,7 @@ class RbfLearner final : public Learner {
   double effort_ = 1;
   bool fresh_ = true;  // No step was learned since the last rehearsal.
 
+  Skimmer skimmer_;
   Decision near_;
   LocalModel local_;
   Vector inside_;

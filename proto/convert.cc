@@ -179,6 +179,31 @@ v1::Report ToProto(const Report& report) {
   return message;
 }
 
+v1::Policy ToProto(const ExportedPolicy& policy, const Config& config) {
+  const v1::SessionConfig signals = ToProto(config);
+  v1::Policy message;
+  *message.mutable_states() = signals.states();
+  *message.mutable_actions() = signals.actions();
+  message.set_delay_steps(config.delay_steps);
+  Assign(policy.steady_state, message.mutable_steady_state());
+  message.set_only_within_ranges(policy.only_within_ranges);
+  message.mutable_error()->set_median(policy.median_error);
+  message.mutable_error()->set_p95(policy.high_error);
+  message.mutable_error()->set_worst(policy.worst_error);
+  if (policy.table.empty()) {
+    v1::Policy::Linear& linear = *message.mutable_linear();
+    Assign(policy.base_action, linear.mutable_base_action());
+    Assign(policy.gain, linear.mutable_gain());
+    Assign(policy.pending_gain, linear.mutable_pending_gain());
+    Assign(policy.curvature, linear.mutable_curvature());
+  } else {
+    v1::Policy::Table& table = *message.mutable_table();
+    for (const auto& axis : policy.axes) Assign(axis, table.add_axes()->mutable_nodes());
+    Assign(policy.table, table.mutable_actions());
+  }
+  return message;
+}
+
 Observation ToObservation(const v1::StepRequest& request, bool after_gap) {
   return {.state = View(request.state()),
           .applied_action = View(request.applied_action()),

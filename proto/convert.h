@@ -9,6 +9,7 @@
 #include "absl/status/statusor.h"
 #include "core/config.h"
 #include "core/controller.h"
+#include "core/exported_policy.h"
 #include "wary/v1/controller_service.pb.h"
 #include "wary/v1/session.pb.h"
 
@@ -32,6 +33,7 @@ v1::Approximator ToProto(Approximator approximator);
 v1::Mode ToProto(Mode mode);
 v1::Condition ToProto(Condition condition);
 v1::Report ToProto(const Report& report);
+v1::Policy ToProto(const ExportedPolicy& policy, const Config& config);
 
 // The result points into the request.
 Observation ToObservation(const v1::StepRequest& request, bool after_gap);

@@ -7,7 +7,8 @@ find_package(ZLIB REQUIRED)
 
 # Sessions and their storage, which know nothing of the network.
 add_library(wary_sessions
-  log.cc memory_limit.cc session.cc session_table.cc slot.cc snapshot.cc sqlite_store.cc)
+  log.cc long_calls.cc memory_limit.cc session.cc session_table.cc slot.cc snapshot.cc
+  sqlite_store.cc step_feed.cc)
 target_link_libraries(wary_sessions
   PUBLIC wary_proto
   PRIVATE gRPC::gpr spdlog::spdlog SQLite::SQLite3 ZLIB::ZLIB wary_warnings)

@@ -123,4 +123,32 @@ grpc::Status Service::CloneSession(grpc::ServerContext* context,
   });
 }
 
+grpc::Status Service::Train(grpc::ServerContext* context,
+                            grpc::ServerReaderWriter<v1::TrainResponse, v1::TrainRequest>* stream) {
+  return Serve(__func__, *context, [&] {
+    return long_calls_.Train(
+        [&](v1::TrainRequest& request) { return stream->Read(&request); },
+        {[&] { return context->IsCancelled(); },
+         [&](const v1::TrainResponse& reply) { return stream->Write(reply); }});
+  });
+}
+
+grpc::Status Service::Watch(grpc::ServerContext* context, const v1::WatchRequest* request,
+                            grpc::ServerWriter<v1::WatchResponse>* writer) {
+  return Serve(__func__, *context, [&] {
+    return long_calls_.Watch(request->session_id(), {[&] { return context->IsCancelled(); },
+                                                     [&](const v1::WatchResponse& reply) {
+                                                       return writer->Write(reply);
+                                                     }});
+  });
+}
+
+grpc::Status Service::ExportPolicy(grpc::ServerContext* context,
+                                   const v1::ExportPolicyRequest* request, v1::Policy* response) {
+  return Serve(__func__, *context, [&] {
+    return long_calls_.ExportPolicy(
+        request->session_id(), [&] { return context->IsCancelled(); }, *response);
+  });
+}
+
 }  // namespace wary

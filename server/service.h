@@ -5,6 +5,7 @@
 #define WARY_SERVER_SERVICE_H_
 
 #include "server/access.h"
+#include "server/long_calls.h"
 #include "server/metrics.h"
 #include "server/session_table.h"
 #include "wary/v1/controller_service.grpc.pb.h"
@@ -17,7 +18,10 @@ class Service final
           v1::ControllerService::WithAsyncMethod_Step<v1::ControllerService::Service>> {
  public:
   Service(SessionTable& table, const Access& access, Metrics& metrics)
-      : table_(table), access_(access), metrics_(metrics) {}
+      : table_(table),
+        access_(access),
+        metrics_(metrics),
+        long_calls_(table, metrics.open_streams()) {}
 
   grpc::Status CreateSession(grpc::ServerContext* context, const v1::CreateSessionRequest* request,
                              v1::Session* response) override;
@@ -38,6 +42,13 @@ class Service final
                              v1::Session* response) override;
   grpc::Status CloneSession(grpc::ServerContext* context, const v1::CloneSessionRequest* request,
                             v1::Session* response) override;
+  grpc::Status Train(
+      grpc::ServerContext* context,
+      grpc::ServerReaderWriter<v1::TrainResponse, v1::TrainRequest>* stream) override;
+  grpc::Status Watch(grpc::ServerContext* context, const v1::WatchRequest* request,
+                     grpc::ServerWriter<v1::WatchResponse>* writer) override;
+  grpc::Status ExportPolicy(grpc::ServerContext* context, const v1::ExportPolicyRequest* request,
+                            v1::Policy* response) override;
 
  private:
   // Runs the handler if the caller is authorised, and counts a refusal.
@@ -47,6 +58,7 @@ class Service final
   SessionTable& table_;
   const Access& access_;
   Metrics& metrics_;
+  LongCalls long_calls_;
 };
 
 }  // namespace wary

@@ -66,9 +66,38 @@ absl::Status Session::Step(const v1::StepRequest& request, v1::StepResponse& res
   return absl::OkStatus();
 }
 
-v1::Condition Session::condition() const {
-  const bool known = sequence() > 0 && v1::Condition_IsValid(last_response_.status());
-  return known ? last_response_.status() : v1::CONDITION_LEARNING;
+v1::Condition Session::condition() const { return ToProto(controller_->answer().condition); }
+
+void Session::AppendWatched(const v1::StepRequest& request, std::string& entries) {
+  scratch_watched_.clear_steps();
+  v1::WatchResponse::Step& step = *scratch_watched_.add_steps();
+  v1::StepRequest& asked = *step.mutable_request() = request;
+  asked.clear_session_id();
+  asked.clear_full_covariances();
+  asked.clear_setpoint();
+  for (const Signal& state : controller_->config().states) {
+    asked.add_setpoint(state.target.value_or(0));
+  }
+  Fill(controller_->answer(), asked, *step.mutable_response());
+  scratch_watched_.AppendToString(&entries);
+}
+
+absl::Status Session::LearnRow(const v1::TrainRequest::Row& row, v1::TrainResponse& progress) {
+  const absl::StatusOr<bool> stepped = controller_->LearnRow(
+      {View(row.state()), View(row.action()), row.episode_start(), row.terminal()});
+  if (!stepped.ok()) {
+    return {stepped.status().code(),
+            absl::StrCat("row ", progress.rows() + 1, ": ", stepped.status().message())};
+  }
+  progress.set_rows(progress.rows() + 1);
+  progress.set_steps(progress.steps() + (*stepped ? 1 : 0));
+  return absl::OkStatus();
+}
+
+absl::Status Session::Freeze(v1::Policy& policy) {
+  WARY_ASSIGN_OR_RETURN(const ExportedPolicy exported, wary::Freeze(*controller_));
+  policy = ToProto(exported, controller_->config());
+  return absl::OkStatus();
 }
 
 void Session::Encode(const v1::StepRequest& request, std::string& entry) {

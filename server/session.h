@@ -31,6 +31,15 @@ class Session {
   const std::string& journal_entry() const { return last_entry_; }
   void Replay(const v1::Journal& journal);
 
+  // Appends the last step, whose request this was, as a serialised WatchResponse.
+  void AppendWatched(const v1::StepRequest& request, std::string& entries);
+
+  // Counts the row in `progress`. End each log with Converge(), before any other call.
+  absl::Status LearnRow(const v1::TrainRequest::Row& row, v1::TrainResponse& progress);
+  void Converge() { controller_->Converge(); }
+  // Leaves the session fit only to be discarded.
+  absl::Status Freeze(v1::Policy& policy);
+
   // Whether Update() would succeed now.
   absl::Status CheckUpdate(const v1::UpdateSessionRequest& request) const;
   absl::Status Update(const v1::UpdateSessionRequest& request);
@@ -54,6 +63,7 @@ class Session {
 
   v1::Journal scratch_journal_;
   std::string scratch_entry_;
+  v1::WatchResponse scratch_watched_;
 };
 
 }  // namespace wary

@@ -38,7 +38,19 @@ std::string RandomId() {
   return absl::StrFormat("s-%08x%08x", random(), random());
 }
 
+SessionWrite WholeSession(const std::string& id, Session& session) {
+  return {.id = id,
+          .summary = session.Summarize(id).SerializeAsString(),
+          .snapshot = Seal(session.Save().SerializeAsString()),
+          .journal = ""};
+}
+
 }  // namespace
+
+absl::Status TooManyStreams(int limit) {
+  return absl::ResourceExhaustedError(
+      absl::StrFormat("the server has its limit of %d streams (--max_streams)", limit));
+}
 
 absl::StatusOr<std::unique_ptr<SessionTable>> SessionTable::Open(std::unique_ptr<Store> store,
                                                                  const Limits& limits) {
@@ -82,10 +94,7 @@ absl::StatusOr<v1::Session> SessionTable::Add(
   WARY_RETURN_IF_ERROR(memory_.Admit());
   WARY_ASSIGN_OR_RETURN(auto session, make());
   v1::Session description = session->Describe(id);
-  const SessionWrite write{.id = id,
-                           .summary = session->Summarize(id).SerializeAsString(),
-                           .snapshot = Seal(session->Save().SerializeAsString()),
-                           .journal = ""};
+  const SessionWrite write = WholeSession(id, *session);
 
   const std::lock_guard queued(queue_mutex_);
   const std::lock_guard lock(write_mutex_);
@@ -165,6 +174,16 @@ absl::Status SessionTable::Delete(const std::string& id) {
   --count_;
   slot->Forget();
   Log(Level::kInfo, "session_deleted", {{"session", id}});
+  return absl::OkStatus();
+}
+
+absl::Status SessionTable::Merge(const std::string& id, Slot& slot, Slot::Fork fork) {
+  const SessionWrite write = WholeSession(id, *fork.session);
+  const std::lock_guard queued(queue_mutex_);
+  const std::lock_guard lock(write_mutex_);
+  WARY_RETURN_IF_ERROR(slot.Merge(std::move(fork), write.snapshot.size(),
+                                  [&] { return Noted(store_->Write({&write, 1})); }));
+  Log(Level::kInfo, "session_trained", {{"session", id}});
   return absl::OkStatus();
 }
 

@@ -23,6 +23,8 @@ struct TableStatistics {
   Clock::duration checkpoint_age{};  // All that happened longer ago than this is stored.
 };
 
+absl::Status TooManyStreams(int limit);
+
 // Thread-safe. A change other than a step is stored before its call returns, and is not made if
 // it cannot be stored. Steps are stored by Checkpoint().
 class SessionTable {
@@ -41,6 +43,7 @@ class SessionTable {
   absl::StatusOr<v1::ListSessionsResponse> List(const v1::ListSessionsRequest& request);
   absl::Status Update(const v1::UpdateSessionRequest& request);
   absl::Status Delete(const std::string& id);
+  absl::Status Merge(const std::string& id, Slot& slot, Slot::Fork fork);
 
   // Stores the steps since the last call, and moves idle sessions out of memory.
   absl::Status Checkpoint();
@@ -52,6 +55,7 @@ class SessionTable {
   bool storage_works() const { return storage_works_; }
   TableStatistics Statistics();
   MemoryLimit& memory() { return memory_; }
+  const Limits& limits() const { return limits_; }
 
  private:
   SessionTable(std::unique_ptr<Store> store, const Limits& limits, std::int64_t count)

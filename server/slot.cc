@@ -47,7 +47,10 @@ std::optional<absl::Status> Slot::Step(const v1::StepRequest& request, Claim* cl
   const bool repeat = request.sequence() == session_->sequence();
   const Clock::time_point start = last_used_;
   WARY_RETURN_IF_ERROR(session_->Step(request, response));
-  if (!repeat) Record(Clock::now() - start);
+  if (!repeat) {
+    Record(Clock::now() - start);
+    feed_.Publish([&](std::string& entries) { session_->AppendWatched(request, entries); });
+  }
   // A repeat on an older stream is a straggler from before its client reconnected.
   if (claim != nullptr && (!repeat || claim->stream > owner_)) {
     owner_ = claim->stream;
@@ -83,6 +86,7 @@ void Slot::Record(Clock::duration step_time) {
   if (!needs_snapshot_) journal_ += session_->journal_entry();
   condition_ = session_->condition();
   unsaved_ = true;
+  ++changes_;
 }
 
 absl::Status Slot::Read(int steps, absl::FunctionRef<absl::Status(Session&)> reader) {
@@ -100,6 +104,32 @@ absl::StatusOr<v1::Snapshot> Slot::Save() {
   const std::lock_guard lock(mutex_);
   WARY_RETURN_IF_ERROR(Load());
   return session_->Save();
+}
+
+absl::StatusOr<Slot::Fork> Slot::MakeFork() {
+  Fork fork{.session = nullptr, .changes = changes_};
+  WARY_ASSIGN_OR_RETURN(const v1::Snapshot snapshot, Save());
+  WARY_ASSIGN_OR_RETURN(fork.session, Session::Restore(snapshot));
+  return fork;
+}
+
+absl::Status Slot::CheckUnchangedSince(const Fork& fork) const {
+  if (fork.changes == changes_) return absl::OkStatus();
+  return absl::AbortedError(absl::StrCat(
+      "session \"", id_,
+      "\" was stepped, changed or deleted meanwhile: stop its loop first, or train a clone"));
+}
+
+absl::Status Slot::Merge(Fork fork, std::size_t snapshot_bytes,
+                         absl::FunctionRef<absl::Status()> write) {
+  const std::lock_guard lock(mutex_);
+  WARY_RETURN_IF_ERROR(CheckUnchangedSince(fork));
+  WARY_RETURN_IF_ERROR(write());
+  Install(std::move(fork.session));
+  snapshot_bytes_ = snapshot_bytes;
+  ++changes_;
+  ++updates_;
+  return absl::OkStatus();
 }
 
 std::optional<v1::SessionSummary> Slot::Summarize() {
@@ -169,6 +199,7 @@ void Slot::Forget() {
   step_time_ = catch_up_time_ = std::nullopt;
   owner_ = 0;
   ++generation_;
+  ++changes_;
 }
 
 void Slot::Unload(Clock::time_point idle_since) {
@@ -223,6 +254,8 @@ absl::Status Slot::Update(const v1::UpdateSessionRequest& request) {
   // Steps may have run since the update was journalled. A snapshot records the true order.
   journal_.clear();
   unsaved_ = needs_snapshot_ = true;
+  ++changes_;
+  ++updates_;
   return session_->Update(request);
 }
 

@@ -15,6 +15,7 @@
 #include "absl/functional/function_ref.h"
 #include "server/memory_limit.h"
 #include "server/session.h"
+#include "server/step_feed.h"
 #include "server/store.h"
 
 namespace wary {
@@ -30,7 +31,7 @@ struct Claim {
 // When to write a snapshot in place of a journal.
 enum class Snapshots : std::uint8_t { kNever, kWhenDue, kAlways };
 
-// Thread-safe. The lock is never held while the store is written.
+// Thread-safe. Only Merge() holds the lock while the store is written.
 class Slot {
  public:
   Slot(std::string id, Store& store, MemoryLimit& memory)
@@ -50,6 +51,14 @@ class Slot {
   // notice the wait, the reader gets a copy.
   absl::Status Read(int steps, absl::FunctionRef<absl::Status(Session&)> reader);
   absl::StatusOr<v1::Snapshot> Save();
+  // A copy of the session, and the moment at which it was taken.
+  struct Fork {
+    std::unique_ptr<Session> session;
+    std::uint64_t changes = 0;
+  };
+  absl::StatusOr<Fork> MakeFork();
+  // ABORTED if the session has been stepped, updated, replaced or deleted since.
+  absl::Status CheckUnchangedSince(const Fork& fork) const;
   // Nothing unless the session is in memory.
   std::optional<v1::SessionSummary> Summarize();
 
@@ -61,6 +70,10 @@ class Slot {
   // The same, followed by the update, which is checked but not applied.
   absl::StatusOr<SessionWrite> TakeChangesAndUpdate(const v1::UpdateSessionRequest& request);
   absl::Status Update(const v1::UpdateSessionRequest& request);
+  // Puts the fork in the session's place once `write` has stored it, unless the session has
+  // changed. Steps wait for this write, since they would otherwise be lost.
+  absl::Status Merge(Fork fork, std::size_t snapshot_bytes,
+                     absl::FunctionRef<absl::Status()> write);
   void WriteFailed();
   // Drops the session from memory if its stored snapshot is current and it has been idle since.
   void Unload(Clock::time_point idle_since);
@@ -70,6 +83,9 @@ class Slot {
   bool IdleSince(Clock::time_point time) const { return last_used_.load() <= time; }
   bool resident() const { return condition() != v1::CONDITION_UNSPECIFIED; }
   v1::Condition condition() const { return condition_; }
+  std::uint64_t generation() const { return generation_; }
+  std::uint64_t updates() const { return updates_; }
+  StepFeed& feed() { return feed_; }
 
  private:
   absl::Status Load();
@@ -88,6 +104,9 @@ class Slot {
   std::atomic<Clock::time_point> last_used_ = Clock::now();
   std::atomic<bool> unsaved_ = false;
   std::atomic<std::uint64_t> generation_ = 1;  // Rises when the session is deleted.
+  std::atomic<std::uint64_t> changes_ = 0;     // Steps, updates, merges and deletions.
+  std::atomic<std::uint64_t> updates_ = 0;     // Updates and merges.
+  StepFeed feed_;
 
   std::mutex mutex_;
   std::unique_ptr<Session> session_;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "absl/strings/str_format.h"
 #include "core/status_macros.h"
 #include "proto/convert.h"
 #include "proto/transport.h"
@@ -135,10 +134,7 @@ class StepServer::StreamCall final : public Call {
     number_ = ++server_.streams_opened_;
     const bool room = ++server_.metrics_.open_streams() <= server_.max_streams_;
     absl::Status status = server_.access_.Authorize(context_);
-    if (status.ok() && !room) {
-      status = absl::ResourceExhaustedError(absl::StrFormat(
-          "the server has its limit of %d streams (--max_streams)", server_.max_streams_));
-    }
+    if (status.ok() && !room) status = TooManyStreams(server_.max_streams_);
     if (status.ok()) return Read();
     server_.metrics_.CountRefusal(kMethod, status);
     Finish(status);

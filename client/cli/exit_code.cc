@@ -1,5 +1,7 @@
 #include "client/cli/exit_code.h"
 
+#include <csignal>
+
 #include "absl/strings/cord.h"
 
 namespace wary::cli {
@@ -8,6 +10,14 @@ namespace {
 // The server has its own uses for every status code, so a payload marks these.
 constexpr const char* kUnstablePayload = "wary/unstable";
 constexpr const char* kInterruptedPayload = "wary/interrupted";
+
+volatile std::sig_atomic_t interrupted = 0;
+
+// A second Ctrl-C ends the program at once.
+void Interrupt(int signal) {
+  interrupted = 1;
+  if (signal == SIGINT) std::signal(signal, SIG_DFL);
+}
 
 absl::Status Marked(absl::Status status, const char* payload) {
   status.SetPayload(payload, absl::Cord());
@@ -23,6 +33,15 @@ absl::Status UnstableError(const std::string& message) {
 absl::Status InterruptedError() {
   return Marked(absl::CancelledError("interrupted"), kInterruptedPayload);
 }
+
+void CatchInterrupts() {
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGPIPE}) {
+    // One that is ignored, as under nohup, stays so.
+    if (std::signal(signal, Interrupt) == SIG_IGN) std::signal(signal, SIG_IGN);
+  }
+}
+
+bool Interrupted() { return interrupted != 0; }
 
 int ExitCode(const absl::Status& status) {
   if (status.GetPayload(kUnstablePayload)) return 6;

@@ -23,6 +23,11 @@ inline constexpr const char* kExitCodeHelp = R"(Exit codes:
 absl::Status UnstableError(const std::string& message);
 absl::Status InterruptedError();
 
+// From now on a signal or a closed pipe only sets Interrupted(), so a command can end in good
+// order.
+void CatchInterrupts();
+bool Interrupted();
+
 int ExitCode(const absl::Status& status);
 
 }  // namespace wary::cli

@@ -39,6 +39,12 @@ CLI::Validator Decimal() {
           ""};
 }
 
+void AddSteps(CLI::App& command, std::int64_t& steps, const std::string& help) {
+  command.add_option("--steps", steps, help)
+      ->transform(Decimal())
+      ->check(CLI::Range(std::int64_t{1}, std::int64_t{1'000'000'000'000}).description(""));
+}
+
 std::string PlantHelp() {
   std::vector<Row> rows;
   for (const CatalogueEntry& entry : Catalogue()) {
@@ -64,6 +70,8 @@ class CommandLine {
     AddConnectionFlags(app_);
     app_.get_option("--server")->envname("WARY_SERVER");
     AddSimulate();
+    AddTrain();
+    AddWatch();
     AddRiccati();
     AddSessions();
     AddRemote(app_, "health", "Ask whether a server is serving", Health);
@@ -120,9 +128,7 @@ class CommandLine {
     command.footer(PlantHelp());
     command.add_option("--plant", simulate_.plant, "A name from below, or a YAML or JSON file")
         ->required();
-    command.add_option("--steps", simulate_.steps, "Default: the plant's own number")
-        ->transform(Decimal())
-        ->check(CLI::Range(std::int64_t{1}, std::int64_t{1'000'000'000'000}).description(""));
+    AddSteps(command, simulate_.steps, "Default: the plant's own number");
     command.add_option("--seed", simulate_.seed, "For the noise, the probing and a random plant")
         ->transform(Decimal())
         ->capture_default_str();
@@ -142,6 +148,32 @@ class CommandLine {
     command.add_option("--session", simulate_.session_id,
                        "Keep the new session under this id; default: delete it");
     command.add_option("--trace", simulate_.trace_path, "Write every step to this CSV file");
+    command.add_option("--report", simulate_.report_path, "Draw the run in this HTML file");
+  }
+
+  void AddTrain() {
+    CLI::App& command = AddRemote(app_, "train", "Learn from a log, whole or not at all",
+                                  [this](const Client& c) { return Train(c, id_, path_, log_); });
+    command.add_option("--session", id_, "The session that learns")->required();
+    command.add_option("LOG", path_, "A CSV file with a column for each signal")->required();
+    command.add_option("--time", log_.time,
+                       "The column whose jumps are breaks, or none; default: time, timestamp, t");
+    command.add_option("--episode", log_.episode,
+                       "The column whose changes are breaks, or none; default: episode");
+    command.add_option("--terminal", log_.terminal,
+                       "A column that is 1 where an episode ends in a failure or a goal");
+    AddChoice(command, "--decimal", log_.decimal_mark, {{"point", '.'}, {"comma", ','}},
+              "Default: whichever the numbers show");
+  }
+
+  void AddWatch() {
+    CLI::App& command = AddRemote(app_, "watch", "Follow a live session until Ctrl-C",
+                                  [this](const Client& c) { return Watch(c, id_, watch_); });
+    command.add_option("ID,--session", id_, "The session")->required();
+    AddSteps(command, watch_.steps, "Stop after this many");
+    command.add_option("--seconds", watch_.seconds, "Stop after this long")
+        ->check(CLI::NonNegativeNumber.description(""));
+    command.add_option("--report", watch_.report_path, "At the end, draw it in this HTML file");
   }
 
   void AddRiccati() {
@@ -163,6 +195,11 @@ class CommandLine {
     };
     const std::string new_id_help = "Default: the server picks one. It is printed";
 
+    CLI::App& create =
+        AddRemote(sessions, "create", "Make a new session from a config",
+                  [this](const Client& c) { return CreateSession(c, path_, new_id_); });
+    create.add_option("FILE", path_, "The config, in YAML or JSON")->required();
+    create.add_option("NEW_ID,--session", new_id_, new_id_help);
     AddRemote(sessions, "list", "List every session", ListSessions);
     with_id("show", "Show a session's config and what it has learned", [this](const Client& c) {
       return ShowSession(c, id_, json_);
@@ -173,6 +210,10 @@ class CommandLine {
             [this](const Client& c) { return c.DeleteSession(id_); });
     with_id("export", "Save a session's snapshot",
             [this](const Client& c) { return ExportSession(c, id_, path_); })
+        .add_option("FILE", path_, "Where to write it")
+        ->required();
+    with_id("policy", "Save a session's policy as JSON, to act without a server",
+            [this](const Client& c) { return ExportPolicy(c, id_, path_); })
         .add_option("FILE", path_, "Where to write it")
         ->required();
     CLI::App& import =
@@ -216,6 +257,8 @@ class CommandLine {
   std::int64_t timeout_seconds_ = absl::ToInt64Seconds(client_.timeout);
   SimulateOptions simulate_;
   UpdateOptions update_;
+  LogOptions log_;
+  WatchOptions watch_;
   std::string id_;
   std::string new_id_;
   std::string path_;

@@ -1,81 +1,19 @@
 #include "client/cli/plant_file.h"
 
 #include <cmath>
-#include <map>
 #include <optional>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "client/cli/yaml_file.h"
+#include "client/cli/yaml_values.h"
 #include "core/status_macros.h"
 
 namespace wary::cli {
 namespace {
 
-using Fields = std::map<std::string, YamlValue>;
-
 constexpr std::size_t kMaxNoiseTerms = 256;
-
-const YamlValue* Find(const Fields& fields, const std::string& key) {
-  const auto found = fields.find(key);
-  return found == fields.end() ? nullptr : &found->second;
-}
-
-// A list of numbers, or one number.
-absl::StatusOr<Vector> ReadVector(const YamlValue& value) {
-  if (!value.is_list()) {
-    WARY_ASSIGN_OR_RETURN(const double number, value.Number());
-    return Vector{{number}};
-  }
-  WARY_ASSIGN_OR_RETURN(const auto items, value.Items(kMaxStates));
-  if (items.empty()) return value.Error("is an empty list, but must hold numbers");
-  Vector numbers(items.size());
-  for (Index i = 0; i < numbers.size(); ++i) {
-    WARY_ASSIGN_OR_RETURN(numbers(i), items[i].Number());
-  }
-  return numbers;
-}
-
-// A list of rows. A flat list is a column.
-absl::StatusOr<Matrix> ReadMatrix(const YamlValue& value) {
-  const absl::StatusOr<std::vector<YamlValue>> rows = value.Items(kMaxStates);
-  if (!rows.ok() || rows->empty() || !rows->front().is_list()) {
-    WARY_ASSIGN_OR_RETURN(const Vector column, ReadVector(value));
-    return Matrix(column);
-  }
-  Matrix matrix;
-  for (Index i = 0; i < std::ssize(*rows); ++i) {
-    WARY_ASSIGN_OR_RETURN(const Vector row, ReadVector((*rows)[i]));
-    if (i == 0) matrix.resize(std::ssize(*rows), row.size());
-    if (row.size() != matrix.cols()) {
-      return (*rows)[i].Error(absl::StrFormat("has length %d, but the first row has length %d",
-                                              row.size(), matrix.cols()));
-    }
-    matrix.row(i) = row;
-  }
-  return matrix;
-}
-
-absl::Status CheckShape(const YamlValue& value, const Matrix& matrix, Index rows, Index columns) {
-  if (matrix.rows() == rows && matrix.cols() == columns) return absl::OkStatus();
-  return value.Error(absl::StrFormat("is %d×%d, but must be %d×%d, as a list of rows",
-                                     matrix.rows(), matrix.cols(), rows, columns));
-}
-
-// A symmetric matrix, its diagonal, or one number for the whole diagonal.
-absl::StatusOr<Matrix> ReadSymmetric(const YamlValue& value, Index size, bool definite) {
-  WARY_ASSIGN_OR_RETURN(Matrix matrix, ReadMatrix(value));
-  if (!value.is_list()) matrix = Vector::Constant(size, matrix(0, 0)).eval();
-  if (matrix.rows() == size && matrix.cols() == 1) matrix = Matrix(matrix.asDiagonal());
-  WARY_RETURN_IF_ERROR(CheckShape(value, matrix, size, size));
-  if (!IsPositive(matrix, definite)) {
-    return value.Error(
-        absl::StrCat("must be symmetric and positive ", definite ? "definite" : "semidefinite"));
-  }
-  return matrix;
-}
 
 absl::StatusOr<NoiseTerm> ReadNoiseTerm(const YamlValue& value, Index n, Index m) {
   WARY_ASSIGN_OR_RETURN(const Fields fields, value.Fields({"a", "b", "variance"}));
@@ -141,23 +79,6 @@ absl::StatusOr<LinearPlant> ReadDynamics(const YamlValue& file, const Fields& fi
   return plant;
 }
 
-absl::Status ReadSignal(const YamlValue& value, Signal& signal) {
-  WARY_ASSIGN_OR_RETURN(const Fields fields,
-                        value.Fields({"name", "scale", "min", "max", "max_rate"}));
-  if (const YamlValue* name = Find(fields, "name")) {
-    WARY_ASSIGN_OR_RETURN(signal.name, name->Text());
-  }
-  for (const auto& [key, number] : {std::pair{"scale", &signal.scale},
-                                    {"min", &signal.min},
-                                    {"max", &signal.max},
-                                    {"max_rate", &signal.max_rate}}) {
-    if (const YamlValue* given = Find(fields, key)) {
-      WARY_ASSIGN_OR_RETURN(*number, given->Number());
-    }
-  }
-  return absl::OkStatus();
-}
-
 absl::Status ReadSignals(const YamlValue* value, std::vector<Signal>& signals) {
   if (value == nullptr) return absl::OkStatus();
   WARY_ASSIGN_OR_RETURN(const auto items, value->Items(kMaxStates));
@@ -166,7 +87,8 @@ absl::Status ReadSignals(const YamlValue* value, std::vector<Signal>& signals) {
         absl::StrFormat("lists %d, but a and b call for %d", items.size(), signals.size()));
   }
   for (std::size_t i = 0; i < items.size(); ++i) {
-    WARY_RETURN_IF_ERROR(ReadSignal(items[i], signals[i]));
+    WARY_RETURN_IF_ERROR(
+        ReadSignal(items[i], {"name", "scale", "min", "max", "max_rate"}, signals[i]));
   }
   return absl::OkStatus();
 }
@@ -193,11 +115,7 @@ absl::StatusOr<Plant> ReadPlantFile(const std::string& path) {
   plant.name = path;
   WARY_RETURN_IF_ERROR(ReadSignals(Find(fields, "states"), plant.config.states));
   WARY_RETURN_IF_ERROR(ReadSignals(Find(fields, "actions"), plant.config.actions));
-  const absl::StatusOr<Config> resolved = Resolve(plant.config);
-  if (!resolved.ok()) {
-    return absl::InvalidArgumentError(absl::StrCat(path, ": ", resolved.status().message()));
-  }
-  plant.config = *resolved;
+  WARY_ASSIGN_OR_RETURN(plant.config, ResolveFile(path, plant.config));
   return plant;
 }
 

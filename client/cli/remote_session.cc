@@ -23,7 +23,7 @@ Condition ToCondition(v1::Condition status) {
 
 // From a StepResponse or an Evaluation.
 template <typename Reply>
-Answer ToAnswer(const Reply& reply) {
+Answer AnswerIn(const Reply& reply) {
   Answer answer;
   answer.action = Copy(reply.action());
   answer.action_stddev = Copy(reply.action_stddev());
@@ -37,6 +37,8 @@ Answer ToAnswer(const Reply& reply) {
 }
 
 }  // namespace
+
+Answer ToAnswer(const v1::StepResponse& reply) { return AnswerIn(reply); }
 
 absl::StatusOr<std::unique_ptr<RemoteSession>> RemoteSession::Create(const Client& client,
                                                                      const std::string& id,
@@ -81,7 +83,7 @@ absl::StatusOr<std::vector<Answer>> RemoteSession::Evaluate(const std::vector<Ve
       if (!actions.empty()) Assign(Flatten(actions[i]), point.mutable_action());
     }
     WARY_ASSIGN_OR_RETURN(const v1::EvaluateResponse response, client_.Evaluate(request));
-    for (const v1::Evaluation& result : response.results()) answers.push_back(ToAnswer(result));
+    for (const v1::Evaluation& result : response.results()) answers.push_back(AnswerIn(result));
   }
   return answers;
 }

@@ -15,6 +15,9 @@
 
 namespace wary::cli {
 
+// Without covariances.
+Answer ToAnswer(const v1::StepResponse& reply);
+
 class RemoteSession final : public plants::Session {
  public:
   // With an empty id the server picks one, and the session is deleted with this object. A step

@@ -1,19 +1,15 @@
-#include <google/protobuf/util/json_util.h>
-
 #include <algorithm>
-#include <cerrno>
-#include <cstdio>
-#include <fstream>
 #include <iostream>
 #include <optional>
 #include <set>
-#include <system_error>
 #include <tuple>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "client/cli/commands.h"
+#include "client/cli/config_file.h"
+#include "client/cli/output_file.h"
 #include "client/cli/text.h"
 #include "core/status_macros.h"
 #include "proto/convert.h"
@@ -71,19 +67,12 @@ void PrintReport(const Config& config, const v1::Report& report) {
   variance.col(n + m) = Unflatten(View(report.additive_covariance()), n, n).diagonal();
   for (const v1::AffineMap& term : report.noise_terms()) variance += joined(term).cwiseAbs2();
 
-  Matrix policy(m, n + 1);
-  policy << Unflatten(View(report.gain()), m, n), ToVector(View(report.steady_action()));
-  Row policy_columns = states;
-  policy_columns.emplace_back("Steady action");
-
   Matrix by_state(n, 4);
   by_state << ToVector(View(report.steady_state())), 100 * ToVector(View(report.coverage())),
       ToVector(View(report.skewness())), ToVector(View(report.kurtosis()));
 
   std::cout << '\n'
-            << FormatMatrix("Gain, on the deviation from the steady state", policy,
-                            Names(config.actions), policy_columns)
-            << '\n'
+            << FormatGain(config, report) << '\n'
             << FormatMatrix("Model of the next state", joined(report.model()), states, inputs)
             << '\n'
             << FormatMatrix("Noise: the standard deviation of each of those coefficients",
@@ -125,6 +114,11 @@ absl::Status PrintId(const absl::StatusOr<v1::Session>& session) {
 
 }  // namespace
 
+absl::Status CreateSession(const Client& client, const std::string& path, const std::string& id) {
+  WARY_ASSIGN_OR_RETURN(const v1::SessionConfig config, ReadConfigFile(path));
+  return PrintId(client.CreateSession(id, config));
+}
+
 absl::Status ListSessions(const Client& client) {
   WARY_ASSIGN_OR_RETURN(const auto sessions, client.ListSessions());
   std::vector<Row> rows = {
@@ -142,14 +136,9 @@ absl::Status ListSessions(const Client& client) {
 absl::Status ShowSession(const Client& client, const std::string& id, bool json) {
   WARY_ASSIGN_OR_RETURN(const v1::Session session, client.GetSession(id));
   if (json) {
-    google::protobuf::util::JsonPrintOptions options;
-    options.add_whitespace = true;
-    options.always_print_primitive_fields = true;
-    options.preserve_proto_field_names = true;
-    std::string text;
-    const auto status = google::protobuf::util::MessageToJsonString(session, &text, options);
+    WARY_ASSIGN_OR_RETURN(const std::string text, ToJson(session, /*indent=*/true));
     std::cout << text;
-    return status.ok() ? absl::OkStatus() : absl::InternalError(status.ToString());
+    return absl::OkStatus();
   }
   WARY_ASSIGN_OR_RETURN(const Config config, FromProto(session.config()));
   const v1::Report& report = session.report();
@@ -203,15 +192,25 @@ absl::Status UpdateSession(const Client& client, const std::string& id,
 
 absl::Status ExportSession(const Client& client, const std::string& id, const std::string& path) {
   WARY_ASSIGN_OR_RETURN(const std::string snapshot, client.ExportSession(id));
-  // A failed write must not spoil an earlier export of the same name.
-  const std::string partial = path + ".partial";
-  std::ofstream file(partial, std::ios::binary);
-  file << snapshot;
-  file.close();
-  if (file && std::rename(partial.c_str(), path.c_str()) == 0) return absl::OkStatus();
-  const std::string cause = std::generic_category().message(errno);
-  std::remove(partial.c_str());
-  return absl::InvalidArgumentError(absl::StrCat("cannot write ", path, ": ", cause));
+  return ReplaceFile(path, snapshot);
+}
+
+absl::Status ExportPolicy(const Client& client, const std::string& id, const std::string& path) {
+  WARY_ASSIGN_OR_RETURN(const v1::Policy policy, client.ExportPolicy(id));
+  WARY_ASSIGN_OR_RETURN(const std::string json, ToJson(policy, /*indent=*/true));
+  WARY_RETURN_IF_ERROR(ReplaceFile(path, json));
+  if (policy.has_linear()) {
+    std::cout << "A linear rule, exact to rounding.\n";
+  } else {
+    std::cout << absl::StrFormat(
+        "A table, which is approximate. Its error in action scales: median %.2g, 95th percentile "
+        "%.2g, worst %.2g.\n",
+        policy.error().median(), policy.error().p95(), policy.error().worst());
+  }
+  if (policy.only_within_ranges()) {
+    std::cout << "It holds only within the states' ranges, and has no fallback gain.\n";
+  }
+  return absl::OkStatus();
 }
 
 absl::Status ImportSession(const Client& client, const std::string& path, const std::string& id) {

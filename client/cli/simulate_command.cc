@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <cmath>
-#include <csignal>
 #include <filesystem>
 #include <iostream>
 #include <string>
@@ -9,6 +8,8 @@
 #include "absl/strings/str_format.h"
 #include "client/cli/commands.h"
 #include "client/cli/exit_code.h"
+#include "client/cli/html_report.h"
+#include "client/cli/output_file.h"
 #include "client/cli/plant_file.h"
 #include "client/cli/remote_session.h"
 #include "client/cli/text.h"
@@ -22,15 +23,8 @@ namespace wary::cli {
 namespace {
 
 constexpr int kProgressLines = 10;
+constexpr int kExactCosts = 50;
 constexpr int kTestEpisodes = 20;
-
-volatile std::sig_atomic_t interrupted = 0;
-
-// A second Ctrl-C ends the program at once.
-void Interrupt(int signal) {
-  interrupted = 1;
-  if (signal == SIGINT) std::signal(signal, SIG_DFL);
-}
 
 absl::StatusOr<Plant> LoadPlant(const SimulateOptions& options) {
   const bool is_file = options.plant.find_first_of("./") != std::string::npos;
@@ -40,9 +34,14 @@ absl::StatusOr<Plant> LoadPlant(const SimulateOptions& options) {
     return absl::InvalidArgumentError(absl::StrCat(
         plant.name, ": a simulation needs additive_stddev or additive_covariance above zero"));
   }
-  if (std::error_code missing;
-      std::filesystem::equivalent(options.plant, options.trace_path, missing)) {
-    return absl::InvalidArgumentError("--trace would overwrite the plant file");
+  for (const auto& [flag, path] :
+       {std::pair{"--trace", &options.trace_path}, {"--report", &options.report_path}}) {
+    if (std::error_code missing; std::filesystem::equivalent(options.plant, *path, missing)) {
+      return absl::InvalidArgumentError(absl::StrCat(flag, " would overwrite the plant file"));
+    }
+  }
+  if (!options.report_path.empty() && options.report_path == options.trace_path) {
+    return absl::InvalidArgumentError("--report would overwrite the trace");
   }
   if (options.ranges && plant.ranges.empty()) {
     return absl::InvalidArgumentError(absl::StrCat(
@@ -64,10 +63,11 @@ class Run {
         coverage_(plant.config),
         tracking_(plant) {}
 
-  absl::Status Play(Trace& trace) {
+  // `history` is null unless there is to be a report.
+  absl::Status Play(Trace& trace, History* history) {
     const std::int64_t interval = (plant_.steps + kProgressLines - 1) / kProgressLines;
     Trace::Step step;
-    while (simulation_.steps() < plant_.steps && interrupted == 0) {
+    while (simulation_.steps() < plant_.steps && !Interrupted()) {
       const Observation observation = simulation_.Observe();
       const absl::Status status = session_.Step(observation);
       // The server refuses only one thing that a simulation can send: an absurd state.
@@ -75,6 +75,7 @@ class Run {
       WARY_RETURN_IF_ERROR(status);
       step = {step.number + 1, step.episode + (observation.episode_start ? 1 : 0),
               simulation_.state(), simulation_.setpoint()};
+      if (history != nullptr) WARY_RETURN_IF_ERROR(Record(step, observation, *history));
       step.cost = simulation_.Step(session_.answer().action);
       WARY_RETURN_IF_ERROR(trace.Write(step, session_.answer()));
       if (simulation_.diverged()) return Diverged();
@@ -105,6 +106,8 @@ class Run {
     return plant_.linear ? CompareGains(GainOf(report)) : absl::OkStatus();
   }
 
+  const std::vector<ExactCosts>& exact_costs() const { return exact_costs_; }
+
  private:
   absl::Status Diverged() const {
     return UnstableError(absl::StrFormat("the plant ran away: after %d steps a state reached %g",
@@ -116,14 +119,32 @@ class Run {
     return Unflatten(report.gain, std::ssize(plant_.config.actions), simulation_.state().size());
   }
 
+  absl::StatusOr<double> ExactCost() {
+    WARY_ASSIGN_OR_RETURN(const Report report, session_.MakeReport());
+    return StationaryCost(LinearAfter(plant_, simulation_.steps()), CostOf(plant_.config),
+                          GainOf(report));
+  }
+
+  absl::Status Record(const Trace::Step& step, Observation observation, History& history) {
+    const std::vector<double> setpoint = Flatten(step.setpoint);
+    observation.setpoint = setpoint;
+    history.Add(step.number, observation, session_.answer());
+    // Counting from the end puts the last of these at the last step.
+    const std::int64_t interval = (plant_.steps + kExactCosts - 1) / kExactCosts;
+    if (!plant_.linear || (plant_.steps - step.number) % interval != 0) return absl::OkStatus();
+    WARY_ASSIGN_OR_RETURN(const double learned, ExactCost());
+    const absl::StatusOr<GainScore> optimum =
+        ScoreOptimalGain(LinearAfter(plant_, simulation_.steps()), CostOf(plant_.config));
+    exact_costs_.push_back({step.number, learned, optimum.ok() ? optimum->cost : HUGE_VAL});
+    return absl::OkStatus();
+  }
+
   absl::Status ShowProgress() {
     std::string line = absl::StrFormat(
         "step %*d of %d   cost per step %-10.4g", absl::StrCat(plant_.steps).size(),
         simulation_.steps(), plant_.steps, recent_paid_ / static_cast<double>(recent_steps_));
     if (plant_.linear) {
-      WARY_ASSIGN_OR_RETURN(const Report report, session_.MakeReport());
-      const double exact = StationaryCost(LinearAfter(plant_, simulation_.steps()),
-                                          CostOf(plant_.config), GainOf(report));
+      WARY_ASSIGN_OR_RETURN(const double exact, ExactCost());
       absl::StrAppendFormat(&line, "  the gain's exact cost %-10s",
                             std::isfinite(exact) ? absl::StrFormat("%.4g", exact) : "unstable");
     }
@@ -182,6 +203,7 @@ class Run {
   double paid_ = 0;
   double recent_paid_ = 0;
   std::int64_t recent_steps_ = 0;
+  std::vector<ExactCosts> exact_costs_;
 };
 
 }  // namespace
@@ -189,10 +211,8 @@ class Run {
 absl::Status Simulate(const Client& client, absl::Duration patience,
                       const SimulateOptions& options) {
   WARY_ASSIGN_OR_RETURN(const Plant plant, LoadPlant(options));
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGPIPE}) {
-    // One that is ignored, as under nohup, stays so.
-    if (std::signal(signal, Interrupt) == SIG_IGN) std::signal(signal, SIG_IGN);
-  }
+  if (!options.report_path.empty()) WARY_RETURN_IF_ERROR(CheckReplaceable(options.report_path));
+  CatchInterrupts();
   WARY_ASSIGN_OR_RETURN(const auto session,
                         RemoteSession::Create(client, options.session_id, plant.config, patience));
   Trace trace;
@@ -208,10 +228,23 @@ absl::Status Simulate(const Client& client, absl::Duration patience,
                                config.approximator() == v1::APPROXIMATOR_RBF ? "RBF" : "linear")
             << std::flush;
   Run run(plant, options, *session);
-  WARY_RETURN_IF_ERROR(run.Play(trace));
-  WARY_RETURN_IF_ERROR(trace.Close());
+  WARY_ASSIGN_OR_RETURN(const Config resolved, FromProto(config));
+  History history(resolved);
+  const bool reporting = !options.report_path.empty();
+  absl::Status played = run.Play(trace, reporting ? &history : nullptr);
+  played.Update(trace.Close());
+  // A run that ran away is as well worth a look.
+  if (reporting && (played.ok() || absl::IsFailedPrecondition(played))) {
+    WARY_ASSIGN_OR_RETURN(const v1::Session last,
+                          client.GetSession(session->created().session_id()));
+    WARY_ASSIGN_OR_RETURN(const std::string page,
+                          MakeHtmlReport(absl::StrCat(plant.name, ", seed ", options.seed), history,
+                                         run.exact_costs(), last, &client));
+    WARY_RETURN_IF_ERROR(ReplaceFile(options.report_path, page));
+  }
+  WARY_RETURN_IF_ERROR(played);
   const absl::Status summary = run.Summarise();
-  return interrupted == 0 ? summary : InterruptedError();
+  return Interrupted() ? InterruptedError() : summary;
 }
 
 }  // namespace wary::cli

@@ -1,11 +1,16 @@
 #include "client/cli/text.h"
 
+#include <google/protobuf/util/json_util.h>
+
 #include <algorithm>
 #include <cmath>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
+#include "proto/convert.h"
 
 namespace wary::cli {
 namespace {
@@ -38,6 +43,10 @@ std::string FormatTable(const std::vector<Row>& rows) {
 // Adding zero turns −0 into 0.
 std::string FormatNumber(double value) { return absl::StrFormat("%.7g", value + 0.0); }
 
+std::string Quote(const std::string& text) {
+  return absl::StrCat("\"", absl::Utf8SafeCHexEscape(text.substr(0, 60)), "\"");
+}
+
 Row Names(const std::vector<Signal>& signals) {
   Row names;
   for (const Signal& signal : signals) names.push_back(signal.name);
@@ -53,6 +62,17 @@ std::string FormatMatrix(const std::string& title, const Matrix& matrix, const R
     for (const double value : matrix.row(i)) row.push_back(FormatNumber(value));
   }
   return title + '\n' + FormatTable(rows);
+}
+
+std::string FormatGain(const Config& config, const v1::Report& report) {
+  const Index n = std::ssize(config.states);
+  const Index m = std::ssize(config.actions);
+  Matrix policy(m, n + 1);
+  policy << Unflatten(View(report.gain()), m, n), ToVector(View(report.steady_action()));
+  Row columns = Names(config.states);
+  columns.emplace_back("Steady action");
+  return FormatMatrix("Gain, on the deviation from the steady state", policy, Names(config.actions),
+                      columns);
 }
 
 std::string FormatComparison(const LinearPlant& plant, const QuadraticCost& cost,
@@ -74,6 +94,17 @@ std::string FormatComparison(const LinearPlant& plant, const QuadraticCost& cost
 
 std::string EnumWords(const std::string& name) {
   return absl::StrReplaceAll(absl::AsciiStrToLower(name.substr(name.find('_') + 1)), {{"_", " "}});
+}
+
+absl::StatusOr<std::string> ToJson(const google::protobuf::Message& message, bool indent) {
+  google::protobuf::util::JsonPrintOptions options;
+  options.add_whitespace = indent;
+  options.always_print_primitive_fields = true;
+  options.preserve_proto_field_names = true;
+  std::string text;
+  const auto status = google::protobuf::util::MessageToJsonString(message, &text, options);
+  if (!status.ok()) return absl::InternalError(status.ToString());
+  return text;
 }
 
 }  // namespace wary::cli

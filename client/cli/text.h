@@ -9,6 +9,7 @@
 #include "client/plants/scores.h"
 #include "core/algebra.h"
 #include "core/config.h"
+#include "wary/v1/session.pb.h"
 
 namespace wary::cli {
 
@@ -19,11 +20,16 @@ std::string FormatTable(const std::vector<Row>& rows);
 
 std::string FormatNumber(double value);
 
+// The start of a user's text, in quotes and with control characters escaped.
+std::string Quote(const std::string& text);
+
 Row Names(const std::vector<Signal>& signals);
 
 // A title, then the matrix with a name for each row and column.
 std::string FormatMatrix(const std::string& title, const Matrix& matrix, const Row& row_names,
                          const Row& column_names);
+
+std::string FormatGain(const Config& config, const v1::Report& report);
 
 struct NamedScore {
   std::string name;
@@ -36,6 +42,9 @@ std::string FormatComparison(const LinearPlant& plant, const QuadraticCost& cost
 
 // "cannot be stabilised" for "CONDITION_CANNOT_BE_STABILISED".
 std::string EnumWords(const std::string& name);
+
+// With the fields' own names, and with those at their defaults too.
+absl::StatusOr<std::string> ToJson(const google::protobuf::Message& message, bool indent);
 
 }  // namespace wary::cli
 

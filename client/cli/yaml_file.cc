@@ -12,16 +12,13 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "client/cli/text.h"
 #include "proto/files.h"
 
 namespace wary::cli {
 namespace {
 
 constexpr std::size_t kMaxFileBytes = std::size_t{4} << 20;
-
-std::string Quote(const std::string& text) {
-  return absl::StrCat("\"", absl::Utf8SafeCHexEscape(text.substr(0, 60)), "\"");
-}
 
 absl::Status ErrorAt(const std::string& path, int line, const std::string& message) {
   return absl::InvalidArgumentError(absl::StrCat(path, ":", std::max(line, 0) + 1, ": ", message));

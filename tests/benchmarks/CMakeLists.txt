@@ -14,6 +14,6 @@ file(GLOB suites CONFIGURE_DEPENDS *_suites.cc)
 add_executable(wary-bench grpc_backend.cc library_backend.cc main.cc trial.cc ${suites})
 target_link_libraries(wary-bench
   PRIVATE wary_oracle wary_cli wary_test_support wary_bench_table CLI11::CLI11)
-add_dependencies(wary-bench wary-echo)
+add_dependencies(wary-bench wary wary-echo)
 
 wary_add_tests(bench_tests . wary_bench_table)

@@ -37,6 +37,7 @@ constexpr auto kSuites = std::to_array<Suite>({
     {"quiet", "A long quiet spell", Quiet},
     {"setpoints", "Setpoint changes", Setpoints},
     {"bad-data", "5% of steps dropped and 1% of readings spiked", BadData},
+    {"train", "Learning from logs", Train},
     {"step-time", "Step time in the library", StepTime},
     {"round-trip", "Round trips on loopback, with learning and storage on", RoundTrip},
 });

@@ -1,18 +1,10 @@
 // The real `wary` and `wary-bench` binaries, against a real server.
 
-#include <gmock/gmock.h>
-#include <gtest/gtest.h>
-#include <sys/wait.h>
-
-#include <cstdlib>
-#include <fstream>
 #include <string>
 #include <vector>
 
-#include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "proto/files.h"
-#include "tests/support/server_process.h"
+#include "tests/cli/command_fixture.h"
 
 namespace wary {
 namespace {
@@ -23,55 +15,11 @@ using ::testing::HasSubstr;
 using ::testing::Not;
 using ::testing::StartsWith;
 
-struct Result {
-  int code = 0;
-  std::string out;
-  std::string err;
-};
-
-class CommandTest : public ::testing::Test {
- protected:
-  void SetUp() override { ASSERT_TRUE(server_.Start().ok()) << server_.Log(); }
-
-  // Runs a shell line in a scratch directory, with `wary` on the path and aimed at our server.
-  Result Shell(const std::string& line) {
-    const int status =
-        std::system(absl::StrCat("cd '", directory_ / "",
-                                 "' && export PATH='" WARY_BIN_DIR
-                                 "':\"$PATH\" PLANTS='" WARY_PLANTS_DIR "' WARY_SERVER=",
-                                 server_.address(), " && { ", line, "; } >out 2>err")
-                        .c_str());
-    return {WEXITSTATUS(status), Contents("out"), Contents("err")};
-  }
-
-  std::string Succeed(const std::string& line) {
-    const Result result = Shell(line);
-    EXPECT_EQ(result.code, 0) << line << '\n' << result.out << result.err;
-    return result.out;
-  }
-
-  void ExpectFailure(const std::string& line, int code, const std::string& message) {
-    const Result result = Shell(line);
-    EXPECT_EQ(result.code, code) << line;
-    EXPECT_THAT(result.err, HasSubstr(message)) << line;
-  }
-
-  std::string Contents(const std::string& name) {
-    return ReadFile(directory_ / name, 1 << 24).value();
-  }
-  void Write(const std::string& name, const std::string& text) {
-    std::ofstream(directory_ / name) << text;
-  }
-  std::size_t SessionCount() { return server_.Connect().ListSessions().value().size(); }
-
-  TempDir directory_;
-  ServerProcess server_;
-};
-
 TEST_F(CommandTest, EveryCommandHasHelpWithTheExitCodes) {
-  for (const char* command : {"", "simulate", "riccati", "health", "sessions", "sessions list",
-                              "sessions show", "sessions update", "sessions delete",
-                              "sessions export", "sessions import", "sessions clone"}) {
+  for (const char* command :
+       {"", "simulate", "riccati", "health", "train", "watch", "sessions", "sessions create",
+        "sessions policy", "sessions list", "sessions show", "sessions update", "sessions delete",
+        "sessions export", "sessions import", "sessions clone"}) {
     EXPECT_THAT(Succeed(absl::StrCat("wary ", command, " --help")),
                 AllOf(HasSubstr("Usage: wary"), HasSubstr("Exit codes")));
   }

@@ -1,0 +1,249 @@
+#include "client/cli/log_file.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "client/cli/text.h"
+#include "core/status_macros.h"
+
+namespace wary::cli {
+namespace {
+
+constexpr std::size_t kIntervalsForPeriod = 5000;
+// An interval that is off the period by this share of it is a break.
+constexpr double kJitter = 0.5;
+
+bool IsOneOf(const std::string& text, std::initializer_list<const char*> words) {
+  return std::ranges::any_of(words,
+                             [&](const char* word) { return absl::EqualsIgnoreCase(text, word); });
+}
+
+// What a time column says if it is read in one style.
+struct Timeline {
+  TimeStyle style;
+  double time = 0;
+  double length = 0;
+  std::vector<double> intervals;
+};
+
+}  // namespace
+
+absl::StatusOr<LogFile> LogFile::Open(const std::string& path, const Config& config,
+                                      const LogOptions& options) {
+  LogFile log;
+  log.path_ = path;
+  log.states_ = config.states.size();
+  log.decimal_mark_ = options.decimal_mark;
+  Row signals = Names(config.states);
+  for (const Signal& action : config.actions) signals.push_back(action.name);
+  WARY_ASSIGN_OR_RETURN(log.header_, ReadLogHeader(path, signals, options));
+  if (log.decimal_mark_ == 0) WARY_RETURN_IF_ERROR(log.FindDecimalMark());
+  WARY_RETURN_IF_ERROR(log.FindPeriod());
+  WARY_RETURN_IF_ERROR(log.Rewind());
+  return log;
+}
+
+absl::Status LogFile::Rewind() {
+  WARY_ASSIGN_OR_RETURN(csv_, CsvFile::Open(path_, header_.separator));
+  for (bool more = true; more;) {
+    WARY_ASSIGN_OR_RETURN(more, csv_->Next());
+    more = more && csv_->line() < header_.last_line;
+  }
+  csv_->BeStrict();
+  broken_ = true;
+  return absl::OkStatus();
+}
+
+absl::Status LogFile::CellError(std::size_t column, const std::string& complaint) const {
+  return csv_->Error(column, absl::StrCat(Quote(header_.names[column]), " is ", Quote(Cell(column)),
+                                          ", ", complaint));
+}
+
+absl::Status LogFile::CheckShape() const {
+  const std::span<const std::string> cells = csv_->cells();
+  if (IsOneOf(cells[0], {"total", "totals", "sum", "mean", "average"})) {
+    return CellError(0, "so this row looks like a summary; remove it");
+  }
+  std::size_t width = header_.names.size();
+  while (header_.names[width - 1].empty()) --width;
+  if (cells.size() < width) {
+    return csv_->Error(cells.size(), absl::StrFormat("the row has %d cells, but the header has %d",
+                                                     cells.size(), width));
+  }
+  for (std::size_t column = width; column < cells.size(); ++column) {
+    if (cells[column].empty()) continue;
+    return csv_->Error(
+        column, absl::StrCat(Quote(cells[column]), " lies beyond the header's ", width, " columns",
+                             header_.separator == ',' ? "; is a comma in a cell unquoted?" : ""));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<bool> LogFile::NextRecord() {
+  for (;;) {
+    WARY_ASSIGN_OR_RETURN(const bool more, csv_->Next());
+    if (!more) return false;
+    if (std::ranges::equal(csv_->cells(), header_.names)) {
+      broken_ = true;  // Two logs have been joined.
+    } else if (!Cell(0).starts_with("# ")) {
+      break;
+    }
+  }
+  WARY_RETURN_IF_ERROR(CheckShape());
+  if (header_.episode && (Cell(*header_.episode) != episode_ || episode_.empty())) {
+    episode_ = Cell(*header_.episode);
+    broken_ = true;
+  }
+  return true;
+}
+
+// The first number that makes sense with only one of the marks decides.
+absl::Status LogFile::FindDecimalMark() {
+  WARY_RETURN_IF_ERROR(Rewind());
+  std::vector<std::size_t> columns = header_.signals;
+  if (header_.time) columns.push_back(*header_.time);
+  absl::Status doubt;
+  for (;;) {
+    WARY_ASSIGN_OR_RETURN(const bool more, NextRecord());
+    if (!more) break;
+    for (const std::size_t column : columns) {
+      const std::optional<double> point = ParseNumber(Cell(column), '.');
+      const std::optional<double> comma = ParseNumber(Cell(column), ',');
+      if (point == comma) continue;
+      if (!point || !comma || (header_.separator == ',' && absl::StrContains(Cell(column), '.'))) {
+        decimal_mark_ = point ? '.' : ',';
+        return absl::OkStatus();
+      }
+      if (!doubt.ok()) continue;
+      doubt =
+          CellError(column, absl::StrFormat("which could be %.15g or %.15g, and no other number "
+                                            "tells: give --decimal=point or --decimal=comma",
+                                            *point, *comma));
+    }
+  }
+  decimal_mark_ = '.';
+  return doubt;
+}
+
+// Where several styles fit every row, as day-first and month-first dates can, the true one is that
+// in which midnight is not a leap of a month.
+absl::Status LogFile::FindPeriod() {
+  if (!header_.time) return absl::OkStatus();
+  WARY_RETURN_IF_ERROR(Rewind());
+  std::vector<Timeline> timelines;
+  for (TimeStyle& style : TimeStyle::All(decimal_mark_)) timelines.push_back({style, 0, 0, {}});
+  while (timelines.size() > 1 || timelines[0].intervals.size() < kIntervalsForPeriod) {
+    WARY_ASSIGN_OR_RETURN(const bool more, NextRecord());
+    if (!more) break;
+    const std::string& cell = Cell(*header_.time);
+    const bool follows = !std::exchange(broken_, cell.empty());
+    if (cell.empty()) continue;
+    std::erase_if(timelines, [&](Timeline& timeline) {
+      const std::optional<double> time = timeline.style.Parse(cell);
+      if (!time) return true;
+      const double interval = *time - std::exchange(timeline.time, *time);
+      if (!follows) return false;
+      timeline.length += std::abs(interval);
+      if (timeline.intervals.size() < kIntervalsForPeriod) timeline.intervals.push_back(interval);
+      return false;
+    });
+    if (timelines.empty()) return TimeError(*header_.time);
+  }
+  Timeline& best = *std::ranges::min_element(timelines, {}, &Timeline::length);
+  time_style_ = best.style;
+  if (best.intervals.empty()) return absl::OkStatus();
+  std::ranges::sort(best.intervals);
+  period_ = best.intervals[best.intervals.size() / 2];
+  if (period_ > 0) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat(path_, ": column ", *header_.time + 1, ": ", Quote(header_.names[*header_.time]),
+                   period_ < 0 ? " runs backward; sort the rows oldest first"
+                               : " mostly stands still; write it with more digits",
+                   ", or give --time=none"));
+}
+
+absl::Status LogFile::ReadTime(std::size_t column, TimeStyle& style) {
+  if (Cell(column).empty()) {
+    broken_ = true;
+    time_ = NAN;
+    return absl::OkStatus();
+  }
+  const std::optional<double> time = style.Parse(Cell(column));
+  if (!time) return TimeError(column);
+  const double interval = *time - std::exchange(time_, *time);
+  broken_ = broken_ || std::isnan(interval);
+  if (broken_) return absl::OkStatus();
+  ++intervals_;
+  broken_ = !(std::abs(interval - period_) < kJitter * period_);
+  if (broken_ && odd_intervals_++ == 0) first_odd_line_ = csv_->line();
+  return absl::OkStatus();
+}
+
+absl::Status LogFile::TimeError(std::size_t column) const {
+  return CellError(column,
+                   "but must be a time, written alike in every row: a number, 13:45:07.2 or "
+                   "2024-02-01 13:45:07.2; or give --time=none");
+}
+
+absl::Status LogFile::CheckTimes() const {
+  if (2 * odd_intervals_ <= intervals_) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrFormat(
+      "%s: line %d, column %d: from here on, %d of %d rows do not come the usual %g after the "
+      "last; "
+      "rows must be evenly spaced in time, or give --time=none",
+      path_, first_odd_line_, header_.time.value_or(0) + 1, odd_intervals_, intervals_, period_));
+}
+
+absl::StatusOr<bool> LogFile::ReadNumbers(std::span<const std::size_t> columns,
+                                          std::vector<double>& values) const {
+  values.clear();
+  for (const std::size_t column : columns) {
+    if (Cell(column).empty()) continue;
+    const std::optional<double> value = ParseNumber(Cell(column), decimal_mark_);
+    if (!value) {
+      return CellError(column, absl::StrFormat("but must be a finite number, written like -1%c5 as "
+                                               "in the rest of the file, or empty for a break",
+                                               decimal_mark_));
+    }
+    values.push_back(*value);
+  }
+  return values.size() == columns.size();
+}
+
+absl::StatusOr<bool> LogFile::ReadFlag(std::size_t column) const {
+  if (IsOneOf(Cell(column), {"1", "1.0", "true"})) return true;
+  if (IsOneOf(Cell(column), {"", "0", "0.0", "false"})) return false;
+  return CellError(column, "but must be 0, 1, true or false");
+}
+
+absl::StatusOr<std::optional<LogRow>> LogFile::Next() {
+  const std::span<const std::size_t> columns = header_.signals;
+  for (;;) {
+    WARY_ASSIGN_OR_RETURN(const bool more, NextRecord());
+    if (!more) break;
+    if (header_.time && time_style_) WARY_RETURN_IF_ERROR(ReadTime(*header_.time, *time_style_));
+    WARY_ASSIGN_OR_RETURN(const bool has_state, ReadNumbers(columns.first(states_), state_));
+    WARY_ASSIGN_OR_RETURN(const bool has_action, ReadNumbers(columns.subspan(states_), action_));
+    if (!has_action) action_.clear();
+    LogRow row = {state_, action_, broken_};
+    if (header_.terminal) {
+      WARY_ASSIGN_OR_RETURN(row.terminal, ReadFlag(*header_.terminal));
+    }
+    broken_ = !has_state || !has_action || row.terminal;
+    if (!has_state) continue;
+    if (rows_++ > 0 && row.episode_start) ++breaks_;
+    return row;
+  }
+  if (rows_ == 0) {
+    return absl::InvalidArgumentError(absl::StrCat(path_, ": no row below the header at line ",
+                                                   header_.last_line, " has every state"));
+  }
+  WARY_RETURN_IF_ERROR(CheckTimes());
+  return std::nullopt;
+}
+
+}  // namespace wary::cli
