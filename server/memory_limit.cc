@@ -11,6 +11,8 @@ std::int64_t HeapBytes() {
   return static_cast<std::int64_t>(heap.uordblks + heap.hblkhd);
 }
 
+void ReleaseFreePages() { malloc_trim(0); }
+
 absl::Status MemoryLimit::Admit() {
   const std::int64_t used = HeapBytes() >> 20;
   tight_ = 4 * used >= 3 * megabytes_;

@@ -13,6 +13,10 @@ namespace wary {
 // Bytes allocated and not yet freed, by the whole process. Too slow for the step path.
 std::int64_t HeapBytes();
 
+// Hands free pages back to the system. The allocator would keep them for the thread that freed
+// them, and calls come on ever new threads. Takes milliseconds.
+void ReleaseFreePages();
+
 // Thread-safe.
 class MemoryLimit {
  public:

@@ -21,6 +21,7 @@ constexpr int kStepsPerReport = 50;
 // Snapshots beyond this wait for the next checkpoint, so that they do not hold up the journals.
 constexpr std::size_t kSnapshotBytesPerCheckpoint = std::size_t{8} << 20;
 constexpr double kIdleSecondsWhenTight = 2;
+constexpr std::chrono::seconds kReleaseDelay(2);
 
 absl::Status CheckId(const std::string& id) {
   if (id.empty() || id.size() > kMaxIdBytes) {
@@ -173,6 +174,7 @@ absl::Status SessionTable::Delete(const std::string& id) {
   WARY_RETURN_IF_ERROR(Noted(store_->Remove(id)));
   --count_;
   slot->Forget();
+  ScheduleRelease();
   Log(Level::kInfo, "session_deleted", {{"session", id}});
   return absl::OkStatus();
 }
@@ -198,6 +200,10 @@ absl::Status SessionTable::Checkpoint() {
       memory_.Tight() ? std::min(limits_.idle_seconds, kIdleSecondsWhenTight)
                       : limits_.idle_seconds);
   const std::lock_guard lock(write_mutex_);
+  if (release_time_ && *release_time_ <= Clock::now()) {
+    ReleaseFreePages();
+    release_time_.reset();
+  }
   if (!storage_works_) WARY_RETURN_IF_ERROR(store_->Probe());
   WARY_RETURN_IF_ERROR(
       WriteChanges(Clock::now() - std::chrono::duration_cast<Clock::duration>(idle),
@@ -246,9 +252,15 @@ absl::Status SessionTable::WriteChanges(Clock::time_point idle_since, std::size_
   }
   if (complete) checkpointed_ = start;
   for (const auto& slot : slots) {
-    if (slot->IdleSince(idle_since)) slot->Unload(idle_since);
+    if (!slot->IdleSince(idle_since)) continue;
+    slot->Unload(idle_since);
+    ScheduleRelease();
   }
   return absl::OkStatus();
+}
+
+void SessionTable::ScheduleRelease() {
+  if (!release_time_) release_time_ = Clock::now() + kReleaseDelay;
 }
 
 absl::Status SessionTable::Noted(absl::Status write) {

@@ -7,6 +7,7 @@
 #include <atomic>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <shared_mutex>
 #include <string>
 #include <unordered_map>
@@ -65,6 +66,7 @@ class SessionTable {
   std::vector<std::shared_ptr<Slot>> ResidentSlots();
   absl::Status CheckRoom() const;
   absl::Status WriteChanges(Clock::time_point idle_since, std::size_t snapshot_budget);
+  void ScheduleRelease();
   absl::Status Noted(absl::Status write);
 
   const std::unique_ptr<Store> store_;
@@ -73,6 +75,8 @@ class SessionTable {
   std::atomic<std::int64_t> count_;
   std::atomic<bool> storage_works_ = true;
   std::atomic<Clock::time_point> checkpointed_ = Clock::now();
+  // When next to release the pages of sessions that have left memory, if any have.
+  std::optional<Clock::time_point> release_time_;  // Under write_mutex_.
 
   // Locks are taken in this order, then a slot's.
   std::mutex queue_mutex_;  // Calls line up here, so that at most one is ahead of a checkpoint.
