@@ -47,7 +47,10 @@ absl::StatusOr<std::unique_ptr<CsvFile>> CsvFile::Open(const std::string& path, 
   return csv;
 }
 
-void CsvFile::BeStrict() { csv_set_opts(&parser_, CSV_REPALL_NL | CSV_STRICT | CSV_STRICT_FINI); }
+void CsvFile::EndHeader() {
+  empty_rows_ = 0;
+  csv_set_opts(&parser_, CSV_REPALL_NL | CSV_STRICT | CSV_STRICT_FINI);
+}
 
 double CsvFile::share_read() const {
   return static_cast<double>(read_) / static_cast<double>(std::max<std::uintmax_t>(size_, 1));
@@ -135,10 +138,13 @@ absl::Status CsvFile::ReadRecord() {
 }
 
 absl::StatusOr<bool> CsvFile::Next() {
-  do {
+  for (std::int64_t empty = 0;; empty += count_ > 1 ? 1 : 0) {
     WARY_RETURN_IF_ERROR(ReadRecord());
-  } while (complete_ && std::ranges::all_of(cells(), &std::string::empty));
-  return complete_;
+    if (!complete_) return false;
+    if (std::ranges::all_of(cells(), &std::string::empty)) continue;
+    empty_rows_ += empty;
+    return true;
+  }
 }
 
 }  // namespace wary::cli

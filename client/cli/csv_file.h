@@ -26,7 +26,7 @@ class CsvFile {
   ~CsvFile();
 
   // From now on a stray quote is an error. It could otherwise swallow the rows after it.
-  void BeStrict();
+  void EndHeader();
 
   // Moves to the next record that has any text. False at the end of the file.
   absl::StatusOr<bool> Next();
@@ -35,6 +35,8 @@ class CsvFile {
   std::span<const std::string> cells() const { return {cells_.data(), count_}; }
   std::int64_t line() const { return record_line_; }  // From 1.
   double share_read() const;
+  // Rows of bare separators between the header and this record.
+  std::int64_t empty_rows() const { return empty_rows_; }
 
   // These name the file and the record's line. Columns count from 0 here, and from 1 in the text.
   absl::Status Error(const std::string& message) const;
@@ -61,6 +63,7 @@ class CsvFile {
   bool complete_ = false;
   std::int64_t line_ = 1;
   std::int64_t record_line_ = 1;
+  std::int64_t empty_rows_ = 0;
 };
 
 }  // namespace wary::cli

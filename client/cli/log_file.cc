@@ -38,10 +38,11 @@ absl::StatusOr<LogFile> LogFile::Open(const std::string& path, const Config& con
   log.path_ = path;
   log.states_ = config.states.size();
   log.decimal_mark_ = options.decimal_mark;
+  log.mark_given_ = options.decimal_mark != 0;
   Row signals = Names(config.states);
   for (const Signal& action : config.actions) signals.push_back(action.name);
   WARY_ASSIGN_OR_RETURN(log.header_, ReadLogHeader(path, signals, options));
-  if (log.decimal_mark_ == 0) WARY_RETURN_IF_ERROR(log.FindDecimalMark());
+  if (!log.mark_given_) WARY_RETURN_IF_ERROR(log.FindDecimalMark());
   WARY_RETURN_IF_ERROR(log.FindPeriod());
   WARY_RETURN_IF_ERROR(log.Rewind());
   return log;
@@ -53,7 +54,7 @@ absl::Status LogFile::Rewind() {
     WARY_ASSIGN_OR_RETURN(more, csv_->Next());
     more = more && csv_->line() < header_.last_line;
   }
-  csv_->BeStrict();
+  csv_->EndHeader();
   broken_ = true;
   return absl::OkStatus();
 }
@@ -71,8 +72,9 @@ absl::Status LogFile::CheckShape() const {
   std::size_t width = header_.names.size();
   while (header_.names[width - 1].empty()) --width;
   if (cells.size() < width) {
-    return csv_->Error(cells.size(), absl::StrFormat("the row has %d cells, but the header has %d",
-                                                     cells.size(), width));
+    return csv_->Error(
+        cells.size(),
+        absl::StrFormat("the row ends after %d of the header's %d columns", cells.size(), width));
   }
   for (std::size_t column = width; column < cells.size(); ++column) {
     if (cells[column].empty()) continue;
@@ -101,6 +103,13 @@ absl::StatusOr<bool> LogFile::NextRecord() {
   return true;
 }
 
+absl::Status LogFile::Ambiguous(std::size_t column, double one, double other) const {
+  return CellError(
+      column,
+      absl::StrFormat("which could be %.15g or %.15g: give --decimal=point or --decimal=comma", one,
+                      other));
+}
+
 // The first number that makes sense with only one of the marks decides.
 absl::Status LogFile::FindDecimalMark() {
   WARY_RETURN_IF_ERROR(Rewind());
@@ -118,11 +127,7 @@ absl::Status LogFile::FindDecimalMark() {
         decimal_mark_ = point ? '.' : ',';
         return absl::OkStatus();
       }
-      if (!doubt.ok()) continue;
-      doubt =
-          CellError(column, absl::StrFormat("which could be %.15g or %.15g, and no other number "
-                                            "tells: give --decimal=point or --decimal=comma",
-                                            *point, *comma));
+      if (doubt.ok()) doubt = Ambiguous(column, *point, *comma);
     }
   }
   decimal_mark_ = '.';
@@ -208,6 +213,12 @@ absl::StatusOr<bool> LogFile::ReadNumbers(std::span<const std::size_t> columns,
       return CellError(column, absl::StrFormat("but must be a finite number, written like -1%c5 as "
                                                "in the rest of the file, or empty for a break",
                                                decimal_mark_));
+    }
+    // 1,234 among decimal points is as likely a slip as a thousand.
+    if (const char mark = decimal_mark_ == '.' ? ',' : '.';
+        !mark_given_ && absl::StrContains(Cell(column), mark)) {
+      if (const auto other = ParseNumber(Cell(column), mark))
+        return Ambiguous(column, *value, *other);
     }
     values.push_back(*value);
   }

@@ -31,6 +31,7 @@ class LogFile {
   const LogHeader& header() const { return header_; }
   double share_read() const { return csv_->share_read(); }
   std::int64_t breaks() const { return breaks_; }
+  std::int64_t empty_rows() const { return csv_->empty_rows(); }
 
  private:
   absl::Status Rewind();
@@ -40,6 +41,7 @@ class LogFile {
   const std::string& Cell(std::size_t column) const { return csv_->cells()[column]; }
   absl::Status CellError(std::size_t column, const std::string& complaint) const;
 
+  absl::Status Ambiguous(std::size_t column, double one, double other) const;
   absl::Status FindDecimalMark();
   absl::Status FindPeriod();
   absl::Status ReadTime(std::size_t column, TimeStyle& style);
@@ -54,6 +56,7 @@ class LogFile {
   std::size_t states_ = 0;
   LogHeader header_;
   char decimal_mark_ = 0;
+  bool mark_given_ = false;
   std::optional<TimeStyle> time_style_;
   double period_ = 0;  // The median time between rows.
 

@@ -1,6 +1,7 @@
 #include "client/cli/text.h"
 
 #include <google/protobuf/util/json_util.h>
+#include <utf8proc.h>
 
 #include <algorithm>
 #include <cmath>
@@ -15,9 +16,17 @@
 namespace wary::cli {
 namespace {
 
-// In UTF-8 characters.
+// In a terminal's columns.
 std::size_t Width(const std::string& text) {
-  return std::ranges::count_if(text, [](unsigned char byte) { return (byte & 0xC0U) != 0x80U; });
+  const auto* const bytes = reinterpret_cast<const utf8proc_uint8_t*>(text.data());
+  std::size_t width = 0;
+  for (utf8proc_ssize_t at = 0; at < std::ssize(text);) {
+    utf8proc_int32_t character = 0;
+    const utf8proc_ssize_t size = utf8proc_iterate(bytes + at, std::ssize(text) - at, &character);
+    width += size > 0 ? utf8proc_charwidth(character) : 1;
+    at += std::max<utf8proc_ssize_t>(size, 1);
+  }
+  return width;
 }
 
 }  // namespace

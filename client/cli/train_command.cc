@@ -135,6 +135,9 @@ absl::Status Train(const Client& client, const std::string& id, const std::strin
                     {"Stability margin", FormatNumber(report.stability_margin())}})
             << '\n'
             << FormatGain(config, report);
+  if (log.empty_rows() > 0) {
+    std::cerr << "Empty rows skipped, and not taken for breaks: " << log.empty_rows() << '\n';
+  }
   WarnOfUnknownEffects(client, result.session());
   return absl::OkStatus();
 }

@@ -26,7 +26,7 @@ namespace {
 // A new server, whose one session has learned from a log and nothing else.
 class Training {
  public:
-  Training(const Plant& plant, std::int64_t rows, std::uint64_t seed) {
+  Training(const Plant& plant, std::int64_t rows, std::uint64_t seed, double dither = 1) {
     // A sluggish regulator where the plant is linear, and dither alone elsewhere.
     Matrix gain = Matrix::Zero(std::ssize(plant.config.actions), std::ssize(plant.config.states));
     if (plant.linear) {
@@ -35,7 +35,7 @@ class Training {
       gain = Require(ScoreOptimalGain(*plant.linear, cost)).gain;
     }
     const std::string log = directory_ / "log.csv";
-    WriteDitheredLog(log, plant, gain, rows, seed);
+    WriteDitheredLog(log, plant, gain, rows, seed, dither);
     Require(server_.Start());
     Require(server_.Connect().CreateSession("s", ToProto(plant.config)));
 
@@ -126,24 +126,29 @@ std::vector<Plant> Oscillators() {
 }  // namespace
 
 void Train(Bench& bench, Backend& /*backend*/) {
-  const std::vector<Figure> figures = {{"cost / optimum after 1,500 rows", {AllAtMost(1.05)}},
-                                       {"error of the gain, %", {Aim(MedianAtMost(5))}},
-                                       {"the same for least squares + Riccati"}};
-  const auto judge = [](const Plant& plant, std::uint64_t seed) {
-    const Training training(plant, 1500, seed);
-    const Matrix gain = training.Gain();
-    const Matrix best = Require(ScoreOptimalGain(*plant.linear, CostOf(plant.config))).gain;
-    const auto error = [&](const Matrix& found) {
-      return 100 * (found - best).norm() / best.norm();
-    };
-    return std::vector{CostRatio(plant, gain), error(gain),
-                       error(training.LeastSquaresGain(plant.config))};
-  };
-  bench.Measure("random-2x1", 20, figures,
-                [&](std::uint64_t seed) { return judge(Named("random-2x1", seed), seed); });
   std::vector<Plant> plants = Oscillators();
-  for (const Plant& plant : plants) {
-    bench.Measure(plant.name, 10, figures, [&](std::uint64_t seed) { return judge(plant, seed); });
+  // These plants' scales are their additive noise.
+  for (const int dither : {1, 3}) {
+    const std::string suffix = absl::StrFormat(", dither %d × noise", dither);
+    const std::vector<Figure> figures = {{"cost / optimum after 1,500 rows", {AllAtMost(1.05)}},
+                                         {"error of the gain, %", {MedianAtMost(5)}},
+                                         {"the same for least squares + Riccati"}};
+    const auto judge = [&](const Plant& plant, std::uint64_t seed) {
+      const Training training(plant, 1500, seed, dither);
+      const Matrix gain = training.Gain();
+      const Matrix best = Require(ScoreOptimalGain(*plant.linear, CostOf(plant.config))).gain;
+      const auto error = [&](const Matrix& found) {
+        return 100 * (found - best).norm() / best.norm();
+      };
+      return std::vector{CostRatio(plant, gain), error(gain),
+                         error(training.LeastSquaresGain(plant.config))};
+    };
+    bench.Measure("random-2x1" + suffix, 20, figures,
+                  [&](std::uint64_t seed) { return judge(Named("random-2x1", seed), seed); });
+    for (const Plant& plant : plants) {
+      bench.Measure(plant.name + suffix, 10, figures,
+                    [&](std::uint64_t seed) { return judge(plant, seed); });
+    }
   }
   const Plant& pendulum = plants.emplace_back(Named("pendulum"));
   bench.Measure(pendulum.name, 3, {{"return after 1,500 rows"}}, [&](std::uint64_t seed) {
