@@ -123,6 +123,43 @@ def test_evaluates_arrays_of_any_shape(client, plant):
     assert_allclose(pushed, grid @ plant.a.T + plant.b @ [0.2], atol=0.15)
 
 
+def dithered_log(plant, rows):
+    states, actions = [], []
+    for dither in np.random.default_rng(2).normal(0, 0.5, rows):
+        states.append(plant.state)
+        actions.append(dither - plant.state.sum())
+        plant.apply([actions[-1]])
+    return np.array(states), np.array(actions)
+
+
+def test_trains_on_arrays(client, plant, monkeypatch):
+    monkeypatch.setattr("wary._log.CHUNK_BYTES", 10_000)
+    states, actions = dithered_log(plant, 1500)
+    client.clone_session("plant", "reversed")
+    model = client.train("plant", states, actions[:-1]).report.model
+    assert_allclose(model.state_matrix, plant.a, atol=0.05)
+    assert_allclose(model.action_matrix, plant.b, atol=0.05)
+
+    # Pairs of rows in reverse order make sense only with their flags.
+    order = np.arange(1500).reshape(-1, 2)[::-1].ravel()
+    session = client.train("reversed", states[order], actions[order], episode_start=order % 2 == 0)
+    assert_allclose(session.report.model.state_matrix, plant.a, atol=0.05)
+
+
+def test_a_bad_log_changes_nothing(client, plant):
+    states, actions = dithered_log(plant, 20)
+    before = client.export_session("plant")
+    with pytest.raises(ValueError, match=r"states has shape \(2, 20\), but it must be \(rows, 2\)"):
+        client.train("plant", states.T, actions)
+    with pytest.raises(ValueError, match="actions has 10 rows, but it must have 20 or 19"):
+        client.train("plant", states, actions[:10])
+    with pytest.raises(ValueError, match="terminal must hold one True or False for each"):
+        client.train("plant", states, actions, terminal=[4, 9])
+    states[-1, 0] = np.nan
+    assert refusal(client.train, "plant", states, actions).code is StatusCode.INVALID_ARGUMENT
+    assert client.export_session("plant") == before
+
+
 def test_copies_continue_bit_for_bit(client):
     client.create_session(Config([Signal()] * 32, [Signal()] * 16), "big")
     states = np.random.default_rng(1).normal(size=(4, 32))

@@ -9,6 +9,7 @@ from google.protobuf import descriptor_pb2, message_factory
 Message = Any
 
 SERVICE = "wary.v1.ControllerService"
+CHUNK_BYTES = 1 << 20  # Well under gRPC's limit on a message.
 
 _FILES = descriptor_pb2.FileDescriptorSet.FromString(
     resources.files("wary").joinpath("api.binpb").read_bytes()

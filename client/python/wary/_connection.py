@@ -58,11 +58,16 @@ class Connection:
         """Returns what a generated stub would, and raises as it would."""
         return self._methods[method](request, metadata=self._metadata, **options)
 
-    def call(self, method: str, request: Any) -> Message:
-        """Returns the reply, or a list of the replies, within the timeout."""
+    def call(self, method: str, request: Any, *, timed: bool = True) -> Message:
+        """Returns the reply, or a list of the replies."""
         with self.explained():
-            reply = self.start(method, request, timeout=self.timeout)
-            return list(reply) if METHODS[method].server_streaming else reply
+            reply = self.start(method, request, timeout=self.timeout if timed else None)
+            if not METHODS[method].server_streaming:
+                return reply
+            try:
+                return list(reply)
+            finally:
+                reply.cancel()  # After Ctrl-C, gRPC's own thread would go on sending.
 
     @contextmanager
     def explained(self) -> Iterator[None]:

@@ -1,4 +1,4 @@
-"""A connection to a wary-server, with one method per call."""
+"""A connection to a wary-server, and its calls."""
 
 import os
 from collections.abc import Sequence
@@ -7,8 +7,8 @@ import grpc
 import numpy as np
 from numpy.typing import ArrayLike
 
-from wary import _convert, _credentials
-from wary._api import MESSAGES, METHODS, Message
+from wary import _convert, _credentials, _log
+from wary._api import CHUNK_BYTES, MESSAGES, METHODS, Message
 from wary._connection import Connection
 from wary._convert import Size
 from wary._credentials import File
@@ -16,7 +16,6 @@ from wary.control_loop import ControlLoop
 from wary.errors import Error
 from wary.records import Config, Evaluation, Mode, Session, SessionSummary, SignalChange
 
-_CHUNK_BYTES = 1 << 20
 _SERVING = b"\x08\x01"  # A grpc.health.v1.HealthCheckResponse with that status.
 _NO_MATRICES = Size(0, 0)
 
@@ -145,6 +144,29 @@ class Client:
         )
         return _convert.read_evaluations(reply.results, axes)
 
+    def train(
+        self,
+        session_id: str,
+        states: ArrayLike,
+        actions: ArrayLike,
+        *,
+        episode_start: ArrayLike = False,
+        terminal: ArrayLike = False,
+    ) -> Session:
+        """Learns from a log, whole or not at all. The timeout does not apply.
+
+        Args:
+            session_id: An existing session that nothing is stepping.
+            states: The readings, oldest first, with shape (rows, n).
+            actions: The command given in answer to each, (rows, m). The last may be left out.
+            episode_start: One flag per row: the state does not follow from the row before.
+            terminal: One flag per row: the episode ends in this state.
+        """
+        size = Size.of(self.get_session(session_id).config)
+        requests = _log.requests(session_id, size, states, actions, episode_start, terminal)
+        replies = self._connection.call("Train", requests, timed=False)
+        return _convert.read_session(replies[-1].session)
+
     def export_session(self, session_id: str) -> bytes:
         """Returns a snapshot of the whole session."""
         return b"".join(piece.chunk for piece in self._call("ExportSession", session_id=session_id))
@@ -152,8 +174,8 @@ class Client:
     def import_session(self, snapshot: bytes, session_id: str = "") -> Session:
         """Makes a new session from a snapshot. Never replaces one."""
         pieces = [
-            _request("ImportSession", session_id=session_id, chunk=snapshot[i : i + _CHUNK_BYTES])
-            for i in range(0, len(snapshot), _CHUNK_BYTES)
+            _request("ImportSession", session_id=session_id, chunk=snapshot[i : i + CHUNK_BYTES])
+            for i in range(0, len(snapshot), CHUNK_BYTES)
         ]
         return _convert.read_session(self._connection.call("ImportSession", iter(pieces)))
 
