@@ -18,7 +18,7 @@ namespace wary {
 namespace {
 
 constexpr double kLinearDiscount = 1;
-constexpr double kRbfDiscount = 0.995;
+constexpr double kRbfDiscount = 0.999;
 constexpr std::size_t kMaxNameBytes = 128;
 
 // Wide enough for any unit, yet fourth powers of their ratios stay within a double.

@@ -126,12 +126,6 @@ void RbfFit::Export(MatrixView inputs, RbfNetwork& network) {
   }
 }
 
-double RbfFit::LogEvidence(VectorView variances) const {
-  return basis_.block(rows_, 0, columns(), columns()).diagonal().array().log().sum() -
-         0.5 * basis_.col(columns()).head(rows_ + columns()).squaredNorm() -
-         0.5 * variances.array().log().sum();
-}
-
 // With K the activations and a the amplitude, the evidence's derivative is
 //   in K:                  D = W½ (errors bᵀ − Q Sᵀ)
 //   in K at the centres:   D − ½ ((b bᵀ + S Sᵀ) / a² − (L Lᵀ)⁻¹)

@@ -33,9 +33,7 @@ class RbfFit {
   auto errors() const { return basis_.col(columns()).head(rows_); }
   // The share of each row's prediction that comes from its own target, from 0 to 1.
   auto leverages() const { return leverages_.head(rows_); }
-  // log p(targets), up to a constant.
-  double LogEvidence(VectorView variances) const;
-  // The gradient of LogEvidence() in log_scales, with the centres held still.
+  // The gradient of log p(targets) in log_scales, with the centres held still.
   void EvidenceGradient(MatrixView inputs, const RbfNetwork& network, Eigen::Ref<Vector> gradient);
 
  private:

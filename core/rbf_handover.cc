@@ -8,12 +8,15 @@
 namespace wary {
 namespace {
 
-// In nats of predictive likelihood. No one step may count for much: it could be a spike.
-constexpr double kConvincing = 12;
+// In nats of predictive likelihood. A needless handover is dear during start-up, and to a
+// plant with many weights to estimate. No one step
+// may count for much: it could be a spike.
+constexpr double kConvincingEarly = 12;
+constexpr double kConvincingPerState = 3;
 constexpr double kLargestScore = 2;
 // Steps before the nonlinear critic is worth asking, and before the two error models are compared.
 constexpr std::int64_t kYouth = 50;
-constexpr double kNoiseYouth = 200;
+constexpr std::int64_t kNoiseYouth = 200;
 
 class Handover final : public Learner {
  public:
@@ -33,7 +36,7 @@ class Handover final : public Learner {
     nonlinear_->Learn(state, action, next);
     ++age_;
     lead_ = std::max(lead_ + Score(next), 0.0);
-    handed_over_ = lead_ > kConvincing;
+    handed_over_ = lead_ > Convincing();
     return true;
   }
 
@@ -106,6 +109,11 @@ class Handover final : public Learner {
   void ForEach(Call call) {
     if (!handed_over_) call(*linear_);
     call(*nonlinear_);
+  }
+
+  double Convincing() const {
+    const auto states = static_cast<double>(std::max<Index>(problem_.states(), 2));
+    return std::max(kConvincingPerState * states, age_ < kNoiseYouth ? kConvincingEarly : 0);
   }
 
   bool Outside(VectorView state) const {

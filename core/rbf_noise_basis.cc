@@ -24,7 +24,7 @@ RbfNoiseBasis::RbfNoiseBasis(const Problem& problem, const RbfInputs& inputs)
     units_.push_back({k, middle - 0.5});
     units_.push_back({k, middle + 0.5});
   }
-  for (Index k = 0 ? 0 : first_action; k < inputs_; ++k) signs_.push_back(k);
+  for (Index k = first_action; k < inputs_; ++k) signs_.push_back(k);
   if (problem.states() > kSmallPlantStates) return;
   const Index state_units = std::ssize(units_);
   for (Index k = first_action; k < inputs_; ++k) {

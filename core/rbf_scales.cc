@@ -30,7 +30,7 @@ RbfScales::RbfScales(Index signals)
 }
 
 void RbfScales::Climb(VectorView evidence_gradient, double motion) {
-  const double usual_amplitude = std::log(1 * motion + 1e-9);
+  const double usual_amplitude = std::log(motion + 1e-9);
   const Index amplitude = logs_.size() - 1;
   for (Index i = 0; i <= amplitude; ++i) {
     const double prior = i == amplitude ? (usual_amplitude - logs_(i)) / kLogAmplitudeVariance
