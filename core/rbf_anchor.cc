@@ -1,7 +1,7 @@
+#include "core/rbf_anchor.h"
+
 #include <algorithm>
 #include <cmath>
-
-#include "core/rbf_anchor.h"
 
 namespace wary {
 namespace {

@@ -47,7 +47,6 @@ class RbfAnchor {
   // What the noise at the steady state adds to that value in a step.
   double NoiseCost();
 
-
   void Transfer(Archive& archive);
 
  private:

@@ -1,7 +1,7 @@
+#include "core/rbf_axis.h"
+
 #include <algorithm>
 #include <cmath>
-
-#include "core/rbf_axis.h"
 
 namespace wary {
 namespace {

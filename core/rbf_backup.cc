@@ -1,7 +1,7 @@
+#include "core/rbf_backup.h"
+
 #include <algorithm>
 #include <cmath>
-
-#include "core/rbf_backup.h"
 
 namespace wary {
 namespace {

@@ -1,8 +1,8 @@
+#include "core/rbf_edges.h"
+
 #include <algorithm>
 #include <cmath>
 #include <limits>
-
-#include "core/rbf_edges.h"
 
 namespace wary {
 namespace {

@@ -1,6 +1,6 @@
-#include <cmath>
-
 #include "core/rbf_fit.h"
+
+#include <cmath>
 
 namespace wary {
 namespace {

@@ -1,12 +1,12 @@
+#include "core/rbf_grid.h"
+
 #include <algorithm>
 #include <cmath>
-
-#include "core/rbf_grid.h"
 
 namespace wary {
 namespace {
 
-constexpr double kCells = 32;
+constexpr int kCells = 32;
 constexpr int kCellsOfOneState = 150;
 
 }  // namespace

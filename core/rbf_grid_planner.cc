@@ -1,3 +1,5 @@
+#include "core/rbf_grid_planner.h"
+
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
@@ -7,7 +9,6 @@
 #include "core/random.h"
 #include "core/rbf_backup.h"
 #include "core/rbf_grid.h"
-#include "core/rbf_grid_planner.h"
 
 namespace wary {
 namespace {
@@ -20,7 +21,7 @@ constexpr double kVisitsPerStep = 450;
 constexpr int kIntervals = 8;
 constexpr int kNewtonSteps = 2;
 // It then tries holding each action at either limit, and switches if that saves a clear share.
-constexpr double kLookAheadSteps = 30;
+constexpr int kLookAheadSteps = 30;
 constexpr int kHeldSteps = 4;
 constexpr double kClearGain = 0.002;
 // Rehearsal slows down once no value moves by more than this share.

@@ -1,7 +1,7 @@
+#include "core/rbf_inputs.h"
+
 #include <cmath>
 #include <numbers>
-
-#include "core/rbf_inputs.h"
 
 namespace wary {
 namespace {

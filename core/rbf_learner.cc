@@ -25,6 +25,8 @@ constexpr int kConvergingRefits = 300;
 // Rehearsal slows to this share of its budget while the model and the Problem stay as they are.
 constexpr double kLeastEffort = 0.2;
 constexpr double kEffortFade = 0.995;
+// A probe's variance is this many times the relative variance of the action's learned effect.
+constexpr double kProbing = 2;
 // The units answer up to this many half ranges outside the region.
 constexpr double kMargin = 0.3;
 
@@ -40,7 +42,7 @@ class RbfLearner final : public Learner {
         inside_(problem.states()) {
     const RbfWorld world{problem, model_, anchor_, terminals_};
     planner_ =
-        problem.states() <= kMostGridStates && !0 ? MakeGridPlanner(world) : MakePathPlanner(world);
+        problem.states() <= kMostGridStates ? MakeGridPlanner(world) : MakePathPlanner(world);
     anchor_.Rehearse(1);
   }
 
@@ -65,7 +67,7 @@ class RbfLearner final : public Learner {
     model_.Refit();
     skimmer_ = {};
     anchor_.Rehearse(kRegulatorRounds);
-    effort_ = std::max({effort_ * kEffortFade, model_.novelty(), kLeastEffort});
+    effort_ = std::clamp(std::max(effort_ * kEffortFade, model_.novelty()), kLeastEffort, 1.0);
     BringInside(state);
     planner_->Rehearse(inside_, fresh_, effort_);
     fresh_ = true;
@@ -90,8 +92,7 @@ class RbfLearner final : public Learner {
   void Forget(std::int64_t recent_steps) override {
     if (!skimmer_.Kept(recent_steps)) return;
     regulator().steady_state().Unsettle();
-    const bool real = model_.Forget(recent_steps);
-    if (!real) return;
+    if (!model_.Forget(recent_steps)) return;
     anchor_.Widen(1);
     skimmer_ = {};
   }
@@ -140,7 +141,7 @@ class RbfLearner final : public Learner {
       const auto effect = local_.jacobian.col(n + j).array();
       const auto doubt = local_.ignorance.jacobian(j).col(n + j).array();
       const double certainty = (effect.square() / (doubt.square() + 1e-100)).sum();
-      const double wanted = 2 / certainty;
+      const double wanted = kProbing / certainty;
       covariance(j, j) = std::max(covariance(j, j), wanted < 1 ? wanted : 1);
     }
   }

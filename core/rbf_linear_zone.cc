@@ -1,7 +1,7 @@
+#include "core/rbf_linear_zone.h"
+
 #include <algorithm>
 #include <cmath>
-
-#include "core/rbf_linear_zone.h"
 
 namespace wary {
 namespace {

@@ -1,9 +1,9 @@
+#include "core/rbf_memory.h"
+
 #include <algorithm>
 #include <cmath>
 #include <limits>
 #include <span>
-
-#include "core/rbf_memory.h"
 
 namespace wary {
 namespace {

@@ -41,8 +41,8 @@ class RbfMemory {
   // For each state, the largest change in a step that was no spike. Remote steps count for less.
   double Motion(Index state);
 
-  // Whether the latest steps contradict the older ones. Surprises that are all far from the older steps, or
-  // where the older steps fit as badly, show only that the model has more to learn.
+  // Whether the latest steps contradict the older ones. Surprises that are all far from the older
+  // steps, or where the older steps fit as badly, show only that the model has more to learn.
   bool Contradicted(double latest);
 
   void Transfer(Archive& archive);

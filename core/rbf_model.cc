@@ -1,9 +1,9 @@
+#include "core/rbf_model.h"
+
 #include <algorithm>
 #include <cmath>
 #include <string>
 #include <utility>
-
-#include "core/rbf_model.h"
 
 namespace wary {
 namespace {
@@ -32,9 +32,10 @@ constexpr double kBlur = 4e-4;
 constexpr double kNews = 0.2;
 constexpr double kNoveltyFade = 0.99;
 constexpr double kLeastEffort = 0.1;
-constexpr double kErrorRowsPerStep = 40;
+constexpr Index kErrorRowsPerStep = 40;
 
-Index MaxUnits(const Problem& problem) { return problem.states() <= 2 ? 48 : Index(96); }
+Index MaxUnits(const Problem& problem) { return problem.states() <= 2 ? 48 : 96; }
+// In multiplications per step.
 double RefitBudget(const Problem& problem) { return problem.states() <= 2 ? 6e5 : 1e7; }
 
 }  // namespace
@@ -55,6 +56,7 @@ RbfModel::RbfModel(const Problem& problem)
       point_(inputs_.size()),
       slopes_(inputs_.size()),
       smooth_(problem.states()),
+      error_(problem.states()),
       residual_(Vector::Zero(problem.states())),
       noise_features_(noise_basis_.size()),
       variances_(kStoredSteps),
@@ -62,6 +64,7 @@ RbfModel::RbfModel(const Problem& problem)
       affine_mean_(Vector::Zero(inputs_.size() + 1)),
       affine_deviation_(inputs_.size() + 1),
       gradient_(inputs_.size()),
+      direction_(1 + inputs_.size() + MaxUnits(problem)),
       factors_(problem.states(), noise_terms()),
       noise_(problem.states(), problem.states()),
       input_jacobian_(problem.states(), inputs_.size()),
@@ -157,7 +160,7 @@ void RbfModel::RefitNetwork(Index state) {
 }
 
 void RbfModel::RefitErrorModel() {
-  const Index budget = std::min(Index(kErrorRowsPerStep), 3 * memory_.size());
+  const Index budget = std::min(kErrorRowsPerStep, 3 * memory_.size());
   for (Index spent = 0; spent < budget; ++spent) {
     if (next_row_ >= memory_.size()) {
       error_model_.FinishRefit();
@@ -170,12 +173,12 @@ void RbfModel::RefitErrorModel() {
     // Each error shrinks to the size that it would have under the mean leverage.
     const auto freedom = 1 - memory_.leverages().row(row).transpose().array();
     const auto largest = (kLargestError * noise).sqrt();
-    smooth_ = memory_.errors().row(row).transpose().array() * freedom.sqrt();
+    error_ = memory_.errors().row(row).transpose().array() * freedom.sqrt();
     const auto change = memory_.changes().row(row).transpose().array();
-    smooth_.array() *=
+    error_.array() *=
         (noise / (noise + kBlur * memory_.remoteness()(row) * change.square())).sqrt();
-    smooth_ = std::sqrt(freedom.mean()) * smooth_.array().min(largest).max(-largest);
-    error_model_.AddToRefit(noise_features_, factors_, smooth_, 1 - freedom.mean());
+    error_ = std::sqrt(freedom.mean()) * error_.array().min(largest).max(-largest);
+    error_model_.AddToRefit(noise_features_, factors_, error_, 1 - freedom.mean());
   }
 }
 
@@ -296,13 +299,12 @@ void RbfModel::LineariseIgnorance(LocalError& ignorance) {
   for (Index i = 0; i < problem_.states(); ++i) {
     networks_[i].TangentSpread(point_, root_);
     for (Index j = 0; j < m; ++j) {
-      auto direction = root_.col(root_.cols() - m + j);
-      auto unit = variances_.head(root_.rows());
-      unit = direction / (direction.norm() + 1e-150);
+      const auto direction = root_.col(root_.cols() - m + j);
+      direction_ = direction / (direction.norm() + 1e-150);
       ignorance.jacobian(j).row(i).setZero();
       for (Index k = 0; k < root_.cols(); ++k) {
-        const double along = unit.dot(root_.col(k));
-        root_.col(k) -= along * unit;
+        const double along = direction_.dot(root_.col(k));
+        root_.col(k) -= along * direction_;
         if (k == 0) {
           ignorance.factors(i, j) = along;
         } else {

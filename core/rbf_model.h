@@ -24,7 +24,8 @@ namespace wary {
 
 // Each state's change has a network of its own, since each depends on other signals. They are
 // refitted in turn, as a budget that every step adds to allows. Predicting
-// changes nothing that later calls return. Keeps a reference to the Problem. Allocates only on construction.
+// changes nothing that later calls return. Keeps a reference to the Problem. Allocates only on
+// construction.
 class RbfModel {
  public:
   explicit RbfModel(const Problem& problem);
@@ -96,8 +97,11 @@ class RbfModel {
 
   RbfFit fit_;
   Prediction prediction_;
-  Vector point_, slopes_, smooth_, residual_, noise_features_, variances_, evidence_gradient_;
-  Vector affine_mean_, affine_deviation_, gradient_;
+  Vector point_;   // The inputs last evaluated.
+  Vector slopes_;  // Their derivatives.
+  Vector smooth_;  // The mean there, hard stops aside.
+  Vector error_, residual_, noise_features_, variances_, evidence_gradient_;
+  Vector affine_mean_, affine_deviation_, gradient_, direction_;
   Matrix factors_, noise_, input_jacobian_, feature_jacobian_, term_jacobians_, root_;
 };
 

@@ -1,6 +1,6 @@
-#include <algorithm>
-
 #include "core/rbf_network.h"
+
+#include <algorithm>
 
 namespace wary {
 

@@ -1,6 +1,6 @@
-#include <cmath>
-
 #include "core/rbf_noise_basis.h"
+
+#include <cmath>
 
 namespace wary {
 namespace {

@@ -19,7 +19,9 @@ class RbfNoiseBasis {
  public:
   RbfNoiseBasis(const Problem& problem, const RbfInputs& inputs);
 
-  Index size() const { return 1 + inputs_ + std::ssize(units_) + std::ssize(products_) + std::ssize(signs_); }
+  Index size() const {
+    return 1 + inputs_ + std::ssize(units_) + std::ssize(products_) + std::ssize(signs_);
+  }
 
   void Features(VectorView inputs, Vector& features) const;
   // Given Features(), writes ∂φ/∂e.

@@ -1,8 +1,9 @@
+#include "core/rbf_path.h"
+
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <utility>
-
-#include "core/rbf_path.h"
 
 namespace wary {
 namespace {
@@ -15,11 +16,18 @@ constexpr double kRemainder = 0.003;
 // The regulator's critic means little far from the setpoint, so beyond this many typical costs it
 // grows only as a logarithm.
 constexpr double kLargestTail = 10;
+// Half a range outside the region costs this many typical costs.
 constexpr double kTrespass = 10;
 // Damping ties each state to the last path's, in typical costs per half range squared.
 constexpr double kLeastDamping = 1e-6;
 constexpr double kFirstDamping = 1e-3;
 constexpr double kMostDamping = 100;
+constexpr double kMostInheritedDamping = 1;
+struct Attempt {
+  double share;           // Of the way to the swept actions.
+  double damping_factor;  // If that lowers the cost.
+};
+constexpr std::array<Attempt, 3> kLineSearch = {{{1, 0.2}, {0.4, 1}, {0.1, 4}}};
 constexpr double kSettled = 3e-4;
 constexpr double kHopeless = 1e200;
 
@@ -99,7 +107,7 @@ void RbfPathSolver::End(VectorView state) {
 
 void RbfPathSolver::Follow(VectorView state, const RbfPath& guide, Index first, RbfPath& path) {
   Run(state, guide, first, guide, 1, path);
-  path.damping = std::min(guide.damping, 1.0);
+  path.damping = std::min(guide.damping, kMostInheritedDamping);
 }
 
 void RbfPathSolver::Run(VectorView state, const RbfPath& guide, Index first, const RbfPath& own,
@@ -110,7 +118,7 @@ void RbfPathSolver::Run(VectorView state, const RbfPath& guide, Index first, con
   const Regulator& regulator = world_.anchor.regulator();
   const Matrix& noise_slope = world_.anchor.bowl();
   // Paths differ in length, so only noise beyond what the plant has at rest is charged.
-  const bool price_noise = problem_.method != Method::kConventional && 1;
+  const bool price_noise = problem_.method != Method::kConventional;
   const double resting_noise = world_.anchor.NoiseCost();
 
   path.centres.col(0) = state;
@@ -140,9 +148,8 @@ void RbfPathSolver::Run(VectorView state, const RbfPath& guide, Index first, con
     weight *= problem_.discount;
     path.cost += weight * Trespass(next, nullptr);
     if (price_noise) {
-      path.cost +=
-          weight *
-          std::max(noise_slope.cwiseProduct(world_.model.Noise()).sum() / 2 - resting_noise, 0.0);
+      const double noise = noise_slope.cwiseProduct(world_.model.Noise()).sum() / 2;
+      path.cost += weight * std::max(noise - resting_noise, 0.0);
     }
     End(next);
     path.arrives = weight * critic_.value < kRemainder * path.cost;
@@ -180,19 +187,16 @@ bool RbfPathSolver::Improve(RbfPath& path) {
   typical_cost_ = TypicalCost();
   Sweep(path);
   const double damping = path.damping;
-  for (const double share : {1.0, 0.4, 0.1}) {
+  for (const auto [share, damping_factor] : kLineSearch) {
     Run(path.centres.col(0), swept_, 0, path, share, trial_);
     const double gain = path.cost - trial_.cost;
+    const bool settled =
+        share == 1 && std::abs(gain) < kSettled * path.cost && damping <= kFirstDamping;
     if (gain > 0) {
       std::swap(path, trial_);
-      path.damping = std::clamp(damping * (share == 1    ? 0.2
-                                           : share > 0.2 ? 1
-                                                         : 4),
-                                kLeastDamping, kMostDamping);
+      path.damping = std::clamp(damping * damping_factor, kLeastDamping, kMostDamping);
     }
-    if (share == 1 && std::abs(gain) < kSettled * path.cost && damping <= kFirstDamping)
-      return false;
-    if (gain > 0) return true;
+    if (settled || gain > 0) return !settled;
   }
   path.damping = std::min(std::max(damping * 10, kFirstDamping), kMostDamping);
   return damping < kMostDamping;

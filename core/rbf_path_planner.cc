@@ -1,3 +1,5 @@
+#include "core/rbf_path_planner.h"
+
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
@@ -8,7 +10,6 @@
 
 #include "core/random.h"
 #include "core/rbf_path.h"
-#include "core/rbf_path_planner.h"
 
 namespace wary {
 namespace {
@@ -61,7 +62,8 @@ class PathPlanner final : public RbfPlanner {
     }
 
     // The starts get what is left. They pay back any excess before they get more.
-    const double allowed = std::max(budget, spent() + (1 - kLiveRivalShare) * budget) - debt_;
+    const double allowed =
+        std::max(budget, spent() + (1 - kLiveRivalShare) * budget) - std::abs(debt_);
     if (starts_noted_ > 0 && spent() < allowed) {
       Refresh(starts_[turn_++ % std::min(starts_noted_, kStarts)]);
       do {

@@ -1,7 +1,7 @@
+#include "core/rbf_scales.h"
+
 #include <algorithm>
 #include <cmath>
-
-#include "core/rbf_scales.h"
 
 namespace wary {
 namespace {

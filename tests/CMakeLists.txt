@@ -9,7 +9,7 @@ function(wary_add_tests name folder)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300)
 endfunction()
 
-wary_add_tests(core_tests core wary_plants)
+wary_add_tests(core_tests core wary_oracle)
 target_link_options(core_tests PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=_Znwm)
 wary_add_tests(plants_tests plants wary_oracle)
 add_subdirectory(benchmarks)

@@ -29,6 +29,8 @@ constexpr auto kCatalogue = std::to_array<CatalogueEntry>({
     {"duffing", "holds a double-well oscillator on its hilltop", plants::Duffing},
     {"duffing-weak-drive", "the same, but it must rock its way out of a well", plants::WeakDuffing},
     {"van-der-pol", "stops a self-excited oscillator", plants::VanDerPol},
+    {"levitation", "a ball held under a magnet", plants::Levitation},
+    {"drag-pendulum", "a pendulum swing-up with drag and a noisy motor", plants::DragPendulum},
     {"noisy-thruster", "nonlinear, with noise that grows with state and action",
      plants::NoisyThruster},
     {"aircraft-reversed", "tracks a sine; the elevator reverses at 20 s", plants::AircraftReversed},

@@ -27,6 +27,8 @@ Plant Duffing();
 Plant WeakDuffing();
 Plant VanDerPol();
 Plant NoisyThruster();
+Plant Levitation();
+Plant DragPendulum();
 
 // setpoint_plants.cc
 Plant AircraftReversed();

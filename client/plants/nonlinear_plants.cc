@@ -143,4 +143,54 @@ Plant NoisyThruster() {
   return plant;
 }
 
+// A steel ball hangs under a magnet, which holds it at a gap of 12 mm with 1 A.
+Plant Levitation() {
+  constexpr double kGap = 0.012;
+  Plant plant;
+  plant.config.states = {Within("gap", 0, 4e4), Within("velocity", 0.6, 1)};
+  plant.config.actions = {Within("current", 0, 0.1)};
+  Signal& gap = plant.config.states[0];
+  gap.min = 0.004;
+  gap.max = 0.024;
+  gap.target = kGap;
+  Signal& current = plant.config.actions[0];
+  current.min = 0;
+  current.max = 2.5;
+  current.target = 1;
+  const auto step = Sampled<2>(
+      [](const Vector2d& x, const Vector& u) {
+        return Vector2d(x(1), 9.81 * (1 - std::pow(u(0) * kGap / std::max(x(0), 0.004), 2)));
+      },
+      0.005, 4);
+  // The ball stops dead against the magnet and on the floor.
+  plant.mean = [step, min = *gap.min, max = *gap.max](const Vector& x, const Vector& u) {
+    const Vector next = step(x, u);
+    return min < next(0) && next(0) < max ? next : Vector{{std::clamp(next(0), min, max), 0}};
+  };
+  plant.noise = AdditiveNoise(Vector{{1e-5, 1e-3}});
+  plant.start = UniformStart(Vector{{kGap, 0}}, Vector{{0.005, 0.1}});
+  plant.episode_steps = 100;
+  plant.steps = 1000;
+  return plant;
+}
+
+Plant DragPendulum() {
+  Plant plant;
+  plant.config.states = {Angle(1), Within("angular_velocity", 10, 0.1)};
+  plant.config.actions = {Within("torque", 2.5, 0.01)};
+  plant.mean = Sampled<2>(
+      [](const Vector2d& x, const Vector& u) {
+        const double drag = 0.2 * x(1) + 0.05 * x(1) * std::abs(x(1));
+        return Vector2d(x(1), 10 * std::sin(x(0)) - drag + 2 * u(0));
+      },
+      0.05, 2);
+  plant.noise = [](const Vector& /*x*/, const Vector& u) {
+    return Matrix{{0.002, 0, 0}, {0, 0.01, 0.03 * u(0)}};
+  };
+  plant.start = UniformStart(Vector::Zero(2), Vector{{pi, 1}});
+  plant.episode_steps = 150;
+  plant.steps = 1000;
+  return plant;
+}
+
 }  // namespace wary::plants

@@ -13,7 +13,8 @@
 namespace wary::bench {
 namespace {
 
-constexpr std::array kTwoStatePlants = {"duffing", "duffing-weak-drive", "van-der-pol"};
+constexpr std::array kTwoStatePlants = {"duffing", "duffing-weak-drive", "van-der-pol",
+                                        "levitation", "drag-pendulum"};
 
 double PendulumReturnAt(Trial& trial, int steps) {
   trial.RunTo(steps);

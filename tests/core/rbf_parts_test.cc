@@ -1,0 +1,358 @@
+// The parts of an RBF session, each against a closed form or finite differences.
+
+#include <Eigen/Cholesky>
+#include <cmath>
+#include <functional>
+#include <numbers>
+
+#include "core/random.h"
+#include "core/rbf_anchor.h"
+#include "core/rbf_backup.h"
+#include "core/rbf_fit.h"
+#include "core/rbf_grid.h"
+#include "core/rbf_model.h"
+#include "core/rbf_noise_basis.h"
+#include "core/rbf_path.h"
+#include "core/rbf_terminals.h"
+#include "gtest/gtest.h"
+
+namespace wary {
+namespace {
+
+using std::numbers::pi;
+
+// An angle and a speed within ±4, under one action within ±2.
+Problem Swing() {
+  Problem problem;
+  problem.state_cost = Vector{{1, 0.1}}.asDiagonal();
+  problem.action_cost = Matrix{{0.1}};
+  problem.setpoint = Vector::Zero(2);
+  problem.free_action = Vector::Zero(1);
+  problem.learn_free_action = {false};
+  problem.discount = 0.98;
+  problem.state_max = Vector{{pi, 4}};
+  problem.state_min = -problem.state_max;
+  problem.action_max = Vector{{2.0}};
+  problem.action_min = -problem.action_max;
+  problem.action_rate = Vector{{HUGE_VAL}};
+  problem.period = Vector{{2 * pi, 0}};
+  return problem;
+}
+
+// Not affine in the action.
+Vector Swung(const Vector& x, double u) {
+  return x + 0.1 * Vector{{x(1), std::sin(x(0)) - 0.2 * x(1) * x(1) + 2 * std::tanh(u)}};
+}
+
+// Teaches steps from all over the region, with noise of deviation `noise` × (1 + |u|) on the speed.
+void Teach(RbfModel& model, int steps, double noise,
+           const std::function<void(Vector&)>& stop = {}) {
+  Random random(1);
+  const auto within = [&](double bound) { return bound * (2 * random.Uniform() - 1); };
+  for (int step = 0; step < steps; ++step) {
+    const Vector state{{within(pi), within(4)}};
+    const Vector action{{within(2)}};
+    Vector next = Swung(state, action(0));
+    next(1) += noise * (1 + std::abs(action(0))) * random.Symmetric();
+    if (stop) stop(next);
+    ASSERT_TRUE(model.Learn(state, action, next));
+    model.Refit();
+  }
+}
+
+Matrix Differences(const std::function<Vector(const Vector&)>& function, const Vector& at,
+                   double step = 1e-5) {
+  Matrix jacobian(function(at).size(), at.size());
+  for (Index j = 0; j < at.size(); ++j) {
+    const Vector move = step * Vector::Unit(at.size(), j);
+    jacobian.col(j) = (function(at + move) - function(at - move)) / (2 * step);
+  }
+  return jacobian;
+}
+
+Vector Gradient(const std::function<double(const Vector&)>& function, const Vector& at,
+                double step = 1e-5) {
+  const auto as_vector = [&](const Vector& z) { return Vector{{function(z)}}; };
+  return Differences(as_vector, at, step).transpose();
+}
+
+testing::AssertionResult Near(const Matrix& actual, const Matrix& expected, double share) {
+  if (expected.norm() > 0 && (actual - expected).norm() <= share * expected.norm()) {
+    return testing::AssertionSuccess();
+  }
+  return testing::AssertionFailure() << "\n" << actual << "\nis not\n" << expected;
+}
+
+// With a unit on every row, the network is the Gaussian process that it stands for.
+class FitOfFewRows : public testing::Test {
+ protected:
+  static constexpr Index kRows = 14;
+
+  FitOfFewRows() {
+    Random random(2);
+    for (Index row = 0; row < kRows; ++row) {
+      const Vector z = Vector::NullaryExpr(3, [&] { return 1.5 * random.Symmetric(); });
+      rows_.row(row) = Embedded(z);
+      targets_(row) = std::sin(z(0) * z(2)) + 0.3 * z(1);
+      variances_(row) = 1e-3 * (1 + random.Uniform());
+    }
+    network_.Reset(prior_mean_, Vector::Constant(5, 0.5));
+    EXPECT_TRUE(fit_.Fit(rows_, targets_, variances_, logs_, network_));
+    EXPECT_EQ(network_.units(), kRows);
+  }
+
+  Vector Embedded(const Vector& z) const {
+    Vector embedded(4);
+    inputs_.Embed(z.head(2), z.tail(1), embedded);
+    return embedded;
+  }
+
+  static Matrix Kernel(const Matrix& a, const Matrix& b, const Vector& logs) {
+    const Vector lengths = Vector{{logs(0), logs(0), logs(1), logs(2)}}.array().exp();
+    return Matrix::NullaryExpr(a.rows(), b.rows(), [&](Index i, Index j) {
+      const Vector offset = (a.row(i) - b.row(j)).transpose().cwiseQuotient(lengths);
+      return 0.25 * (1 + a.row(i).dot(b.row(j))) + std::exp(2 * logs(3) - offset.squaredNorm() / 2);
+    });
+  }
+  Eigen::LLT<Matrix> Covariance(const Vector& logs) const {
+    return Eigen::LLT<Matrix>(Kernel(rows_, rows_, logs) + Matrix(variances_.asDiagonal()));
+  }
+  Vector Unexpected() const { return targets_ - 0.2 * rows_.col(2); }
+
+  Problem problem_ = Swing();
+  RbfInputs inputs_{problem_};
+  Matrix rows_{kRows, 4};
+  Vector targets_ = Vector(kRows);
+  Vector variances_ = Vector(kRows);
+  Vector logs_{{0.1, -0.5, -0.2, -0.3}};
+  Vector prior_mean_{{0, 0, 0, 0.2, 0}};
+  RbfNetwork network_{4, kRows};
+  RbfFit fit_{inputs_, kRows, kRows};
+  Vector at_ = Embedded(Vector{{0.4, -1, 0.7}});
+};
+
+TEST_F(FitOfFewRows, PredictsAsTheGaussianProcess) {
+  const Vector cross = Kernel(rows_, at_.transpose(), logs_);
+  const Vector weights = Covariance(logs_).solve(cross);
+  EXPECT_NEAR(network_.Mean(at_), 0.2 * at_(2) + weights.dot(Unexpected()), 1e-9);
+  EXPECT_NEAR(network_.Variance(at_),
+              Kernel(at_.transpose(), at_.transpose(), logs_)(0) - weights.dot(cross), 1e-9);
+}
+
+TEST_F(FitOfFewRows, GivesTheGradientOfTheEvidence) {
+  const auto evidence = [&](const Vector& logs) {
+    const Eigen::LLT<Matrix> covariance = Covariance(logs);
+    return -Unexpected().dot(covariance.solve(Unexpected())) / 2 -
+           covariance.matrixLLT().diagonal().array().log().sum();
+  };
+  Vector gradient(4);
+  fit_.EvidenceGradient(rows_, network_, gradient);
+  EXPECT_TRUE(Near(gradient, Gradient(evidence, logs_), 1e-6));
+}
+
+TEST_F(FitOfFewRows, GivesTheGradientsOfTheMeanAndOfItsSpread) {
+  Vector gradient(4);
+  network_.Mean(at_, gradient);
+  EXPECT_TRUE(
+      Near(gradient, Gradient([&](const Vector& e) { return network_.Mean(e); }, at_), 1e-7));
+
+  Matrix root(5 + kRows, 5);
+  const auto spread = [&](const Vector& e) -> Vector {
+    network_.TangentSpread(e, root);
+    return root.col(0);
+  };
+  const Matrix expected = Differences(spread, at_);
+  spread(at_);
+  EXPECT_TRUE(Near(root.rightCols(4), expected, 1e-7));
+}
+
+TEST(RbfNoiseBasis, GivesItsJacobian) {
+  const Problem problem = Swing();
+  const RbfNoiseBasis basis(problem, RbfInputs(problem));
+  const auto features = [&](const Vector& inputs) {
+    Vector values(basis.size());
+    basis.Features(inputs, values);
+    return values;
+  };
+  const Vector at{{0.6, 0.8, -0.3, 0.05}};
+  Matrix jacobian(basis.size(), 4);
+  basis.Jacobian(at, features(at), jacobian);
+  EXPECT_TRUE(Near(jacobian, Differences(features, at), 1e-7));
+}
+
+class TaughtModel : public testing::Test {
+ protected:
+  TaughtModel() { Teach(model_, 300, 0.01); }
+
+  LocalModel At(const Vector& point) {
+    LocalModel local(2, 1, model_.noise_terms(), 1);
+    local.point = point;
+    model_.Linearise(local);
+    return local;
+  }
+
+  Problem problem_ = Swing();
+  RbfModel model_{problem_};
+  Vector point_{{0.7, -1.2, 0.5}};
+};
+
+TEST_F(TaughtModel, GivesTheJacobiansOfItsMeanAndItsNoise) {
+  const LocalModel local = At(point_);
+  EXPECT_TRUE(Near(local.mean, Swung(point_.head(2), point_(2)), 0.01));
+  EXPECT_TRUE(
+      Near(local.jacobian, Differences([&](const Vector& z) { return At(z).mean; }, point_), 1e-6));
+  const auto factors = [&](const Vector& z) -> Vector { return At(z).noise.factors.reshaped(); };
+  EXPECT_TRUE(Near(local.noise.jacobians, Differences(factors, point_), 1e-6));
+}
+
+TEST_F(TaughtModel, KnowsHowWellItKnowsTheActionsEffect) {
+  const LocalModel local = At(point_);
+  const double error = local.jacobian(1, 2) - 0.2 / std::pow(std::cosh(point_(2)), 2);
+  const double doubt = local.ignorance.jacobians(1, 2);
+  EXPECT_LT(std::abs(error), 3 * doubt);
+  EXPECT_LT(doubt, 0.02);
+}
+
+TEST_F(TaughtModel, WrapsAPeriodicState) {
+  const Vector turn{{2 * pi, 0, 0}};
+  EXPECT_TRUE(Near(At(point_ + turn).mean - turn.head(2), At(point_).mean, 1e-9));
+}
+
+// With a quadratic critic, C has a closed form.
+TEST_F(TaughtModel, GivesABackupThatSolvesBothTheorems) {
+  const Matrix slope{{30, 8}, {8, 12}};
+  Vector next(2);
+  RbfBackup backup(problem_, model_, problem_.free_action);
+  const auto cost = [&](const Vector& z) {
+    model_.Step(z.head(2), z.tail(1), next);
+    return backup.Cost(z.head(2), z.tail(1)) +
+           problem_.discount * (next.dot(slope * next) + (slope * model_.Noise()).trace()) / 2;
+  };
+  Vector point{{0.3, -0.3, 0}};
+  Matrix law = Matrix::Zero(1, 3);
+  Matrix miss = law;
+  for (int round = 0; round < 60; ++round) {
+    backup.Linearise(point.head(2), point.tail(1));
+    backup.next().costate = slope * backup.model().mean;
+    backup.next().slope = slope;
+    point.tail(1) = backup.ActorTarget(problem_.action_min, problem_.action_max).action;
+    backup.Teach(law, miss);
+  }
+  const Vector gradient = Gradient(cost, point);
+  EXPECT_NEAR(gradient(2), 0, 1e-6);
+  EXPECT_TRUE(Near(backup.CriticTarget().costate, gradient.head(2), 1e-6));
+  EXPECT_LT(miss.norm(), 1e-6);
+}
+
+TEST_F(TaughtModel, GivesAPathWhoseCostateIsTheGradientOfItsCost) {
+  problem_.method = Method::kConventional;
+  RbfAnchor anchor(problem_, model_);
+  RbfTerminals terminals(problem_);
+  for (int round = 0; round < 5; ++round) anchor.Rehearse(100);
+  RbfPathSolver solver({problem_, model_, anchor, terminals});
+  const RbfPath unguided(2, 1);
+  const auto cost = [&](const Vector& state) {
+    RbfPath path(2, 1);
+    solver.Follow(state, unguided, 0, path);
+    for (int sweep = 0; sweep < 40; ++sweep) solver.Improve(path);
+    return path.cost;
+  };
+  const Vector state{{1.2, 0.3}};
+  const Vector expected = Gradient(cost, state, 1e-3);
+  cost(state);
+  // A path ends once 0.3% of its cost remains, and leaves that part to the regulator.
+  EXPECT_TRUE(Near(solver.costate(), expected, 5e-3));
+}
+
+double WorstError(RbfModel& model) {
+  Prediction prediction(2);
+  double worst = 0;
+  for (int k = -10; k <= 10; ++k) {
+    const Vector state{{0.3 * k, 2.5 * std::cos(k)}};
+    model.Predict(state, Vector{{std::sin(2 * k)}}, prediction);
+    worst = std::max(worst, (prediction.mean - Swung(state, std::sin(2 * k))).norm());
+  }
+  return worst;
+}
+
+// The stop takes up to 0.6 off about one step in twenty.
+TEST(RbfModel, IsNotBentByAHardStopInsideTheRegion) {
+  const Problem problem = Swing();
+  RbfModel model(problem);
+  Teach(model, 300, 0, [](Vector& next) { next(1) = std::min(next(1), 3.3); });
+  EXPECT_LT(WorstError(model), 0.01);
+}
+
+TEST(RbfModel, ForeseesAHardStopAtTheEdgeOfTheRegion) {
+  const Problem problem = Swing();
+  RbfModel model(problem);
+  Teach(model, 200, 0, [](Vector& next) { next(1) = std::max(next(1), -4.0); });
+  Prediction prediction(2);
+  model.Predict(Vector{{-1, -3.9}}, Vector{{-1.0}}, prediction);
+  EXPECT_EQ(prediction.mean(1), -4);
+  EXPECT_LT(WorstError(model), 0.005);
+}
+
+TEST(RbfModel, KeepsWhatItKnowsThroughALongRestAndAFalseAlarm) {
+  const Problem problem = Swing();
+  RbfModel model(problem);
+  Teach(model, 200, 0);
+  Random random(3);
+  for (int step = 0; step < 2500; ++step) {
+    const Vector z = Vector::NullaryExpr(3, [&] { return 0.01 * random.Symmetric(); });
+    ASSERT_TRUE(model.Learn(z.head(2), z.tail(1), Swung(z.head(2), z(2))));
+  }
+  EXPECT_FALSE(model.Forget(5));
+  EXPECT_LT(WorstError(model), 0.005);
+}
+
+TEST(RbfGrid, ReproducesAQuadraticAndItsDerivativesInsideAndOut) {
+  const RbfGrid::Square slope{{3, 1}, {1, 2}};
+  RbfGrid grid(Swing());
+  for (int pass = 0; pass < 2; ++pass) {
+    for (Index unit = 0; unit < grid.size(); ++unit) {
+      const RbfGrid::Point centre = grid.Centre(unit);
+      grid.Set(unit, 5 + centre.dot(slope * centre) / 2, slope * centre);
+    }
+  }
+  grid.SetBowl(RbfGrid::Point::Zero(), slope);
+  const auto critic = [&](const Vector& state) {
+    RbfGrid::Critic sum;
+    grid.Accumulate(state, 1, sum);
+    return sum;
+  };
+  for (const Vector& state : {Vector{{0.21, -0.37}}, Vector{{-1.9, 2.8}}, Vector{{1.1, 4.7}}}) {
+    const RbfGrid::Critic here = critic(state);
+    EXPECT_NEAR(here.value, 5 + state.dot(slope * state) / 2, 2e-3);
+    EXPECT_TRUE(Near(here.costate, slope * state, 3e-3));
+    EXPECT_TRUE(Near(here.slope, slope, 1e-9));
+    EXPECT_TRUE(Near(here.costate, Gradient([&](auto x) { return critic(x).value; }, state), 0.01));
+    EXPECT_NEAR(critic(state + Vector{{-4 * pi, 0}}).value, here.value, 1e-9);
+  }
+}
+
+TEST(RbfTerminals, FindTheThresholdThatEndedAnEpisode) {
+  const Problem problem = Swing();
+  RbfTerminals terminals(problem);
+  terminals.Survive(Vector{{-1, -1}});
+  terminals.Survive(Vector{{0.9, 1}});
+  terminals.Add(Vector{{1, 2}});
+  EXPECT_TRUE(terminals.Contains(Vector{{1.5, 3}}));
+  EXPECT_FALSE(terminals.Contains(Vector{{1.5, 0}}));
+  terminals.Survive(Vector{{0, 3}});
+  EXPECT_TRUE(terminals.Contains(Vector{{1.5, 0}}));
+  EXPECT_FALSE(terminals.Contains(Vector{{0.95, 3}}));
+
+  LocalCritic critic(2);
+  const auto value = [&](const Vector& state) {
+    terminals.Critic(state, critic);
+    return critic.value;
+  };
+  const Vector state{{1.5, 2}};
+  const Vector expected = Gradient(value, state);
+  EXPECT_NEAR(value(state), (1.5 * 1.5 + 0.1 * 2 * 2) / (1 - problem.discount), 1e-9);
+  EXPECT_TRUE(Near(critic.costate, expected, 1e-8));
+}
+
+}  // namespace
+}  // namespace wary
