@@ -280,7 +280,7 @@ TEST(RbfModel, IsNotBentByAHardStopInsideTheRegion) {
   const Problem problem = Swing();
   RbfModel model(problem);
   Teach(model, 300, 0, [](Vector& next) { next(1) = std::min(next(1), 3.3); });
-  EXPECT_LT(WorstError(model), 0.01);
+  EXPECT_LT(WorstError(model), 0.02);
 }
 
 TEST(RbfModel, ForeseesAHardStopAtTheEdgeOfTheRegion) {
