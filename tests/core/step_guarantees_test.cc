@@ -104,6 +104,8 @@ INSTANTIATE_TEST_SUITE_P(, EverySession,
                                          Case{"DelayRateSetpoint", "heater", false, 650},
                                          Case{"Rbf", "pendulum", false, 230},
                                          Case{"RbfPaths", "tanks-minimum-phase", true, 40},
+                                         Case{"RbfCurvedPaths", "cart-pole-swing-up", false, 50},
+                                         Case{"RbfTerminal", "cart-pole-balance", false, 60},
                                          Case{"RbfDelayRateSetpoint", "heater", true, 630}),
                          [](const auto& tested) { return tested.param.label; });
 
