@@ -1,7 +1,7 @@
+#include "core/change_detector.h"
+
 #include <algorithm>
 #include <cmath>
-
-#include "core/change_detector.h"
 
 namespace wary {
 namespace {
@@ -13,7 +13,10 @@ constexpr double kExcessAlarm = 42;
 
 constexpr std::array<double, 3> kMemories = {25, 150, 1500};
 constexpr std::array<const char*, 3> kNames = {"short", "medium", "long"};
+// In squared deviations: about one false alarm in a million steps of a small plant.
 constexpr double kScoreAlarm = 28;
+// The share of a score's variance that comes from the errors as seen, which tames heavy tails.
+constexpr double kSelfScaling = 0.3;
 constexpr double kCentreMemory = 100;
 
 }  // namespace
@@ -67,7 +70,7 @@ std::optional<std::int64_t> ChangeDetector::WatchCorrelation(const Vector& error
   typical_deviation_ += rate * (deviations.array() - typical_deviation_);
   error_variance_ = (typical_deviation_ / deviations.array()).min(1.5);
   error_ = errors.array().max(-3).min(3) * error_variance_;
-  error_variance_ = 0.3 * error_.square() + (1 - 0.3) * error_variance_.square();
+  error_variance_ = kSelfScaling * error_.square() + (1 - kSelfScaling) * error_variance_.square();
 
   for (std::size_t w = 0; w < windows_.size(); ++w) {
     Window& window = windows_[w];
@@ -78,7 +81,7 @@ std::optional<std::int64_t> ChangeDetector::WatchCorrelation(const Vector& error
           keep * keep * window.variance.col(j) + features_(j) * features_(j) * error_variance_;
     }
     if ((window.score.square() > kScoreAlarm * window.variance + 1e-100).any()) {
-      return std::llround(std::min(kMemories[w], steps_) * 0.5);
+      return std::llround(std::min(kMemories[w], steps_) / 2);
     }
   }
   return std::nullopt;

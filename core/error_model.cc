@@ -1,14 +1,16 @@
+#include "core/error_model.h"
+
 #include <Eigen/Jacobi>
 #include <algorithm>
 #include <cmath>
 
-#include "core/error_model.h"
 #include "core/fixed_size.h"
-#include "core/random.h"
 
 namespace wary {
 namespace {
 
+// After a restart, the old terms count as this many steps.
+constexpr double kHeldSteps = 1000;
 constexpr double kLeastVariance = 1e-12;
 // Keeps a covariance definite when its variances differ by more than a double can hold.
 constexpr double kDefinite = 1 + 1e-11;
@@ -17,6 +19,26 @@ constexpr double kMomentum = 0.7;
 // A term's size is the number of steps' worth of variance that it explains. One that the data do
 // not support is held at this size, turning to where they would support it most.
 constexpr double kLeastSize = 0.1;
+
+// A column's price, in steps per state.
+constexpr double kPrice = 3;
+// The gain per refit that chance explains is kChance √r + kEarlyChance r, with r = states / steps.
+constexpr double kChance = 1.3;
+constexpr double kEarlyChance = 50;
+constexpr double kEarlySteps = 150;  // After these, the second part has halved.
+// How hard a term holds its other columns, by what each alone explains and by all that it explains.
+constexpr double kCompany = 1.5;
+constexpr double kSharedCompany = 0.25;
+// The share of the price that goes to P₀.
+constexpr double kRefund = 0.3;
+
+// The deviation assumed for an actuator's gain, the steps that this is worth, and the steps after
+// which it has half that worth. Then the gain noise's own price and chance, as for a column.
+constexpr double kAssumedGainNoise = 0.9;
+constexpr double kGainNoiseWorth = 7;
+constexpr double kGainNoiseFade = 50;
+constexpr double kGainNoisePrice = 2;
+constexpr double kGainNoiseChance = 3.2;
 
 // One Jacobi sweep toward making `symmetric` diagonal. Each rotation also goes to `also`.
 template <typename Also>
@@ -48,7 +70,9 @@ ErrorModel::ErrorModel(Index states, Index features, Index terms)
       terms_(states * terms, features),
       velocity_(Matrix::Zero(states * terms, features)),
       effects_(Matrix::Zero(states, std::min(terms, features))),
-      gain_noise_(Vector::Constant(effects_.cols(), 0.7)),
+      gain_noise_(Vector::Constant(effects_.cols(), kAssumedGainNoise)),
+      assumed_gain_noise_(gain_noise_),
+      held_terms_(velocity_),
       prior_variance_(Vector::Ones(states)),
       colour_(states, states),
       whiten_(states, states),
@@ -66,12 +90,9 @@ ErrorModel::ErrorModel(Index states, Index features, Index terms)
       square_(states, states),
       inverse_(states, states),
       white_factors_(states, terms),
-
       block_(states, features),
       metric_(features, features),
-
       score_(states),
-
       force_(features),
       move_(features),
       diagonal_(states),
@@ -87,6 +108,17 @@ ErrorModel::ErrorModel(Index states, Index features, Index terms)
 
 void ErrorModel::Factors(VectorView features, Matrix& factors) const {
   Eigen::Map<Vector>(factors.data(), factors.size()).noalias() = terms_ * features;
+}
+
+double ErrorModel::StrongestCorrelation() const {
+  double strongest = 0;
+  for (Index j = 1; j < typical_.cols(); ++j) {
+    for (Index i = 0; i < j; ++i) {
+      strongest =
+          std::max(strongest, typical_(i, j) * typical_(i, j) / (typical_(i, i) * typical_(j, j)));
+    }
+  }
+  return std::min(strongest, 1.0);
 }
 
 void ErrorModel::Covariance(const Matrix& factors, Matrix& covariance) const {
@@ -158,16 +190,21 @@ bool ErrorModel::FinishRefit() {
   old_additive_ = additive_;
   old_terms_ = terms_;
   AddGainNoise(-1);
+  terms_ -= held_share_ * held_terms_;
   StepTerms();
+  held_share_ = 1 / (1 + freedom_ / kHeldSteps);
+  terms_ += held_share_ * held_terms_;
   AddGainNoise(1);
   StepAdditive();
-  const bool finite =
-      additive_.allFinite() && terms_.allFinite() && spread_.allFinite() && velocity_.allFinite();
+  const bool finite = additive_.allFinite() && terms_.allFinite() && spread_.allFinite() &&
+                      velocity_.allFinite() && gain_noise_.allFinite();
   if (!finite) {
     additive_ = old_additive_;
     terms_ = old_terms_;
     velocity_.setZero();
     spread_.setZero();
+    effects_.setZero();
+    gain_noise_ = assumed_gain_noise_;
   }
   inverse_.noalias() = colour_.lazyProduct(spread_);
   typical_.noalias() = inverse_.lazyProduct(colour_.transpose()) / (1 + weight_);
@@ -178,9 +215,9 @@ bool ErrorModel::FinishRefit() {
 
 void ErrorModel::StepAdditive() {
   // A few imagined steps draw P₀ toward its own diagonal and, at first, toward the prior. The
-  // prior's share halves with each real step, since real noise may be any amount smaller.
-  const double imagined = 1 + static_cast<double>(additive_.rows()) * 0.5;
-  const double prior_share = std::exp2(-freedom_ * 2.0);
+  // prior's share falls fast with each real step, since real noise may be any amount smaller.
+  const double imagined = 1 + static_cast<double>(additive_.rows()) / 2;
+  const double prior_share = std::exp2(-2 * freedom_);
   diagonal_ = (1 - prior_share) * additive_.diagonal() + prior_share * prior_variance_;
   square_ = imagined * whiten_ * diagonal_.asDiagonal();
   slope_.noalias() += square_.lazyProduct(whiten_.transpose());
@@ -222,17 +259,18 @@ void ErrorModel::PriceColumns(Index k) {
   // the better the data fix it, and the harder it can be held: but only by what it alone explains,
   // since under feedback the action moves with the state.
   const double ratio = static_cast<double>(states) / steps;
-  const double chance = 3.3 * std::sqrt(ratio) + 22.0 * ratio;
-  const double company = 1.7 * std::min(size / steps, 1.0);
-  const double price = 1.8 * std::pow(static_cast<double>(states), 1.0);
+  const double chance =
+      kChance * std::sqrt(ratio) + kEarlyChance * ratio / (1 + steps / kEarlySteps);
+  const double company = kCompany * std::min(size / steps, 1.0);
+  const double price = kPrice * static_cast<double>(states);
   auto firmness = firmness_.middleRows(k * states, states);
-  firmness = (chance + 0.15 * company) * information_ + company * own_information_;
+  firmness = (chance + kSharedCompany * company) * information_ + company * own_information_;
   for (Index j = 0; j < term.cols(); ++j) {
     const double strain = term.col(j).cwiseAbs2().dot(firmness.col(j));
     firmness.col(j) *= price / (price + strain);
     // What the price takes from the term goes to P₀, which could otherwise collapse.
     const double given =
-        0.4 * price * strain / (price + strain) / (term.col(j).squaredNorm() + 1e-300);
+        kRefund * price * strain / (price + strain) / (term.col(j).squaredNorm() + 1e-300);
     slope_.noalias() += given * term.col(j).lazyProduct(term.col(j).transpose());
   }
 }
@@ -260,12 +298,11 @@ void ErrorModel::StepGainNoise() {
     const double curvature = score_.cwiseAbs2().dot(information_.col(column));
     double& noise = gain_noise_(k);
     // A fading pull toward the assumed noise, and the same price on a small one as any column pays.
-    const double firmness = 3.0 / (1 + freedom_ / 50.0);
-    const double price = 1.5;
-    const double shrinkage =
-        curvature * price / (price * std::sqrt(1 + freedom_) / 3.5 + curvature * noise * noise);
-    const double move = (slope - firmness * (noise - 0.7) - shrinkage * noise) /
-                        (curvature / 0.5 + firmness + shrinkage);
+    const double firmness = kGainNoiseWorth / (1 + freedom_ / kGainNoiseFade);
+    const double threshold = kGainNoisePrice * std::sqrt(1 + freedom_) / kGainNoiseChance;
+    const double shrinkage = curvature * kGainNoisePrice / (threshold + curvature * noise * noise);
+    const double move = (slope - firmness * (noise - assumed_gain_noise_(k)) - shrinkage * noise) /
+                        (curvature / kStep + firmness + shrinkage);
     noise += std::clamp(move, -0.3 * noise, 0.3 * noise);
   }
 }
@@ -277,7 +314,7 @@ void ErrorModel::UnpackMetric(Index i) {
     metric_.col(j).tail(features - j) = curvature_.row(i).segment(at, features - j);
   }
   // Damped for features that have not varied, or only together.
-  metric_.diagonal() *= 1 + 1.0 / (1 + freedom_);
+  metric_.diagonal() *= 1 + 1 / (1 + freedom_);
   metric_.diagonal().array() += std::exp2(-freedom_) + 1e-6 * (1 + precision_(i)) / (1 + freedom_);
 }
 
@@ -314,7 +351,7 @@ void ErrorModel::StepTerms() {
     }
   }
   velocity_ *= agreement > 0 ? kMomentum : 0;
-  velocity_ += term_gradient_ / std::sqrt(1 + 1.0 * step_size / (1 + freedom_));
+  velocity_ += term_gradient_ / std::sqrt(1 + step_size / (1 + freedom_));
   terms_ = white_terms_ + velocity_;
   MultiplyTerms(colour_, terms_, block_);
   MultiplyTerms(colour_, velocity_, block_);
@@ -345,6 +382,11 @@ void ErrorModel::BeginRefit() {
 
 void ErrorModel::Restart() {
   prior_variance_ = additive_.diagonal();
+  AddGainNoise(-1);
+  held_terms_ = terms_;
+  held_share_ = 1;
+  AddGainNoise(1);
+  assumed_gain_noise_ = gain_noise_;
   velocity_.setZero();
   BeginRefit();
 }
@@ -355,6 +397,9 @@ void ErrorModel::Transfer(Archive& archive) {
   archive.Array("velocity", velocity_);
   archive.Array("effects", effects_);
   archive.Array("gain_noise", gain_noise_);
+  archive.Array("assumed_gain_noise", assumed_gain_noise_);
+  archive.Array("held_terms", held_terms_);
+  archive.Number("held_share", held_share_);
   archive.Part("random", random_);
   archive.Array("prior_variance", prior_variance_);
   archive.Array("colour", colour_);

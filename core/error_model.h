@@ -30,6 +30,9 @@ class ErrorModel {
   // The mean of P over the steps of the last refit.
   const Matrix& typical_covariance() const { return typical_; }
 
+  // The largest squared correlation between two states in typical_covariance().
+  double StrongestCorrelation() const;
+
   // The columns Tₖφ, states × term_count().
   void Factors(VectorView features, Matrix& factors) const;
   // P, from Factors().
@@ -65,7 +68,9 @@ class ErrorModel {
 
   Matrix additive_, typical_, terms_, velocity_;
   Matrix effects_;  // Column k belongs to term k and to the k-th feature from the end.
-  Vector gain_noise_;
+  Vector gain_noise_, assumed_gain_noise_;
+  Matrix held_terms_;  // What the terms are shrunk toward: as they were at the last restart.
+  double held_share_ = 0;
   Vector prior_variance_;
   Random random_{0};
 

@@ -1,9 +1,10 @@
+#include "core/linear_learner.h"
+
 #include <algorithm>
 #include <cmath>
 #include <utility>
 
 #include "core/basis.h"
-#include "core/linear_learner.h"
 #include "core/plant_model.h"
 #include "core/regulator.h"
 #include "core/sparse_prior.h"
@@ -13,6 +14,22 @@ namespace {
 
 // A first reading this many scales from its target becomes the centre of the basis instead.
 constexpr double kFarFromTarget = 30;
+
+// The noise has a term for each actuator, and a few for the states.
+constexpr Index kMostStateTerms = 6;
+constexpr Index kStoredValues = 21000;
+constexpr Index kStoredStepsPerSignal = 64;
+
+// After how many steps per input the model is halfway to being trusted: to look far ahead, to call
+// a weight zero, and to prefer the actions that it has seen.
+constexpr double kPatienceHalfway = 1.25;
+constexpr double kSparsityHalfway = 7;
+constexpr double kPrecedentHalfway = 30;
+
+// Stored steps refitted per step: kRefitWork / age, within these bounds and three whole refits.
+constexpr double kRefitWork = 14000;
+constexpr double kLeastRefits = 8;
+constexpr double kMostRefits = 60;
 
 // A user's guess earns the patience of this many steps per input.
 constexpr Index kGuessWorth = 10;
@@ -29,9 +46,8 @@ PlantModel::Shape ShapeOf(const Problem& problem) {
   const Index m = problem.actions();
   return {.states = n,
           .actions = m,
-          // One for each actuator and a few for the states. The cap keeps a step's work cubic.
-          .noise_terms = m + std::min(n, Index(6.0)) + Index(0.0),
-          .stored_steps = std::max(Index(24000.0) / (n + m), 64 * (n + m))};
+          .noise_terms = m + std::min(n, kMostStateTerms),
+          .stored_steps = std::max(kStoredValues / (n + m), kStoredStepsPerSignal * (n + m))};
 }
 
 class LinearLearner final : public Learner {
@@ -62,7 +78,7 @@ class LinearLearner final : public Learner {
   // A quadratic critic has no room for a state that ends the episode.
   void LearnTerminal(VectorView /*state*/) override {}
 
-  void Rehearse(VectorView /*state*/) override {
+  void Rehearse(VectorView state) override {
     const bool learned = std::exchange(learned_, false);
     if (--rest_ > 0) {
       if (learned) Refit();
@@ -75,6 +91,7 @@ class LinearLearner final : public Learner {
     const std::int64_t rest = std::min(model_.age() / (kStepsPerRest * basis_.size()),
                                        regulator_.steady_state().can_wait());
     rest_ = std::min(rest, settled ? kLongestRest : kLongestRest / 8);
+    if (learned) regulator_.Visit(state, static_cast<double>(std::max<std::int64_t>(rest_, 1)));
   }
 
   bool CanRehearseLater() const override { return model_.age() > kStepsPerRest * basis_.size(); }
@@ -144,8 +161,8 @@ class LinearLearner final : public Learner {
   // A young model gains most from each refit, so it gets the most work.
   void Refit() {
     const auto age = static_cast<double>(model_.age());
-    const double wanted = std::min({14000.0 / (age + 1), 3.0 * age, 60.0});
-    int budget = std::max(static_cast<int>(wanted), int(4.0));
+    auto budget = static_cast<int>(
+        std::clamp(std::min(kRefitWork / (age + 1), 3 * age), kLeastRefits, kMostRefits));
     if (model_.mature() && !model_.noise_is_off())
       budget = model_.age() % kMatureRefitPeriod == 0 ? 1 : 0;
     for (int spent = 0; spent < budget; ++spent) RefitOne();
@@ -155,7 +172,11 @@ class LinearLearner final : public Learner {
   bool RefitOne() {
     if (!model_.Refit()) return false;
     model_.error_model().Anchor(model_.forward_model().weights().rightCols(problem_.actions()));
-    if (!model_.mature()) prior_.Update(Maturity(model_.age(), 7.0));
+    if (model_.mature()) return true;
+    // States that share their noise also share their fits' errors, which then cancel. Pulling one
+    // state's weight to zero would spoil that.
+    const double apart = 1 - model_.error_model().StrongestCorrelation();
+    prior_.Update(Maturity(model_.age(), kSparsityHalfway) * std::pow(apart, 8));
     return true;
   }
 
@@ -172,12 +193,12 @@ class LinearLearner final : public Learner {
     model_.Linearise(local);
     // Ignorance draws the action toward what was done before. At first that was not worth doing,
     // so it draws toward rest instead.
-    const double precedent = Maturity(lived_, 30.0);
+    const double precedent = Maturity(lived_, kPrecedentHalfway);
     local.ignorance.jacobians.leftCols(problem_.states()) *= precedent;
     local.ignorance.factors *= precedent;
     // A young model often looks unstabilisable, and a far-sighted critic would do anything to save
     // it.
-    return regulator_.Rehearse(most_rounds, Maturity(lived_, 1.4));
+    return regulator_.Rehearse(most_rounds, Maturity(lived_, kPatienceHalfway));
   }
 
   const Problem& problem_;

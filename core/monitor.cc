@@ -1,7 +1,7 @@
+#include "core/monitor.h"
+
 #include <algorithm>
 #include <cmath>
-
-#include "core/monitor.h"
 
 namespace wary {
 namespace {
@@ -12,7 +12,7 @@ constexpr double kOutlier = 49;
 constexpr double kSlackAfterSpike = 3;
 constexpr double kIgnoranceMemory = 10;
 // Until it has seen this many steps for each input, a model's errors say nothing of change.
-constexpr double kStepsPerInput = 5;
+constexpr std::int64_t kStepsPerInput = 5;
 
 std::vector<double> ToList(const Vector& values) { return {values.begin(), values.end()}; }
 
@@ -69,11 +69,12 @@ void Monitor::Watch(const Vector& action, const Prediction& prediction, bool fro
     ignorance_ += (share - ignorance_) / kIgnoranceMemory;
   }
 
-  const auto young = std::int64_t(kStepsPerInput) * (problem_.states() + problem_.actions() + 1);
-  if (++age_ < young) return;
+  const std::int64_t young = kStepsPerInput * (problem_.states() + problem_.actions() + 1);
+  // A first model is rougher than one that was held through a change.
+  if (++age_ < (plant_changes_ == 0 ? 3 * young : young)) return;
   const std::optional<std::int64_t> since =
       change_detector_.Observe(reading_, action, errors_, deviations_);
-  if (!since || !1.0) return;
+  if (!since) return;
   ++plant_changes_;
   changed_for_ = 2 * young;
   age_ = 0;

@@ -1,8 +1,9 @@
+#include "core/plant_model.h"
+
 #include <algorithm>
 #include <cmath>
 
 #include "core/fixed_size.h"
-#include "core/plant_model.h"
 
 namespace wary {
 namespace {
@@ -13,6 +14,12 @@ constexpr double kOutlier = 36;
 // The error model sees a gross outlier as this many variances: a few change little, but if more
 // than a fifth of all steps are outliers, the noise grows until they no longer are.
 constexpr double kOutlierCharge = 5;
+// Ignorance is no noise, since it is the same at every step, and costs less than its size suggests.
+// At first it costs more, because the noise that it is measured by is itself unsure.
+constexpr double kCaution = 0.7;
+constexpr double kEarlyCaution = 1.6;
+// How far the states' fits err together as their noises do.
+constexpr double kSharedError = 0.9;
 
 }  // namespace
 
@@ -71,7 +78,7 @@ double PlantModel::Weigh(const Evaluation& at) {
     residual_(i) = change_(i) - at.change(i);
     const double surprise = residual_(i) * residual_(i) / (noise + at.model_variance(i));
     // While the noise is as unsure as the mean, no one step may settle a weight on its own.
-    precision_(i) = 1 / (noise + 0.5 * at.model_variance(i));
+    precision_(i) = 1 / (noise + at.model_variance(i) / 2);
     if (surprise > kOutlier) {
       const double trust = (kOutlier / surprise) * (kOutlier / surprise);
       precision_(i) *= trust;
@@ -136,17 +143,18 @@ void PlantModel::Linearise(LocalModel& model) {
       model.point.head(weights.rows()) + weights.lazyProduct(other_.mean_features);
   model.jacobian.noalias() = weights.lazyProduct(mean_jacobian_);
   model.jacobian.diagonal().array() += 1;
+  const double maturity = static_cast<double>(age_) / static_cast<double>(mean_basis_.size());
+  const double caution = kCaution + kEarlyCaution / (1 + maturity);
   for (Index k = 0; k < model.ignorance.terms(); ++k) {
     forward_model_.posterior().CovarianceRoot(mean_basis_.size() - 1 - k, root_);
-    root_ *= 0.8;
+    root_ *= caution;
     model.ignorance.factors.col(k).noalias() = root_.lazyProduct(other_.mean_features);
     model.ignorance.jacobian(k).noalias() = root_.lazyProduct(mean_jacobian_);
   }
 
-  // The states' fits err together as their noises do.
   precision_ = error_model_.typical_covariance().diagonal().array().rsqrt();
-  model.ignorance_correlation =
-      0.9 * precision_.asDiagonal() * error_model_.typical_covariance() * precision_.asDiagonal();
+  model.ignorance_correlation = kSharedError * precision_.asDiagonal() *
+                                error_model_.typical_covariance() * precision_.asDiagonal();
   model.ignorance_correlation.diagonal().setOnes();
 
   noise_basis_.Features(model.point, other_.noise_features);

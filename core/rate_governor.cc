@@ -1,10 +1,10 @@
+#include "core/rate_governor.h"
+
 #include <algorithm>
 #include <cmath>
 #include <limits>
 #include <string>
 #include <utility>
-
-#include "core/rate_governor.h"
 
 namespace wary {
 namespace {
@@ -84,8 +84,7 @@ void RateGovernor::Rehearse(Regulator& regulator) {
   Augment(model.noise, augmented.noise);
   Augment(model.ignorance, augmented.ignorance);
   augmented.ignorance_correlation.topLeftCorner(n, n) = model.ignorance_correlation;
-  rung.regulator.Rehearse(static_cast<int>(4.0) * rung.regulator.affordable_rounds(),
-                          regulator.patience());
+  rung.regulator.Rehearse(kRungs / 2 * rung.regulator.affordable_rounds(), regulator.patience());
 
   // Over sᵀHs ≤ v, the largest change of action j is √(v Kⱼ H⁻¹ Kⱼᵀ), and the loop stays in that
   // set.

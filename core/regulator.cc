@@ -1,7 +1,7 @@
+#include "core/regulator.h"
+
 #include <cmath>
 #include <limits>
-
-#include "core/regulator.h"
 
 namespace wary {
 namespace {
@@ -10,7 +10,7 @@ namespace {
 constexpr double kCriticBound = 1e9;
 constexpr double kSettled = 1e-4;
 constexpr Index kRememberedMisses = 2;
-// The actor's error may add this share to the cost to go. More would destabilise a young loop.
+// The actor's error may cost this share of the states' cost. More would destabilise a young loop.
 constexpr double kLargestErrorShare = 0.01;
 
 }  // namespace
@@ -23,6 +23,7 @@ Regulator::Regulator(const Problem& problem, Index noise_terms, Index ignorance_
       actor_(problem.states(), problem.actions(), kRememberedMisses),
       noise_slope_(problem.states(), problem.states()),
       curvature_(2 * problem.action_cost),
+      doubt_(Vector::Zero(problem.actions())),
       targets_(problem),
       box_(problem.actions()),
       next_(critic_),
@@ -32,9 +33,7 @@ Regulator::Regulator(const Problem& problem, Index noise_terms, Index ignorance_
       weighted_miss_(miss_),
       square_(noise_slope_),
       stage_(noise_slope_),
-      precision_(curvature_),
-      factors_(model_.noise.factors),
-      offset_(model_.point),
+      outlook_(model_),
       free_action_(problem.actions()),
       deviation_(problem.states()),
       gradient_(problem.actions()),
@@ -43,8 +42,7 @@ Regulator::Regulator(const Problem& problem, Index noise_terms, Index ignorance_
       unbounded_below_(
           Vector::Constant(problem.actions(), -std::numeric_limits<double>::infinity())),
       unbounded_above_(-unbounded_below_),
-      state_cholesky_(problem.states()),
-      action_cholesky_(problem.actions()) {
+      state_cholesky_(problem.states()) {
   // A definite start leads to the stabilising solution even where some weights are zero.
   critic_.slope = 2 * problem.state_cost;
   critic_.slope.diagonal().array() += 1e-3;
@@ -60,7 +58,7 @@ void Regulator::Expand() {
   deviation_ = model_.mean + steady_state_.disturbance() - model_.point.head(n);
   next_.costate.noalias() = critic_.costate + critic_.slope.lazyProduct(deviation_);
   next_.costate *= patience_;
-  next_.slope = patience_ * critic_.slope;
+  next_.slope = patience_ * Prudence() * critic_.slope;
   PriceDelayedNoise();
   targets_.Expand(model_, free_action_, next_, noise_slope_);
 }
@@ -135,8 +133,14 @@ bool Regulator::Rehearse(int most_rounds, double patience) {
     critic_.costate = target_.costate;
     critic_.slope = target_.slope;
   }
+  for (Index j = 0; j < m; ++j) {
+    const Index at = problem_.states() + j;
+    const auto effect = model_.jacobian.col(at);
+    doubt_(j) = targets_.ignorance_cost().hessian(at, at) /
+                (effect.dot(next_.slope.lazyProduct(effect)) + 1e-100);
+  }
   if (problem_.method == Method::kProbabilistic) RecordMiss();
-  steady_state_.Solve(model_, targets_, actor_.gain, std::min(1.0 * (1 - patience), 10.0));
+  steady_state_.Solve(model_, targets_, actor_.gain, 1 - patience);
   return settled;
 }
 
@@ -161,42 +165,27 @@ void Regulator::Decide(VectorView state, VectorView lower, VectorView upper, Dec
   decision.action = decision.action.cwiseMax(lower).cwiseMin(upper);
 }
 
-// Probing at a cost c per step leaves the gain wrong by about v / (c × age) per step, where v is
-// the variance of the next state's cost to go. The sum over a lifetime is least for c ∝ √(v / age).
+void Regulator::Look(VectorView state) {
+  deviation_ = state - steady_state_.point().head(problem_.states());
+  problem_.Wrap(deviation_);
+  outlook_.At(deviation_, problem_, model_, critic_.slope, actor_.gain);
+}
+
+void Regulator::Visit(VectorView state, double steps) {
+  Look(state);
+  margin_.Visit(outlook_, problem_, steps);
+}
+
+// Where acting is dear, the optimal gain barely stabilises, and a small error in the model tips it
+// over. A discount above 1 buys the missing margin. Where acting is cheap, there is none to buy.
+double Regulator::Prudence() const {
+  if (problem_.method == Method::kConventional) return 1;
+  return 1 + margin_.Shortfall() * 2 * problem_.action_cost.trace() / curvature_.trace();
+}
+
 void Regulator::Probe(VectorView state, std::int64_t age, Matrix& covariance) {
-  const Index n = problem_.states();
-  const auto actions = static_cast<double>(problem_.actions());
-  auto deviation = offset_.head(n);
-  deviation = state - steady_state_.point().head(n);
-  problem_.Wrap(deviation);
-  offset_.tail(problem_.actions()).noalias() = actor_.gain.lazyProduct(deviation);
-  deviation_.noalias() = model_.jacobian.lazyProduct(offset_);
-  next_.costate.noalias() = critic_.slope.lazyProduct(deviation_);
-  factors_.reshaped().noalias() =
-      model_.noise.factors.reshaped() + model_.noise.jacobians.lazyProduct(offset_);
-
-  const double additive = critic_.slope.cwiseProduct(model_.additive_covariance).sum() / 2;
-  const double multiplied = critic_.slope.lazyProduct(factors_).cwiseProduct(factors_).sum() / 2;
-  const double variance = next_.costate.dot(model_.additive_covariance.lazyProduct(next_.costate)) +
-                          factors_.transpose().lazyProduct(next_.costate).squaredNorm() +
-                          2.0 * multiplied * multiplied + 0.4 * additive * additive;
-  const auto steps = static_cast<double>(age);
-  const double maturity = steps / static_cast<double>(offset_.size() + 1);
-  const double wanted = 10.0 * std::pow(actions, 0.5) * std::sqrt(variance / (steps + 300.0));
-  // Any more than a share of the state's own cost would destabilise the loop.
-  const double affordable =
-      1.2 * additive + 0.75 * deviation.dot(problem_.state_cost.lazyProduct(deviation)) +
-      (bounded_ ? 0.1 : 0.015) * deviation.dot(critic_.slope.lazyProduct(deviation)) / 2;
-  // The first few steps must find out what the actions do at all.
-  const double opening = 2.5 * additive * std::exp(-maturity * maturity / 0.8);
-  const double cost = std::min(wanted, affordable) + opening;
-  const double largest = 0.4 + 0.04 * offset_.squaredNorm() / static_cast<double>(offset_.size());
-
-  precision_ = curvature_ * (actions / (2 * cost + 1e-100));
-  precision_.diagonal().array() += 1 / largest;
-  action_cholesky_.compute(precision_);
-  covariance.setIdentity();
-  action_cholesky_.solveInPlace(covariance);
+  Look(state);
+  prober_.Choose(outlook_, curvature_, doubt_, {.age = age, .unstable = bounded_}, covariance);
 }
 
 void Regulator::Transfer(Archive& archive) {
@@ -209,6 +198,9 @@ void Regulator::Transfer(Archive& archive) {
   archive.Array("noise_slope", noise_slope_);
   archive.Array("curvature", curvature_);
   archive.Number("patience", patience_);
+  archive.Part("margin", margin_);
+  archive.Part("prober", prober_);
+  archive.Array("doubt", doubt_);
   archive.Count("bounded", bounded_, true);
 }
 

@@ -15,6 +15,7 @@
 #include "core/box_solver.h"
 #include "core/learner.h"
 #include "core/local.h"
+#include "core/outlook.h"
 #include "core/problem.h"
 #include "core/steady_state.h"
 #include "core/targets.h"
@@ -45,17 +46,22 @@ class Regulator {
   // `patience` (0 to 1) shortens the horizon beyond what the Problem's discount does.
   bool Rehearse(int most_rounds, double patience = 1);
 
+  // Notes that the plant spent this many steps in states like this one. A regulator that is told
+  // so keeps a stability margin that the model's error is unlikely to use up.
+  void Visit(VectorView state, double steps);
+
   // As Learner::Decide().
   void Decide(VectorView state, VectorView lower, VectorView upper, Decision& decision);
 
-  // The covariance of the probe for a model that has learned from `age` steps. The probe costs a
-  // share of what the plant's own noise costs, spread evenly over the actions, and that share falls
-  // as 1/√age. Its deviation is never above the action's scale.
+  // The covariance of the probe for a model that has learned from `age` steps. Its cost is spread
+  // evenly over the actions. Near the steady state its deviation is below the action's scale.
   void Probe(VectorView state, std::int64_t age, Matrix& covariance);
 
   void Transfer(Archive& archive);
 
  private:
+  void Look(VectorView state);
+  double Prudence() const;
   void Expand();
   void PriceDelayedNoise();
   void RecordMiss();
@@ -68,17 +74,20 @@ class Regulator {
   LocalActor actor_;
   Matrix noise_slope_;  // H, or under a delay what noise costs until the actor can answer it.
   Matrix curvature_;    // ∂²C/∂u²
+  Vector doubt_;        // Each action's ignorance over its effect.
   bool bounded_ = false;
   double patience_ = 1;
+  MarginGauge margin_;
+  Prober prober_;
 
   Targets targets_;
   BoxSolver box_;
   LocalCritic next_, target_;
   LocalActor actor_target_;
-  Matrix miss_, weighted_miss_, square_, stage_, precision_, factors_;
-  Vector offset_, free_action_, deviation_, gradient_, lower_, upper_, unbounded_below_,
-      unbounded_above_;
-  Eigen::LLT<Matrix> state_cholesky_, action_cholesky_;
+  Matrix miss_, weighted_miss_, square_, stage_;
+  Outlook outlook_;
+  Vector free_action_, deviation_, gradient_, lower_, upper_, unbounded_below_, unbounded_above_;
+  Eigen::LLT<Matrix> state_cholesky_;
 };
 
 }  // namespace wary

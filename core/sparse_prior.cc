@@ -1,17 +1,23 @@
+#include "core/sparse_prior.h"
+
 #include <algorithm>
 #include <cmath>
-
-#include "core/sparse_prior.h"
 
 namespace wary {
 namespace {
 
 // A direction that the data never excite keeps this decay, and so looks stable.
 constexpr double kPriorDecay = 0.5;
-constexpr double kWideVariance = 1.0;
+// The variances of an unknown plant's weights, in scales. Each widens if the data ask for it.
+constexpr double kOffsetVariance = 0.08;
+constexpr double kStateVariance = 0.5;
+constexpr double kActionVariance = 6;
+// The share of its size by which a guessed weight, or one held through a change, may be off.
+constexpr double kGuessError = 0.2;
+constexpr double kHeldError = 0.3;
 // No weight is held tighter than this share of the variance that its own evidence leaves.
 constexpr double kTightest = 0.03;
-// In squared deviations from zero.
+// A weight this many squared deviations from zero is clearly not zero.
 constexpr double kClear = 25;
 
 }  // namespace
@@ -22,26 +28,29 @@ SparsePrior::SparsePrior(ForwardModel& model)
       marginal_(narrow_),
       root_(narrow_) {
   model_.prior_mean().diagonal(1).setConstant(-kPriorDecay);
-  model_.prior_variance().setConstant(6.0);
-  model_.prior_variance().leftCols(narrow_.rows() + 1).setConstant(0.5);
-  model_.prior_variance().col(0).setConstant(0.08);
+  for (Index j = 0; j < narrow_.cols(); ++j) model_.prior_variance().col(j).setConstant(Unknown(j));
   model_.Reset();
+}
+
+double SparsePrior::Unknown(Index feature) const {
+  if (feature == 0) return kOffsetVariance;
+  return feature <= narrow_.rows() ? kStateVariance : kActionVariance;
 }
 
 void SparsePrior::Guess(MatrixView weights) {
   model_.prior_mean() = weights;
-  narrow_ = (0.2 * weights).array().square() + 1e-4;
-  narrow_.col(0).setConstant(kWideVariance);
+  narrow_ = (kGuessError * weights).array().square() + 1e-4;
+  narrow_.col(0).setOnes();
   model_.prior_variance() = narrow_;
   model_.Reset();
 }
 
 void SparsePrior::Hold() {
   FindMarginals();
-  narrow_ = 2.0 * marginal_;
+  narrow_ = 2 * marginal_;
   model_.prior_mean() = model_.weights();
-  model_.prior_variance() = narrow_.array() + (0.3 * model_.weights()).array().square();
-  model_.prior_variance().col(0).array() += kWideVariance;
+  model_.prior_variance() = narrow_.array() + (kHeldError * model_.weights()).array().square();
+  model_.prior_variance().col(0).array() += 1;
   share_ = 0.5;
   model_.Reset();
 }
@@ -54,45 +63,65 @@ void SparsePrior::FindMarginals() {
   }
 }
 
+// A weight is called zero only if it is small beside its like: the other couplings between states,
+// or the other effects of the same action.
+double SparsePrior::TypicalSquare(Index first_feature, Index features) const {
+  double squares = 1e-300;
+  double fourths = 0;
+  for (Index j = first_feature; j < first_feature + features; ++j) {
+    for (Index i = 0; i < marginal_.rows(); ++i) {
+      const double square = j == i + 1 ? 0 : std::pow(model_.weights()(i, j), 2) + marginal_(i, j);
+      squares += square;
+      fourths += square * square;
+    }
+  }
+  return fourths / squares;
+}
+
+double SparsePrior::Revise(Index i, Index j, double wide, double share) {
+  double& variance = model_.prior_variance()(i, j);
+  // What all else says of this weight, with its own prior taken out.
+  const double posterior = marginal_(i, j);
+  const double spread = posterior / std::max(1 - posterior / variance, 1e-9);
+  const double estimate = (model_.weights()(i, j) - model_.prior_mean()(i, j)) * spread / posterior;
+  const double square = estimate * estimate;
+
+  wide = std::max({wide, square - 4 * spread, narrow_(i, j), std::min(2 * spread, Unknown(j))});
+  const double if_equal = spread + narrow_(i, j);
+  const double if_different = spread + wide;
+  const double odds = share / (1 + 1e-9 - share) * std::sqrt(if_equal / if_different) *
+                      std::exp(std::min(square * (1 / if_equal - 1 / if_different) / 2, 50.0));
+
+  // Moves halfway to the Gaussian prior that shrinks the weight as the mixture would.
+  const double pull = spread * std::max(odds, kTightest);
+  const double target = std::max(1 / (1 / pull + 1 / wide), narrow_(i, j));
+  variance = std::clamp(std::sqrt(variance * target), 1e-24, 1e24);
+  return odds / (1 + odds);
+}
+
 void SparsePrior::Update(double maturity) {
-  if (!narrow_.isZero(0)) maturity = 1;
   FindMarginals();
+  const Index states = marginal_.rows();
+  const bool held = !narrow_.isZero(0);
+  if (held) maturity = 1;
+  const double coupling = TypicalSquare(1, states);
   double differing = 0;
   for (Index j = 0; j < marginal_.cols(); ++j) {
     // Every action does something, so none of its weights is zero until another clearly is not.
-    const bool blank_action =
-        j > marginal_.rows() && narrow_.col(j).isZero(0) &&
+    const bool unclear_action =
+        j > states &&
         (model_.weights().col(j).array().square() < kClear * marginal_.col(j).array()).all();
-    for (Index i = 0; i < marginal_.rows(); ++i) {
-      double& variance = model_.prior_variance()(i, j);
-      // What all else says of this weight, with its own prior taken out.
-      const double posterior = marginal_(i, j);
-      const double spread = posterior / std::max(1 - posterior / variance, 1e-9);
-      const double estimate =
-          (model_.weights()(i, j) - model_.prior_mean()(i, j)) * spread / posterior;
-      const double square = estimate * estimate;
-
-      const double wide = std::max({j == 0                  ? 0.08
-                                    : j <= marginal_.rows() ? 0.5
-                                                            : 6.0,
-                                    square - 4 * spread, narrow_(i, j)});
-      const double if_equal = spread + narrow_(i, j);
-      const double if_different = spread + wide;
-      const bool blank_diagonal = j == i + 1 && narrow_(i, j) == 0;
-      const double share =
-          1 - 1e-9 - (blank_diagonal || blank_action ? 0 : maturity * (j == 0 ? 0.5 : 1 - share_));
-      const double odds = share / (1 - share) * std::sqrt(if_equal / if_different) *
-                          std::exp(std::min(square * (1 / if_equal - 1 / if_different) / 2, 50.0));
-      if (j > 0) differing += odds / (1 + odds);
-
-      // The Gaussian prior that shrinks the weight as the mixture would.
-      const double pull = spread * std::max(odds * 1.0, kTightest);
-      const double target = std::max(1 / (1 / pull + 1 / wide), narrow_(i, j));
-      variance = std::clamp(std::sqrt(variance * target), 1e-24, 1e24);
+    const double typical = j > states ? TypicalSquare(j, 1) : coupling;
+    for (Index i = 0; i < states; ++i) {
+      const bool never_zero = !held && (j == i + 1 || unclear_action);
+      const bool scaled = !held && !never_zero && j > 0;
+      const double wide = Unknown(j) * (scaled ? std::pow(typical / Unknown(j), maturity) : 1);
+      const double share = never_zero ? 1 : 1 - maturity * (j == 0 ? 0.5 : 1 - share_);
+      const double chance = Revise(i, j, wide, share);
+      if (j > 0) differing += chance;
     }
   }
-  const auto count = static_cast<double>(marginal_.size() - marginal_.rows());
-  share_ = (differing + 1) / (count + 2);
+  share_ = (differing + 1) / (static_cast<double>(marginal_.size() - states) + 2);
 }
 
 void SparsePrior::Transfer(Archive& archive) {

@@ -1,6 +1,6 @@
-#include <algorithm>
-
 #include "core/steady_state.h"
+
+#include <algorithm>
 
 namespace wary {
 namespace {
@@ -11,6 +11,8 @@ constexpr double kTieBreak = 1e-7;
 // How much stiffer than the rest of the cost a limit is.
 constexpr double kLimitFirmness = 1e6;
 constexpr double kFarthest = 1e9;
+// The share of each error that the disturbance takes in, once the plant has long been at rest.
+constexpr double kSlowestTracking = 0.02;
 
 }  // namespace
 
@@ -112,7 +114,7 @@ void SteadyState::Solve(const LocalModel& model, const Targets& targets, const M
 
 void SteadyState::Observe(VectorView residual, double trust) {
   if (!tracking()) return;
-  const double rate = std::max(2 / (10 + quiet_steps_), 0.02);
+  const double rate = std::max(2 / (10 + quiet_steps_), kSlowestTracking);
   disturbance_ += trust * rate * (residual - disturbance_);
   quiet_steps_ += trust;
 }
