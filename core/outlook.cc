@@ -10,10 +10,10 @@ namespace {
 
 // The variance that the square of each kind of noise adds, over the square of its mean cost.
 constexpr double kMultipliedSpread = 2.5;
-constexpr double kAdditiveSpread = 0.3;
+constexpr double kAdditiveSpread = 0.05;
 
-// A probe wants to cost kProbeWorth × √(actions × variance / (age + kProbeHeadStart)).
-constexpr double kProbeWorth = 12;
+// A probe wants to cost about kProbeWorth × √(actions × variance / (age + kProbeHeadStart)).
+constexpr double kProbeWorth = 7.5;
 constexpr double kProbeHeadStart = 300;
 constexpr double kBlurMemory = 500;
 // A probe that grows with the state is itself destabilising noise, so it gets only these shares of
@@ -92,7 +92,9 @@ void Prober::Choose(const Outlook& outlook, const Matrix& curvature, const Vecto
   const double spread = std::sqrt(outlook.variance);
   const double blur = std::fmin(spread / outlook.noise_cost, 10 * blur_ + 1);
   blur_ += (blur - blur_) / std::min(age / 4 + 1, kBlurMemory);
-  const double wanted = kProbeWorth * std::sqrt(actions / (age + kProbeHeadStart)) *
+  // Much blur means a thin margin, where an error in the gain costs more than its square.
+  const double wanted = kProbeWorth * std::sqrt(std::sqrt(blur_)) *
+                        std::sqrt(actions / (age + kProbeHeadStart)) *
                         (blur_ * outlook.noise_cost + spread / 10);
   const double trust =
       kFirstTrust + (1 - kFirstTrust) * square / (square + kTrustHalfway * kTrustHalfway);

@@ -62,7 +62,7 @@ TEST(LinearLearning, IgnoranceAndProbingDecayButNoiseDoesNot) {
   EXPECT_EQ(early.condition, Condition::kLearning);
   EXPECT_EQ(late.condition, Condition::kNominal);
   EXPECT_LT(late.model_stddev[0], early.model_stddev[0] / 4);
-  EXPECT_LT(late.action_stddev[0], early.action_stddev[0]);
+  EXPECT_LT(late.action_stddev[0], early.action_stddev[0] / 1.5);
   EXPECT_GT(late.action_stddev[0], 0);
   EXPECT_NEAR(late.noise_stddev[0], 1, 0.06);
 }

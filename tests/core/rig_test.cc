@@ -172,11 +172,12 @@ TEST_P(Rig, FollowsNewCostsAndLimitsAtOnce) {
   Plant plant = Spring();
   Loop loop(plant);
   loop.Run(500);
-  plant.config.actions[0].weight = 5;
+  loop.plant.config.actions[0].weight = 5;
+  EXPECT_GT(loop.CostRatio(), 1.5);
   const std::string name = loop.controller->config().actions[0].name;
   ASSERT_TRUE(
       loop.controller->Update({.signals = {{.name = name, .weight = 5, .max = 0.01}}}).ok());
-  EXPECT_TRUE(loop.Gain().isApprox(OptimalGain(plant), 0.2));
+  EXPECT_LT(loop.CostRatio(), 1.1);
   EXPECT_LE(loop.Ask({.state = std::vector{-2.0, -2.0}}).action[0], 0.01);
 }
 
