@@ -21,6 +21,10 @@ constexpr int kPeriodsPerHeartbeat = 5;
 
 absl::Status Gone() { return absl::CancelledError("the caller has gone"); }
 
+absl::Status Unfinished() {
+  return absl::InvalidArgumentError("the log ended without `commit`, so the session is unchanged");
+}
+
 }  // namespace
 
 LongCalls::LongCalls(SessionTable& table, std::atomic<int>& open_streams)
@@ -53,13 +57,25 @@ absl::Status LongCalls::InTurn(absl::FunctionRef<bool()> gone,
   return gone() ? Gone() : work();
 }
 
+absl::Status LongCalls::Learn(const v1::TrainRequest& request, const Slot& slot,
+                              const Slot::Fork& fork, absl::FunctionRef<bool()> gone,
+                              v1::TrainResponse& progress) {
+  int next = 0;
+  const auto learn_some = [&]() -> absl::Status {
+    for (const int end = std::min(next + kRowsPerTurn, request.rows_size()); next < end; ++next) {
+      WARY_RETURN_IF_ERROR(fork.session->LearnRow(request.rows(next), progress));
+    }
+    return slot.CheckUnchangedSince(fork);
+  };
+  while (next < request.rows_size()) WARY_RETURN_IF_ERROR(InTurn(gone, learn_some));
+  return absl::OkStatus();
+}
+
 absl::Status LongCalls::Train(absl::FunctionRef<bool(v1::TrainRequest&)> read,
                               const Caller<v1::TrainResponse>& caller) {
   return Admitted([&]() -> absl::Status {
-    const absl::Status unfinished =
-        absl::InvalidArgumentError("the log ended without `commit`, so the session is unchanged");
     v1::TrainRequest request;
-    if (!read(request)) return unfinished;
+    if (!read(request)) return Unfinished();
     const std::string id = request.session_id();
     WARY_ASSIGN_OR_RETURN(const auto slot, table_.Find(id));
     WARY_ASSIGN_OR_RETURN(Slot::Fork fork, slot->MakeFork());
@@ -70,18 +86,9 @@ absl::Status LongCalls::Train(absl::FunctionRef<bool(v1::TrainRequest&)> read,
 
     v1::TrainResponse progress;
     for (;;) {
-      for (int next = 0; next < request.rows_size();) {
-        const auto learn = [&]() -> absl::Status {
-          for (const int end = std::min(next + kRowsPerTurn, request.rows_size()); next < end;
-               ++next) {
-            WARY_RETURN_IF_ERROR(fork.session->LearnRow(request.rows(next), progress));
-          }
-          return slot->CheckUnchangedSince(fork);
-        };
-        WARY_RETURN_IF_ERROR(InTurn(caller.gone, learn));
-      }
+      WARY_RETURN_IF_ERROR(Learn(request, *slot, fork, caller.gone, progress));
       if (request.commit()) break;
-      if (!caller.write(progress) || !read(request)) return unfinished;
+      if (!caller.write(progress) || !read(request)) return Unfinished();
     }
 
     if (progress.steps() == 0) {

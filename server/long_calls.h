@@ -36,6 +36,8 @@ class LongCalls {
   absl::Status Admitted(absl::FunctionRef<absl::Status()> call);
   // Runs heavy work on at most half the cores, between all calls.
   absl::Status InTurn(absl::FunctionRef<bool()> gone, absl::FunctionRef<absl::Status()> work);
+  absl::Status Learn(const v1::TrainRequest& request, const Slot& slot, const Slot::Fork& fork,
+                     absl::FunctionRef<bool()> gone, v1::TrainResponse& progress);
 
   SessionTable& table_;
   std::atomic<int>& open_streams_;

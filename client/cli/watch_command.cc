@@ -206,7 +206,7 @@ absl::Status Watch(const Client& client, const std::string& id, const WatchOptio
   if (!options.report_path.empty()) WARY_RETURN_IF_ERROR(CheckReplaceable(options.report_path));
   CatchInterrupts();
   Watcher watcher(options);
-  const absl::Status ending =
+  absl::Status ending =
       client.Watch(id, [&](const v1::WatchResponse& reply) { return watcher.Receive(reply); });
   if (!ending.ok()) watcher.Show();
   const std::optional<History>& history = watcher.history();

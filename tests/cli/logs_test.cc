@@ -131,6 +131,17 @@ TEST_F(LogsCommandTest, ALogAloneGivesNearlyTheOptimalGain) {
   EXPECT_EQ(Session().sequence(), 0);
 }
 
+TEST_F(LogsCommandTest, AChangeOfPlantLateInALongLogIsFollowed) {
+  Plant plant = WithRanges(MakePlant("reversal", 1).value());
+  plant.fault->step = 10'000;
+  ASSERT_TRUE(server_.Connect().CreateSession("s", ToProto(plant.config)).ok());
+  WriteDitheredLog(directory_ / "log.csv", plant, Matrix::Zero(1, 2), 11'000, /*seed=*/1,
+                   /*dither=*/3);
+  Succeed("wary train --session=s log.csv");
+  EXPECT_THAT(Session().report().model().action_matrix(),
+              Pointwise(DoubleNear(0.08), Flatten(-plant.linear->b)));
+}
+
 TEST_F(LogsCommandTest, ALogWithoutDitherDrawsAWarning) {
   Prepare(Oscillator(), 1500, /*dither=*/0);
   EXPECT_THAT(Shell("wary train --session=s log.csv").err, HasSubstr("Was it dithered"));
