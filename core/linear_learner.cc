@@ -26,6 +26,9 @@ constexpr double kPatienceHalfway = 1.25;
 constexpr double kSparsityHalfway = 7;
 constexpr double kPrecedentHalfway = 30;
 
+// A squared correlation up to this counts as none.
+constexpr double kChanceCorrelation = 0.08;
+
 // Stored steps refitted per step: kRefitWork / age, within these bounds and three whole refits.
 constexpr double kRefitWork = 14000;
 constexpr double kLeastRefits = 8;
@@ -175,7 +178,8 @@ class LinearLearner final : public Learner {
     if (model_.mature()) return true;
     // States that share their noise also share their fits' errors, which then cancel. Pulling one
     // state's weight to zero would spoil that.
-    const double apart = 1 - model_.error_model().StrongestCorrelation();
+    const double apart =
+        std::min(1 + kChanceCorrelation - model_.error_model().StrongestCorrelation(), 1.0);
     prior_.Update(Maturity(model_.age(), kSparsityHalfway) * std::pow(apart, 8));
     return true;
   }

@@ -11,6 +11,8 @@ namespace {
 // The variance that the square of each kind of noise adds, over the square of its mean cost.
 constexpr double kMultipliedSpread = 2.5;
 constexpr double kAdditiveSpread = 0.05;
+// The same, at first, for noise that multiplies the action but has not shown yet.
+constexpr double kUnseenSpread = 1.5;
 
 // A probe wants to cost about kProbeWorth × √(actions × variance / (age + kProbeHeadStart)).
 constexpr double kProbeWorth = 7.5;
@@ -89,7 +91,9 @@ void Prober::Choose(const Outlook& outlook, const Matrix& curvature, const Vecto
 
   // A probe says most, for its cost, when the state is small. So it follows the typical variance
   // rather than this step's.
-  const double spread = std::sqrt(outlook.variance);
+  const double unseen = kUnseenSpread / (1 + age / kProbeHeadStart);
+  const double spread =
+      std::sqrt(outlook.variance + unseen * outlook.noise_cost * outlook.noise_cost);
   const double blur = std::fmin(spread / outlook.noise_cost, 10 * blur_ + 1);
   blur_ += (blur - blur_) / std::min(age / 4 + 1, kBlurMemory);
   // Much blur means a thin margin, where an error in the gain costs more than its square.
