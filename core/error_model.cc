@@ -25,7 +25,7 @@ constexpr double kPrice = 3;
 // The gain per refit that chance explains is kChance √r + kEarlyChance r, with r = states / steps.
 constexpr double kChance = 1.3;
 constexpr double kEarlyChance = 50;
-constexpr double kEarlySteps = 150;  // After these, the second part has halved.
+constexpr double kEarlySteps = 600;  // After these, the second part has halved.
 // How hard a term holds its other columns, by what each alone explains and by all that it explains.
 constexpr double kCompany = 1.5;
 constexpr double kSharedCompany = 0.25;
