@@ -14,6 +14,8 @@ namespace {
 constexpr double kConvincingEarly = 12;
 constexpr double kConvincingPerState = 3;
 constexpr double kLargestScore = 2;
+// Past this age the bar rises, or chance alone would clear it in a long log.
+constexpr double kLongRun = 2000;
 // Steps before the nonlinear critic is worth asking, and before the two error models are compared.
 constexpr std::int64_t kYouth = 50;
 constexpr std::int64_t kNoiseYouth = 200;
@@ -113,7 +115,9 @@ class Handover final : public Learner {
 
   double Convincing() const {
     const auto states = static_cast<double>(std::max<Index>(problem_.states(), 2));
-    return std::max(kConvincingPerState * states, age_ < kNoiseYouth ? kConvincingEarly : 0);
+    const double chance = 3 * std::log(std::max(static_cast<double>(age_) / kLongRun, 1.0));
+    return std::max(kConvincingPerState * states + chance,
+                    age_ < kNoiseYouth ? kConvincingEarly : 0);
   }
 
   bool Outside(VectorView state) const {
