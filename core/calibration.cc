@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/clamp.h"
+
 namespace wary {
 namespace {
 
@@ -34,7 +36,7 @@ void Calibration::Score(const Vector& errors) {
   for (Index i = 0; i < errors.size(); ++i) {
     const bool covered = lower(i) <= errors(i) && errors(i) <= upper(i);
     coverage_(i) += rate * ((covered ? 1 : 0) - coverage_(i));
-    const double error = std::clamp(errors(i), -20.0, 20.0);
+    const double error = Clamp(errors(i), -20.0, 20.0);
     double power = 1;
     for (Index k = 0; k < moments_.cols(); ++k) {
       power *= error;
@@ -48,7 +50,7 @@ void Calibration::Adapt(const Vector& errors) {
   for (Index i = 0; i < errors.size(); ++i) {
     Track(below_(i), errors(i) < lower(i), rate);
     Track(above_(i), errors(i) > upper(i), rate);
-    const double size = std::clamp(std::abs(errors(i)) / kGaussianMeanSize, 0.01, 5 * width_(i));
+    const double size = Clamp(std::abs(errors(i)) / kGaussianMeanSize, 0.01, 5 * width_(i));
     width_(i) += (size - width_(i)) / kWidthMemory;
   }
 }

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/clamp.h"
 #include "core/fixed_size.h"
 
 namespace wary {
@@ -303,7 +304,7 @@ void ErrorModel::StepGainNoise() {
     const double shrinkage = curvature * kGainNoisePrice / (threshold + curvature * noise * noise);
     const double move = (slope - firmness * (noise - assumed_gain_noise_(k)) - shrinkage * noise) /
                         (curvature / kStep + firmness + shrinkage);
-    noise += std::clamp(move, -0.3 * noise, 0.3 * noise);
+    noise += Clamp(move, -0.3 * noise, 0.3 * noise);
   }
 }
 

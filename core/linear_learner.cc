@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/basis.h"
+#include "core/clamp.h"
 #include "core/plant_model.h"
 #include "core/regulator.h"
 #include "core/sparse_prior.h"
@@ -165,7 +166,7 @@ class LinearLearner final : public Learner {
   void Refit() {
     const auto age = static_cast<double>(model_.age());
     auto budget = static_cast<int>(
-        std::clamp(std::min(kRefitWork / (age + 1), 3 * age), kLeastRefits, kMostRefits));
+        Clamp(std::min(kRefitWork / (age + 1), 3 * age), kLeastRefits, kMostRefits));
     if (model_.mature() && !model_.noise_is_off())
       budget = model_.age() % kMatureRefitPeriod == 0 ? 1 : 0;
     for (int spent = 0; spent < budget; ++spent) RefitOne();

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/clamp.h"
+
 namespace wary {
 namespace {
 
@@ -55,7 +57,7 @@ bool Monitor::LastWasSpike(const Vector& action, const Vector& reading, double s
   const double spike_surprise = Compare(reading, alternative_, kSlackAfterSpike);
   const double if_spike = spike_surprise + 2 * std::log(deviations_.maxCoeff());
   const bool spike = spike_surprise < kOutlier && if_spike < if_real;
-  spike_lead_ = std::clamp(spike_lead_ + (spike ? 1 : -1), -3.0, 3.0);
+  spike_lead_ = Clamp(spike_lead_ + (spike ? 1 : -1), -3.0, 3.0);
   return spike;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/clamp.h"
 #include "core/fixed_size.h"
 
 namespace wary {
@@ -138,8 +139,7 @@ void MarginGauge::Visit(const Outlook& outlook, const Problem& problem, double s
 double MarginGauge::Shortfall() const {
   if (!(evidence_ > 0)) return 0;
   const double trust = steps_ * steps_ / (steps_ * steps_ + kMarginHalfway * kMarginHalfway);
-  return trust *
-         std::clamp(kMarginDeviations / std::sqrt(evidence_) - margin_, 0.0, kLargestShortfall);
+  return trust * Clamp(kMarginDeviations / std::sqrt(evidence_) - margin_, 0.0, kLargestShortfall);
 }
 
 void MarginGauge::Transfer(Archive& archive) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/clamp.h"
+
 namespace wary {
 namespace {
 
@@ -41,8 +43,8 @@ bool RbfAnchor::ChoosePoint() {
   for (Index i = 0; i < n; ++i) {
     const double slack = kFarthestSteadyState * model_.inputs().radius(i);
     const bool costs = problem_.state_cost(i, i) > 0;
-    point(i) = std::clamp(steady(i), (costs ? problem_.setpoint(i) : problem_.state_min(i)) - slack,
-                          (costs ? problem_.setpoint(i) : problem_.state_max(i)) + slack);
+    point(i) = Clamp(steady(i), (costs ? problem_.setpoint(i) : problem_.state_min(i)) - slack,
+                     (costs ? problem_.setpoint(i) : problem_.state_max(i)) + slack);
     believed = believed && point(i) == steady(i);
   }
   point.tail(m) = steady.tail(m).cwiseMax(problem_.action_min).cwiseMin(problem_.action_max);
@@ -87,8 +89,8 @@ void RbfAnchor::Retarget() {
 double RbfAnchor::Share(VectorView state) {
   if (!believed_ || regulator_.bounded()) return 0;
   const double distance = Distance(state, regulator_.steady_state().point().head(state.size()));
-  return std::clamp(
-      std::max(2 - distance / (reach_ + 1e-100), kFade * (1 - zone_.Depth(deviation_))), 0.0, 1.0);
+  return Clamp(std::max(2 - distance / (reach_ + 1e-100), kFade * (1 - zone_.Depth(deviation_))),
+               0.0, 1.0);
 }
 
 void RbfAnchor::Act(VectorView state, Eigen::Ref<Vector> action) {

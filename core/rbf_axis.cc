@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/clamp.h"
+
 namespace wary {
 namespace {
 
@@ -48,7 +50,7 @@ void Spread(double from, double to, double spacing, std::vector<double>& centres
 
 RbfAxis::RbfAxis(double min, double max, bool periodic, int cells) : periodic_(periodic) {
   const double spacing = (max - min) / cells;
-  const double focus = periodic ? 0 : std::clamp(0.0, min, max);
+  const double focus = periodic ? 0 : Clamp(0.0, min, max);
   centres_ = {focus};
   Spread(focus, periodic ? (min - max) / 2 : min, spacing, centres_);
   std::ranges::reverse(centres_);
@@ -73,7 +75,7 @@ double RbfAxis::Wrap(double difference) const {
 RbfAxis::Place RbfAxis::Locate(double value) const {
   if (size_ == 1) return {};
   value = Wrap(value < kFarthest ? std::max(value, -kFarthest) : kFarthest);
-  const double within = std::clamp(value, centres_.front(), centres_.back());
+  const double within = Clamp(value, centres_.front(), centres_.back());
   Index cell = first_cells_[static_cast<int>((within - centres_.front()) * slices_per_length_)];
   while (centres_[cell + 1] < within) ++cell;
   const double inside = std::max(within - centres_[cell], 0.0) / Gap(cell);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/clamp.h"
+
 namespace wary {
 namespace {
 
@@ -141,8 +143,7 @@ double RbfGrid::Limit(Index unit, int axis, double costate) const {
   const auto [first, behind, ahead, last] = secants;
   const double convexity = std::max(std::min({behind - first, ahead - behind, last - ahead}), 0.0);
   const double largest = 1.5 * std::min(std::abs(behind), std::abs(ahead)) + 0.7 * convexity;
-  return std::clamp(std::clamp(costate, std::min(behind, ahead), std::max(behind, ahead)), -largest,
-                    largest);
+  return Clamp(Clamp(costate, std::min(behind, ahead), std::max(behind, ahead)), -largest, largest);
 }
 
 }  // namespace wary

@@ -6,6 +6,7 @@
 #include <limits>
 #include <numbers>
 
+#include "core/clamp.h"
 #include "core/random.h"
 #include "core/rbf_backup.h"
 #include "core/rbf_grid.h"
@@ -82,8 +83,8 @@ class GridPlanner final : public RbfPlanner {
     const Index size = grid_.size();
     const double level = kLevelling * grid_.LeastValue();
     const double typical = world_.model.inputs().Size(problem_.state_cost);
-    const auto visits = static_cast<Index>(effort * kVisitsPerStep *
-                                           std::clamp(unrest_ / kRestless, kLeastPace, 1.0));
+    const auto visits =
+        static_cast<Index>(effort * kVisitsPerStep * Clamp(unrest_ / kRestless, kLeastPace, 1.0));
     unrest_ *= kUnrestFade;
     for (Index k = 0; k < visits; ++k, ++visits_) {
       const Index unit = grid_.InSweep(visits_ / size, visits_ % size);

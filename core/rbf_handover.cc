@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <utility>
 
+#include "core/clamp.h"
+
 namespace wary {
 namespace {
 
@@ -138,7 +140,7 @@ class Handover final : public Learner {
                std::pow(next(i) - by_nonlinear_.mean(i), 2) / nonlinear +
                std::log(linear / nonlinear);
     }
-    return std::isnan(score) ? 0 : std::clamp(score / 2, -kLargestScore, kLargestScore);
+    return std::isnan(score) ? 0 : Clamp(score / 2, -kLargestScore, kLargestScore);
   }
 
   const Problem& problem_;

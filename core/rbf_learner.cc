@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdint>
 
+#include "core/clamp.h"
 #include "core/linear_learner.h"
 #include "core/rbf_anchor.h"
 #include "core/rbf_grid_planner.h"
@@ -67,7 +68,7 @@ class RbfLearner final : public Learner {
     model_.Refit();
     skimmer_ = {};
     anchor_.Rehearse(kRegulatorRounds);
-    effort_ = std::clamp(std::max(effort_ * kEffortFade, model_.novelty()), kLeastEffort, 1.0);
+    effort_ = Clamp(std::max(effort_ * kEffortFade, model_.novelty()), kLeastEffort, 1.0);
     BringInside(state);
     planner_->Rehearse(inside_, fresh_, effort_);
     fresh_ = true;
@@ -162,8 +163,8 @@ class RbfLearner final : public Learner {
     for (Index i = 0; i < state.size(); ++i) {
       const double margin = kMargin * model_.inputs().radius(i);
       inside_(i) = problem_.period(i) > 0 ? state(i)
-                                          : std::clamp(state(i), problem_.state_min(i) - margin,
-                                                       problem_.state_max(i) + margin);
+                                          : Clamp(state(i), problem_.state_min(i) - margin,
+                                                  problem_.state_max(i) + margin);
     }
   }
 

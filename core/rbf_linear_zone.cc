@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/clamp.h"
+
 namespace wary {
 namespace {
 
@@ -43,7 +45,7 @@ void RbfLinearZone::Adapt() {
   metric_.diagonal() += kRoundness * model_.inputs().state_radii().cwiseAbs2().cwiseInverse();
   cholesky_.compute(metric_);
   for (int test = 0; test < kTestsPerStep; ++test) {
-    size_ = std::clamp(size_ * (PassesTest() ? kGrowth : kShrinkage), kSmallest, kLargest);
+    size_ = Clamp(size_ * (PassesTest() ? kGrowth : kShrinkage), kSmallest, kLargest);
   }
 }
 

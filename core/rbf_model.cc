@@ -5,6 +5,8 @@
 #include <string>
 #include <utility>
 
+#include "core/clamp.h"
+
 namespace wary {
 namespace {
 
@@ -287,7 +289,7 @@ void RbfModel::Linearise(LocalModel& model) {
 
 void RbfModel::Stop(LocalModel& model) const {
   for (Index i = 0; i < problem_.states(); ++i) {
-    const double stopped = std::clamp(model.mean(i), edges_.floor()(i), edges_.ceiling()(i));
+    const double stopped = Clamp(model.mean(i), edges_.floor()(i), edges_.ceiling()(i));
     if (stopped != model.mean(i)) model.jacobian.row(i).setZero();
     model.mean(i) = stopped;
   }

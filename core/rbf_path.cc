@@ -5,6 +5,8 @@
 #include <cmath>
 #include <utility>
 
+#include "core/clamp.h"
+
 namespace wary {
 namespace {
 
@@ -194,7 +196,7 @@ bool RbfPathSolver::Improve(RbfPath& path) {
         share == 1 && std::abs(gain) < kSettled * path.cost && damping <= kFirstDamping;
     if (gain > 0) {
       std::swap(path, trial_);
-      path.damping = std::clamp(damping * damping_factor, kLeastDamping, kMostDamping);
+      path.damping = Clamp(damping * damping_factor, kLeastDamping, kMostDamping);
     }
     if (settled || gain > 0) return !settled;
   }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/clamp.h"
+
 namespace wary {
 namespace {
 
@@ -37,7 +39,7 @@ void RbfScales::Climb(VectorView evidence_gradient, double motion) {
                                         : (kUsualLogLength - logs_(i)) / kLogLengthVariance;
     const double slope = evidence_gradient(i) + prior;
     const double stride = std::abs(strides_(i)) * (slope * strides_(i) > 0 ? 1.3 : 0.6);
-    strides_(i) = std::copysign(std::clamp(stride, kShortestStride, kLongestStride), slope);
+    strides_(i) = std::copysign(Clamp(stride, kShortestStride, kLongestStride), slope);
   }
   logs_ += strides_;
   logs_.head(amplitude) = logs_.head(amplitude).cwiseMax(kShortestLog).cwiseMin(kLongestLog);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/clamp.h"
+
 namespace wary {
 namespace {
 
@@ -95,7 +97,7 @@ double SparsePrior::Revise(Index i, Index j, double wide, double share) {
   // Moves halfway to the Gaussian prior that shrinks the weight as the mixture would.
   const double pull = spread * std::max(odds, kTightest);
   const double target = std::max(1 / (1 / pull + 1 / wide), narrow_(i, j));
-  variance = std::clamp(std::sqrt(variance * target), 1e-24, 1e24);
+  variance = Clamp(std::sqrt(variance * target), 1e-24, 1e24);
   return odds / (1 + odds);
 }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/clamp.h"
+
 namespace wary {
 namespace {
 
@@ -102,7 +104,7 @@ void SteadyState::Solve(const LocalModel& model, const Targets& targets, const M
     const auto excess = (action - problem_.action_max).cwiseMax(problem_.action_min - action);
     Index j = 0;
     if (!((firmness_.array() > 0).select(0, excess).maxCoeff(&j) > 0)) break;
-    held_at_(j) = std::clamp(action(j), problem_.action_min(j), problem_.action_max(j));
+    held_at_(j) = Clamp(action(j), problem_.action_min(j), problem_.action_max(j));
     firmness_(j) = kLimitFirmness * (normal_.trace() + problem_.action_cost(j, j));
     cost_.hessian(n + j, n + j) += firmness_(j);
     cost_.gradient(n + j) += firmness_(j) * (model.point(n + j) - held_at_(j));

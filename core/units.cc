@@ -4,6 +4,8 @@
 #include <cmath>
 #include <limits>
 
+#include "core/clamp.h"
+
 namespace wary {
 namespace {
 
@@ -13,7 +15,7 @@ constexpr double kFarthestReading = 1e60;
 
 double Finite(double value) {
   constexpr double kLargest = std::numeric_limits<double>::max();
-  return std::isnan(value) ? kLargest : std::clamp(value, -kLargest, kLargest);
+  return std::isnan(value) ? kLargest : Clamp(value, -kLargest, kLargest);
 }
 
 double RestOf(const Signal& signal) {
@@ -21,7 +23,7 @@ double RestOf(const Signal& signal) {
   const double min = signal.min.value_or(-kInfinity);
   const double max = signal.max.value_or(kInfinity);
   if (min < 0 && 0 < max) return 0;
-  return signal.min && signal.max ? (min + max) / 2 : std::clamp(0.0, min, max);
+  return signal.min && signal.max ? (min + max) / 2 : Clamp(0.0, min, max);
 }
 
 template <typename Field>
@@ -56,7 +58,7 @@ Matrix CostOf(const std::vector<Signal>& signals, const std::vector<double>& ful
 
 void Axes::ToProblem(std::span<const double> values, Vector& scaled) const {
   for (Index i = 0; i < scale.size(); ++i) {
-    scaled(i) = std::clamp((values[i] - origin(i)) / scale(i), -kFarthestReading, kFarthestReading);
+    scaled(i) = Clamp((values[i] - origin(i)) / scale(i), -kFarthestReading, kFarthestReading);
   }
 }
 
