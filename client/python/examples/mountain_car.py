@@ -1,7 +1,7 @@
 """Rocks Gymnasium's MountainCarContinuous-v0 up a hill that its engine cannot climb directly.
 
-The episode ends at the flag, which stands at 0.45. Any speed will do, and the weight on the force
-is that of the environment's own reward.
+The episode ends past the flag at 0.45, so the target lies beyond it: given 0.45 itself, the car
+would climb and then hold that position without ever crossing it.
 """
 
 import gymnasium
@@ -12,7 +12,7 @@ from wary.gym import Plant
 
 plant = Plant(
     gymnasium.make("MountainCarContinuous-v0"),
-    states=[Signal("position", target=0.45), Signal("velocity", weight=0)],
-    actions=[Signal("force", weight=0.1, target=0)],
+    states=[Signal("position", target=0.5), Signal("velocity")],
+    actions=[Signal("force")],
 )
 trial.run(plant, steps=5000)
