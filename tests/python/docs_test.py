@@ -124,6 +124,13 @@ def test_page(reader, page):
     reader.follow(page)
 
 
+def test_a_page_can_start_its_own_server(reader, tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text("```sh serves\nwary-server --data_dir=own\n```\n```sh\nwary health\n```")
+    reader.follow(page)
+    assert (tmp_path / "own").is_dir()
+
+
 @pytest.mark.parametrize(
     "block",
     [
