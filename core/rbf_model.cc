@@ -103,10 +103,9 @@ bool RbfModel::Learn(VectorView state, VectorView action, VectorView next) {
     memory_.errors().row(row) = next - smooth_;
     memory_.surprises().row(row) = next - smooth_;
     for (Index i = 0; i < next.size(); ++i) {
-      const double least = LeastVariance(i);
-      memory_.noises()(row, i) = noise(i);
-      memory_.doubts()(row, i) = doubt(i);
-      memory_.leverages()(row, i) = std::max(doubt(i) - least, 0.0) / (doubt(i) + noise(i));
+      memory_.noises()(row, i) = noise_(i, i);
+      memory_.doubts()(row, i) = doubt(i) + LeastVariance(i);
+      memory_.leverages()(row, i) = doubt(i) / (doubt(i) + noise(i));
       if (memory_.leverages()(row, i) > kNews || std::abs(residual_(i)) >= largest(i)) novelty_ = 1;
     }
   }
@@ -247,7 +246,9 @@ void RbfModel::Predict(VectorView state, VectorView action, Prediction& predicti
   }
   const double strangeness = edges_.Strangeness(state);
   for (Index i = 0; i < state.size(); ++i) {
-    prediction.model_variance(i) = networks_[i].Variance(point_) + LeastVariance(i) +
+    // No step will teach the last digits, so they count as noise and not as ignorance.
+    prediction.noise_covariance(i, i) += LeastVariance(i);
+    prediction.model_variance(i) = networks_[i].Variance(point_) +
                                    strangeness * motion_(i) * motion_(i) +
                                    overshoot * inputs_.radius(i) * inputs_.radius(i);
   }

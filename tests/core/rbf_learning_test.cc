@@ -48,6 +48,7 @@ TEST(RbfSession, SwingsThePendulumUpAfterOneEpisode) {
   Loop loop(PlantNamed("pendulum"));
   loop.Run(200);
   EXPECT_LT(MeanCost(Play(loop, GymnasiumPendulumStarts(), 200)), 147);
+  EXPECT_EQ(loop.answer().condition, Condition::kNominal);
 }
 
 TEST(RbfSession, SwingsThePendulumUpAgainAfterItsMotorReverses) {
