@@ -5,6 +5,7 @@
 
 #include "core/algebra.h"
 #include "core/archive.h"
+#include "core/problem.h"
 
 namespace wary {
 
@@ -18,16 +19,18 @@ class Basis {
   virtual void Jacobian(VectorView point, Matrix& jacobian) const = 0;
 };
 
-// φ(z) = (1, z − centre).
+// φ(z) = (1, z − centre), where periodic states wrap. Keeps a reference to the Problem.
 class AffineBasis final : public Basis {
  public:
-  explicit AffineBasis(Index inputs) : centre_(Vector::Zero(inputs)) {}
+  explicit AffineBasis(const Problem& problem)
+      : problem_(problem), centre_(Vector::Zero(problem.states() + problem.actions())) {}
 
   Index size() const override { return centre_.size() + 1; }
 
   void Features(VectorView point, Vector& features) const override {
     features(0) = 1;
     features.tail(centre_.size()) = point - centre_;
+    problem_.Wrap(features.segment(1, problem_.states()));
   }
 
   void Jacobian(VectorView /*point*/, Matrix& jacobian) const override {
@@ -39,6 +42,7 @@ class AffineBasis final : public Basis {
   void Transfer(Archive& archive) { archive.Array("centre", centre_); }
 
  private:
+  const Problem& problem_;
   Vector centre_;
 };
 

@@ -24,6 +24,9 @@ class Calibration {
   // Moves the interval.
   void Adapt(const Vector& errors);
 
+  // The model is being learned again, so its predicted deviations will soon be right as they stand.
+  void Restart() { width_.setOnes(); }
+
   Vector Coverage() const { return coverage_; }
   Vector Skewness() const;
   Vector Kurtosis() const;

@@ -25,6 +25,8 @@ namespace {
 
 // Above this share of ignorance in the predicted variance, a session is still learning.
 constexpr double kStillLearning = 0.05;
+// Or while its ignorance of some action's effect is this share of the effect.
+constexpr double kStillInDoubt = 0.1;
 // A frozen session rehearses only this long after a change of costs or setpoint.
 constexpr int kFrozenRehearsals = 1000;
 // Update() rehearses at once, so that the next action already follows the new costs.
@@ -108,10 +110,12 @@ class DhpController final : public Controller {
   absl::Status Step(const Observation& observation) override {
     if (absl::Status status = Validate(observation); !status.ok()) return status;
     CatchUp();
+    if (steps_ == 0 && !observation.applied_action.empty()) RestAt(observation.applied_action);
     const bool moved = MoveSetpoint(observation.setpoint);
     answer_.data_fault = Observe(observation);
 
     const Vector& state = monitor_.state();
+    if (config_.mode != Mode::kFrozen) learner_->regulator().steady_state().Follow(state);
     LookAhead(state);
     const bool rehearses = config_.mode != Mode::kFrozen || frozen_rehearsals_ > 0;
     const bool later = !moved && !observation.episode_start && learner_->CanRehearseLater();
@@ -211,6 +215,7 @@ class DhpController final : public Controller {
 
   void Converge() override {
     CatchUp();
+    learner_->regulator().steady_state().Follow(monitor_.state());
     learner_->Converge(monitor_.state());
     for (int round = 0; round < kUpdateRehearsals; ++round) Rehearse(monitor_.state());
     logged_.LoseTrack();
@@ -243,11 +248,11 @@ class DhpController final : public Controller {
     const Units created = units_;
     archive.Array("state_origin", units_.states.origin);
     archive.Array("action_origin", units_.actions.origin);
-    if (units_.states.origin != created.states.origin ||
-        units_.actions.origin != created.actions.origin) {
-      units_.Pose(config_, problem_);
-      learner_ = MakeLearner(config_, problem_);
-    }
+    const bool moved = units_.states.origin != created.states.origin ||
+                       units_.actions.origin != created.actions.origin;
+    archive.Array("rest", units_.rest);
+    if (moved || units_.rest != created.rest) units_.Pose(config_, problem_);
+    if (moved) learner_ = MakeLearner(config_, problem_);
     archive.Part("learner", *learner_);
     archive.Part("monitor", monitor_);
     archive.Part("actuator", actuator_);
@@ -286,7 +291,7 @@ class DhpController final : public Controller {
 
   void StartGovernor() {
     if (governor_ || !problem_.action_rate.array().isFinite().any()) return;
-    governor_.emplace(problem_, learner_->regulator());
+    governor_.emplace(problem_);
   }
 
   void Rehearse(const Vector& state) {
@@ -297,6 +302,18 @@ class DhpController final : public Controller {
   void Retarget() {
     learner_->Retarget();
     frozen_rehearsals_ = config_.mode == Mode::kFrozen ? kFrozenRehearsals : 0;
+  }
+
+  // The action that was applied before the first step is the best guess at the trim.
+  void RestAt(std::span<const double> action) {
+    units_.actions.ToProblem(action, units_.rest);
+    units_.rest = units_.rest.cwiseMax(problem_.action_min).cwiseMin(problem_.action_max);
+    for (Index j = 0; j < problem_.actions(); ++j) {
+      if (problem_.learn_free_action[j]) problem_.free_action(j) = units_.rest(j);
+    }
+    supervisor_.Restart();
+    learner_->regulator().steady_state().Restart();
+    learner_->Retarget();
   }
 
   bool MoveSetpoint(std::span<const double> setpoint) {
@@ -323,6 +340,8 @@ class DhpController final : public Controller {
     if (actuator_.acting_is_known()) {
       if (expectation_stale_) learner_->Predict(monitor_.reading(), actuator_.acting(), expected_);
       fault = monitor_.Observe(actuator_.acting(), expected_, state_, frozen, *learner_);
+    } else if (observation.after_gap && !observation.episode_start) {
+      monitor_.Resume(expected_, state_);
     } else {
       monitor_.Restart(state_);
     }
@@ -358,8 +377,9 @@ class DhpController final : public Controller {
     } else if ((action <= lower_.array() || action >= upper_.array()).any()) {
       answer.condition = Condition::kSaturated;
     } else {
-      answer.condition =
-          monitor_.ignorance() > kStillLearning ? Condition::kLearning : Condition::kNominal;
+      const bool unsure = monitor_.ignorance() > kStillLearning ||
+                          learner_->regulator().doubt().maxCoeff() > kStillInDoubt;
+      answer.condition = unsure ? Condition::kLearning : Condition::kNominal;
     }
   }
 

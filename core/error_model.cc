@@ -11,7 +11,7 @@ namespace wary {
 namespace {
 
 // After a restart, the old terms count as this many steps.
-constexpr double kHeldSteps = 1000;
+constexpr double kHeldWorth = 1000;
 constexpr double kLeastVariance = 1e-12;
 // Keeps a covariance definite when its variances differ by more than a double can hold.
 constexpr double kDefinite = 1 + 1e-11;
@@ -193,7 +193,7 @@ bool ErrorModel::FinishRefit() {
   AddGainNoise(-1);
   terms_ -= held_share_ * held_terms_;
   StepTerms();
-  held_share_ = 1 / (1 + freedom_ / kHeldSteps);
+  held_share_ = 1 / (1 + freedom_ / kHeldWorth);
   terms_ += held_share_ * held_terms_;
   AddGainNoise(1);
   StepAdditive();

@@ -15,9 +15,9 @@ namespace {
 
 // A first reading this many scales from its target becomes the centre of the basis instead.
 constexpr double kFarFromTarget = 30;
+constexpr double kLeap = 15;
+constexpr int kMostSkippedLeaps = 2;
 
-// The noise has a term for each actuator, and a few for the states.
-constexpr Index kMostStateTerms = 6;
 constexpr Index kStoredValues = 21000;
 constexpr Index kStoredStepsPerSignal = 64;
 
@@ -50,7 +50,7 @@ PlantModel::Shape ShapeOf(const Problem& problem) {
   const Index m = problem.actions();
   return {.states = n,
           .actions = m,
-          .noise_terms = m + std::min(n, kMostStateTerms),
+          .noise_terms = m + std::min(n, kMostStateNoiseTerms),
           .stored_steps = std::max(kStoredValues / (n + m), kStoredStepsPerSignal * (n + m))};
 }
 
@@ -58,7 +58,7 @@ class LinearLearner final : public Learner {
  public:
   explicit LinearLearner(const Problem& problem)
       : problem_(problem),
-        basis_(problem.states() + problem.actions()),
+        basis_(problem),
         model_(ShapeOf(problem), basis_, basis_),
         prior_(model_.forward_model()),
         regulator_(problem, ShapeOf(problem).noise_terms, problem.actions()) {
@@ -67,7 +67,16 @@ class LinearLearner final : public Learner {
 
   bool Learn(VectorView state, VectorView action, VectorView next) override {
     if (!centred_) {
+      // With no model to judge it by, a leap may be a spike, and must not become the centre.
+      const bool leap = (next - state).lpNorm<Eigen::Infinity>() > kLeap;
+      if (leap && skipped_leaps_ < kMostSkippedLeaps) {
+        ++skipped_leaps_;
+        return true;
+      }
       basis_.centre() << state, action;
+      basis_.centre().head(problem_.states()) -= problem_.setpoint;
+      problem_.Wrap(basis_.centre().head(problem_.states()));
+      basis_.centre().tail(problem_.actions()) -= problem_.free_action;
       Centre(basis_.centre().head(problem_.states()), problem_.setpoint);
       Centre(basis_.centre().tail(problem_.actions()), problem_.free_action);
       centred_ = true;
@@ -149,6 +158,7 @@ class LinearLearner final : public Learner {
   void Transfer(Archive& archive) override {
     archive.Part("basis", basis_);
     archive.Count("centred", centred_, true);
+    archive.Count("skipped_leaps", skipped_leaps_, kMostSkippedLeaps);
     archive.Count("lived", lived_, kMaxCount);
     archive.Integer("rest", rest_, 0, kLongestRest);
     archive.Count("learned", learned_, true);
@@ -158,8 +168,9 @@ class LinearLearner final : public Learner {
   }
 
  private:
-  static void Centre(Eigen::Ref<Vector> first, const Vector& target) {
-    first = ((first - target).array().abs() < kFarFromTarget).select(target, first);
+  // Turns the first reading's distance from the target into the centre.
+  static void Centre(Eigen::Ref<Vector> distance, const Vector& target) {
+    distance = target + (distance.array().abs() < kFarFromTarget).select(0, distance);
   }
 
   // A young model gains most from each refit, so it gets the most work.
@@ -209,6 +220,7 @@ class LinearLearner final : public Learner {
   const Problem& problem_;
   AffineBasis basis_;
   bool centred_ = false;
+  int skipped_leaps_ = 0;
   std::int64_t lived_ = 0;  // Steps learned in all, across changes of the plant.
   std::int64_t rest_ = 0;   // Steps until the actor and critic next adapt.
   bool learned_ = false;    // Since the last rehearsal.

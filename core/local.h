@@ -9,6 +9,9 @@
 
 namespace wary {
 
+// A noise model has a term for each action, and at most this many more.
+inline constexpr Index kMostStateNoiseTerms = 6;
+
 // A random vector Σₖ ξₖ vₖ with zero-mean, unit-variance, uncorrelated ξₖ.
 struct LocalError {
   LocalError(Index outputs, Index inputs, Index terms)

@@ -6,13 +6,11 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
-#include <limits>
 #include <utility>
 
 namespace wary {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr Index kKrylovSize = 40;  // Spans the symmetric matrices of up to 8 states.
 constexpr int kMaxRestarts = 20;
 constexpr double kGrowthMultiplyBudget = 2e9;
@@ -122,9 +120,9 @@ Matrix MomentMap::ApplyNoise(const Matrix& form) const {
 }
 
 double MomentMap::Growth() const {
-  if (!finite_) return kInfinity;
+  if (!finite_) return HUGE_VAL;
   Eigen::EigenSolver<Matrix> eigen(mean_, /*computeEigenvectors=*/false);
-  if (eigen.info() != Eigen::Success) return kInfinity;
+  if (eigen.info() != Eigen::Success) return HUGE_VAL;
   const double noise_free = eigen.eigenvalues().cwiseAbs2().maxCoeff();
   if (noise_.empty()) return noise_free;
 
@@ -141,10 +139,10 @@ double MomentMap::Growth() const {
   };
   const double multiplies =
       2.0 * kKrylovSize * static_cast<double>(noise_.size() + 1) * static_cast<double>(n * n * n);
-  double growth = kInfinity;
+  double growth = HUGE_VAL;
   for (int restart = 0; restart < kMaxRestarts; ++restart) {
     const Krylov krylov = Arnoldi(apply, form, /*tolerance=*/0);
-    if (!krylov.projection.allFinite()) return kInfinity;
+    if (!krylov.projection.allFinite()) return HUGE_VAL;
     if (eigen.compute(krylov.projection).info() != Eigen::Success) break;
     // L keeps the semidefinite cone, so its spectral radius is its rightmost eigenvalue.
     Index best = 0;
@@ -164,7 +162,7 @@ Matrix MomentMap::Solve(const std::vector<Matrix>& powers, const Matrix& source)
   };
   const Matrix target = Symmetric(SumOverPowers(powers, source));
   Matrix solution = target;
-  double previous = kInfinity;
+  double previous = HUGE_VAL;
   for (int restart = 0; restart < kMaxRestarts; ++restart) {
     const Matrix residual = Symmetric(target - apply(solution));
     const double size = residual.norm();

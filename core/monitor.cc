@@ -9,9 +9,10 @@ namespace wary {
 namespace {
 
 // In squared predicted deviations.
-constexpr double kOutlier = 49;
+constexpr double kSurprise = 49;
 // A spike's replacement is itself a prediction, so the step after it is less certain.
 constexpr double kSlackAfterSpike = 3;
+constexpr double kSlackAfterGap = 4;
 constexpr double kIgnoranceMemory = 10;
 // Until it has seen this many steps for each input, a model's errors say nothing of change.
 constexpr std::int64_t kStepsPerInput = 5;
@@ -37,6 +38,20 @@ void Monitor::Restart(const Vector& reading) {
   outlier_ = distrusted_ = false;
 }
 
+void Monitor::Resume(const Prediction& prediction, const Vector& reading) {
+  const bool spike = spike_lead_ > 0 && Compare(reading, prediction, kSlackAfterGap) > kSurprise;
+  Restart(reading);
+  if (!spike) return;
+  outlier_ = distrusted_ = true;
+  Clean(prediction);
+}
+
+void Monitor::Clean(const Prediction& prediction) {
+  cleaned_ = (errors_.array().square() > kSurprise).select(prediction.mean, reading_);
+  problem_.WrapIntoRange(cleaned_);
+  ++outliers_;
+}
+
 double Monitor::Compare(const Vector& reading, const Prediction& prediction, double slack) {
   deviations_ =
       (slack * (prediction.noise_covariance.diagonal() + prediction.model_variance)).cwiseSqrt();
@@ -56,7 +71,7 @@ bool Monitor::LastWasSpike(const Vector& action, const Vector& reading, double s
   learner.Predict(cleaned_, action, alternative_);
   const double spike_surprise = Compare(reading, alternative_, kSlackAfterSpike);
   const double if_spike = spike_surprise + 2 * std::log(deviations_.maxCoeff());
-  const bool spike = spike_surprise < kOutlier && if_spike < if_real;
+  const bool spike = spike_surprise < kSurprise && if_spike < if_real;
   spike_lead_ = Clamp(spike_lead_ + (spike ? 1 : -1), -3.0, 3.0);
   return spike;
 }
@@ -77,16 +92,18 @@ void Monitor::Watch(const Vector& action, const Prediction& prediction, bool fro
   const std::optional<std::int64_t> since =
       change_detector_.Observe(reading_, action, errors_, deviations_);
   if (!since) return;
-  ++plant_changes_;
+  if (changed_for_ == 0 || !frozen) ++plant_changes_;
   changed_for_ = 2 * young;
   age_ = 0;
-  if (!frozen) learner.Forget(*since);
+  if (frozen) return;
+  calibration_.Restart();
+  learner.Forget(*since);
 }
 
 DataFault Monitor::Observe(const Vector& action, const Prediction& prediction,
                            const Vector& reading, bool frozen, Learner& learner) {
   const bool was_stuck = stuck_;
-  stuck_ = stuck_sensor_.Observe(reading_, reading);
+  stuck_ = stuck_sensor_.Observe(reading_, reading, problem_.state_cost);
   if (stuck_ || was_stuck) {
     Restart(reading);
     return stuck_ ? DataFault::kStuckSensor : DataFault::kNone;
@@ -96,7 +113,7 @@ DataFault Monitor::Observe(const Vector& action, const Prediction& prediction,
   if (outlier_) {
     // A step from a false reading would bend the model more than a thousand true ones. So a step
     // from an outlier is learned only if it is an outlier too, as when the plant has changed.
-    if (LastWasSpike(action, reading, surprise, learner) || surprise < kOutlier) {
+    if (LastWasSpike(action, reading, surprise, learner) || surprise < kSurprise) {
       Restart(reading);
       return DataFault::kNone;
     }
@@ -109,12 +126,11 @@ DataFault Monitor::Observe(const Vector& action, const Prediction& prediction,
   }
   Watch(action, prediction, frozen, learner);
 
-  distrusted_ = surprise > kOutlier && !outlier_ && spike_lead_ > 0;
-  outlier_ = surprise > kOutlier;
+  distrusted_ = surprise > kSurprise && !outlier_ && spike_lead_ > 0;
+  outlier_ = surprise > kSurprise;
   reading_ = reading;
   if (!outlier_) return DataFault::kNone;
-  cleaned_ = (errors_.array().square() > kOutlier).select(prediction.mean, reading);
-  ++outliers_;
+  Clean(prediction);
   return DataFault::kOutlier;
 }
 

@@ -25,6 +25,9 @@ class Monitor {
   // Takes a reading that does not follow from the last by a known action.
   void Restart(const Vector& reading);
 
+  // As Restart(), after lost steps. `prediction` was for the first of them.
+  void Resume(const Prediction& prediction, const Vector& reading);
+
   // Takes the reading that followed the last one under `action`, as `prediction` foresaw it.
   // Teaches the learner unless `frozen`.
   DataFault Observe(const Vector& action, const Prediction& prediction, const Vector& reading,
@@ -47,6 +50,8 @@ class Monitor {
  private:
   // Sets errors_, deviations_ and next_, and returns the largest squared error.
   double Compare(const Vector& reading, const Prediction& prediction, double slack);
+  // Counts the outlier in reading_, and sets cleaned_.
+  void Clean(const Prediction& prediction);
   bool LastWasSpike(const Vector& action, const Vector& reading, double surprise, Learner& learner);
   void Watch(const Vector& action, const Prediction& prediction, bool frozen, Learner& learner);
 

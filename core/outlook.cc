@@ -69,7 +69,7 @@ void Outlook::At(const Vector& deviation, const Problem& problem, const LocalMod
     state_cost = form(problem.state_cost, deviation.data());
     noise_cost = size.All(slope).cwiseProduct(size.All(model.additive_covariance)).sum() / 2;
     variance = form(model.additive_covariance, costate_.data());
-    double multiplied = 0;
+    multiplied = 0;
     for (Index k = 0; k < factors_.cols(); ++k) {
       multiplied += form(slope, &factors_(0, k)) / 2;
       const double spread = size.At(factors_.data(), k).dot(size.At(costate_.data()));
@@ -131,6 +131,8 @@ void MarginGauge::Visit(const Outlook& outlook, const Problem& problem, double s
   if (!(evidence > 0 && evidence < 1e100)) return;
   evidence_ += evidence;
   steps_ += steps;
+  multiplied_share_ += (std::min(outlook.multiplied / outlook.value, 1.0) - multiplied_share_) *
+                       evidence / evidence_;
   // The margin moves with the gain, so it follows the latest telling steps.
   const double rate = std::max(evidence / evidence_, std::min(evidence, 1.0) / 2);
   margin_ += rate * (std::min(cost / outlook.value, 1.0) - margin_);
@@ -139,11 +141,15 @@ void MarginGauge::Visit(const Outlook& outlook, const Problem& problem, double s
 double MarginGauge::Shortfall() const {
   if (!(evidence_ > 0)) return 0;
   const double trust = steps_ * steps_ / (steps_ * steps_ + kMarginHalfway * kMarginHalfway);
-  return trust * Clamp(kMarginDeviations / std::sqrt(evidence_) - margin_, 0.0, kLargestShortfall);
+  // A loop that additive noise drives shows its instability at once, and is then soon corrected.
+  // So the margin sought is never more than what multiplied noise takes from it.
+  const double sought = std::min(kMarginDeviations / std::sqrt(evidence_), 2 * multiplied_share_);
+  return trust * Clamp(sought - margin_, 0.0, kLargestShortfall);
 }
 
 void MarginGauge::Transfer(Archive& archive) {
   archive.Number("margin", margin_);
+  archive.Number("multiplied_share", multiplied_share_);
   archive.Number("evidence", evidence_);
   archive.Number("steps", steps_);
 }

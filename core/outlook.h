@@ -28,6 +28,8 @@ class Outlook {
   double noise_cost = 0;  // What additive noise adds to the cost to go each step.
   double variance = 0;    // Of the next state's cost to go, as far as it blurs the gain.
 
+  double multiplied = 0;  // What the rest of the noise adds to the cost to go in this step.
+
  private:
   Vector next_, costate_;
   Matrix factors_;
@@ -67,6 +69,7 @@ class MarginGauge {
  private:
   double steps_ = 0;
   double margin_ = 1;
+  double multiplied_share_ = 0;
   double evidence_ = 0;  // 1 / the variance of the margin.
 };
 

@@ -10,7 +10,7 @@ namespace {
 
 constexpr double kSurpriseMemory = 200;
 // A squared error beyond this many variances is an outlier.
-constexpr double kOutlier = 36;
+constexpr double kGrossError = 36;
 // The error model sees a gross outlier as this many variances: a few change little, but if more
 // than a fifth of all steps are outliers, the noise grows until they no longer are.
 constexpr double kOutlierCharge = 5;
@@ -79,8 +79,8 @@ double PlantModel::Weigh(const Evaluation& at) {
     const double surprise = residual_(i) * residual_(i) / (noise + at.model_variance(i));
     // While the noise is as unsure as the mean, no one step may settle a weight on its own.
     precision_(i) = 1 / (noise + at.model_variance(i) / 2);
-    if (surprise > kOutlier) {
-      const double trust = (kOutlier / surprise) * (kOutlier / surprise);
+    if (surprise > kGrossError) {
+      const double trust = (kGrossError / surprise) * (kGrossError / surprise);
       precision_(i) *= trust;
       residual_(i) *= std::sqrt(std::max(trust, kOutlierCharge / surprise));
     }

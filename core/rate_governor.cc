@@ -41,18 +41,21 @@ void Augment(MatrixView jacobian, Eigen::Ref<Matrix> augmented) {
 }
 
 void Augment(const LocalError& error, LocalError& augmented) {
-  for (Index k = 0; k < error.terms(); ++k) Augment(error.jacobian(k), augmented.jacobian(k));
+  augmented.jacobians.setZero();
+  for (Index k = 0; k < std::min(error.terms(), augmented.terms()); ++k)
+    Augment(error.jacobian(k), augmented.jacobian(k));
 }
 
 }  // namespace
 
-RateGovernor::Rung::Rung(Problem posed, const LocalModel& shape)
-    : problem(std::move(posed)), regulator(problem, shape.noise.terms(), shape.ignorance.terms()) {
+RateGovernor::Rung::Rung(Problem posed)
+    : problem(std::move(posed)),
+      regulator(problem, problem.actions() + kMostStateNoiseTerms, problem.actions()) {
   const Index m = problem.actions();
   regulator.model().jacobian.bottomRightCorner(m, 2 * m) = Matrix::Identity(m, m).replicate(1, 2);
 }
 
-RateGovernor::RateGovernor(const Problem& problem, Regulator& regulator)
+RateGovernor::RateGovernor(const Problem& problem)
     : problem_(problem),
       prediction_(problem.states()),
       offset_(problem.states() + problem.actions()),
@@ -60,8 +63,7 @@ RateGovernor::RateGovernor(const Problem& problem, Regulator& regulator)
       slope_(offset_.size(), offset_.size()),
       spread_(offset_.size(), problem.actions()),
       cholesky_(offset_.size()) {
-  for (int rung = 0; rung < kRungs; ++rung)
-    rungs_.emplace_back(Augment(problem), regulator.model());
+  for (int rung = 0; rung < kRungs; ++rung) rungs_.emplace_back(Augment(problem));
 }
 
 void RateGovernor::Rehearse(Regulator& regulator) {

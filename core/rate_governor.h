@@ -21,8 +21,7 @@ namespace wary {
 // Keeps a reference to the Problem. Not thread-safe. Allocates only on construction.
 class RateGovernor {
  public:
-  // `regulator` gives the shape of the model.
-  RateGovernor(const Problem& problem, Regulator& regulator);
+  explicit RateGovernor(const Problem& problem);
 
   // Adapts one rung to the regulator's model.
   void Rehearse(Regulator& regulator);
@@ -35,7 +34,7 @@ class RateGovernor {
 
  private:
   struct Rung {
-    Rung(Problem posed, const LocalModel& shape);
+    explicit Rung(Problem posed);
     void Transfer(Archive& archive);
 
     Problem problem;

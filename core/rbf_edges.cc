@@ -2,12 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 namespace wary {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 // A share of the range, wide enough for readings in single precision.
 constexpr double kExactly = 2e-7;
 
@@ -29,8 +27,8 @@ void RbfEdges::FindStops() {
     const double min = problem_.state_min(i);
     const double max = problem_.state_max(i);
     const double slack = kExactly * (max - min);
-    floor_(i) = touched_min_(i) > 0 && lowest_(i) > min - slack ? min : -kInfinity;
-    ceiling_(i) = touched_max_(i) > 0 && highest_(i) < max + slack ? max : kInfinity;
+    floor_(i) = touched_min_(i) > 0 && lowest_(i) > min - slack ? min : -HUGE_VAL;
+    ceiling_(i) = touched_max_(i) > 0 && highest_(i) < max + slack ? max : HUGE_VAL;
   }
 }
 

@@ -37,7 +37,7 @@ constexpr double kNoNoise = 0.015;
 constexpr double kLevelling = 0.02;
 // A unit whose step mostly ends in its own cell moves up to 1 / (1 − this) times as far.
 constexpr double kLargestEcho = 0.9;
-constexpr double kLargestValue = 1e100;
+constexpr double kLargestCost = 1e100;
 
 // The nearest positive semidefinite matrix, so that Theorem 2 seeks a minimum.
 Square Convex(const Square& slope) {
@@ -302,7 +302,7 @@ class GridPlanner final : public RbfPlanner {
       Try();
     }
     actor.action = best_;
-    if (!(std::abs(outcome_.cost) < kLargestValue) || !actor.gain.allFinite()) return;
+    if (!(std::abs(outcome_.cost) < kLargestCost) || !actor.gain.allFinite()) return;
     backup_.Teach(Law(unit), Miss(unit));
     const Point costate = ToPoint(backup_.CriticTarget().costate);
     const double value = outcome_.cost + backup_.ActorErrorCost() - level;

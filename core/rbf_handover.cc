@@ -15,11 +15,11 @@ namespace {
 // may count for much: it could be a spike.
 constexpr double kConvincingEarly = 12;
 constexpr double kConvincingPerState = 3;
-constexpr double kLargestScore = 2;
+constexpr double kLargestLead = 2;
 // Past this age the bar rises, or chance alone would clear it in a long log.
 constexpr double kLongRun = 2000;
 // Steps before the nonlinear critic is worth asking, and before the two error models are compared.
-constexpr std::int64_t kYouth = 50;
+constexpr std::int64_t kFirstVerdict = 50;
 constexpr std::int64_t kNoiseYouth = 200;
 
 class Handover final : public Learner {
@@ -52,7 +52,7 @@ class Handover final : public Learner {
   // Episodes that still end once the plant is known call for a critic that can foresee the end.
   void LearnTerminal(VectorView state) override {
     nonlinear_->LearnTerminal(state);
-    handed_over_ = handed_over_ || age_ > kYouth;
+    handed_over_ = handed_over_ || age_ > kFirstVerdict;
   }
 
   void Rehearse(VectorView state) override {
@@ -84,7 +84,7 @@ class Handover final : public Learner {
 
   void Decide(VectorView state, VectorView lower, VectorView upper, Decision& decision) override {
     Leader().Decide(state, lower, upper, decision);
-    if (handed_over_ || age_ < kYouth || Outside(state)) return;
+    if (handed_over_ || age_ < kFirstVerdict || Outside(state)) return;
     const auto action = decision.action.array();
     if ((action <= problem_.action_min.array() || action >= problem_.action_max.array()).any()) {
       nonlinear_->Decide(state, lower, upper, decision);
@@ -140,7 +140,7 @@ class Handover final : public Learner {
                std::pow(next(i) - by_nonlinear_.mean(i), 2) / nonlinear +
                std::log(linear / nonlinear);
     }
-    return std::isnan(score) ? 0 : Clamp(score / 2, -kLargestScore, kLargestScore);
+    return std::isnan(score) ? 0 : Clamp(score / 2, -kLargestLead, kLargestLead);
   }
 
   const Problem& problem_;

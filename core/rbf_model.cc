@@ -33,7 +33,7 @@ constexpr double kBlur = 4e-4;
 // A step is news if the model's doubt was this share of its predicted variance.
 constexpr double kNews = 0.2;
 constexpr double kNoveltyFade = 0.99;
-constexpr double kLeastEffort = 0.1;
+constexpr double kLeastFitEffort = 0.1;
 constexpr Index kErrorRowsPerStep = 40;
 
 Index MaxUnits(const Problem& problem) { return problem.states() <= 2 ? 48 : 96; }
@@ -126,7 +126,7 @@ void RbfModel::Polish() {
 }
 
 void RbfModel::RefitNetworks() {
-  credit_ = std::min(credit_, 0.0) + std::max(novelty_, kLeastEffort) * RefitBudget(problem_);
+  credit_ = std::min(credit_, 0.0) + std::max(novelty_, kLeastFitEffort) * RefitBudget(problem_);
   for (Index refits = 0; refits < 2 * problem_.states() && credit_ > 0; ++refits) {
     RefitNetwork(next_network_);
     const Index columns = 1 + inputs_.size() + networks_[next_network_].units();

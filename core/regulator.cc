@@ -8,7 +8,7 @@ namespace {
 
 // With γ = 1 the critic of a plant that cannot be stabilised grows without end.
 constexpr double kCriticBound = 1e9;
-constexpr double kSettled = 1e-4;
+constexpr double kSettledChange = 1e-4;
 constexpr Index kRememberedMisses = 2;
 // The actor's error may cost this share of the states' cost. More would destabilise a young loop.
 constexpr double kLargestErrorShare = 0.01;
@@ -129,7 +129,7 @@ bool Regulator::Rehearse(int most_rounds, double patience) {
     if (!target_.slope.allFinite()) return false;
     if (!(target_.costate.lpNorm<1>() < kCriticBound * kCriticBound)) target_.costate.setZero();
     settled = (target_.slope - critic_.slope).squaredNorm() <
-              kSettled * kSettled * critic_.slope.squaredNorm();
+              kSettledChange * kSettledChange * critic_.slope.squaredNorm();
     critic_.costate = target_.costate;
     critic_.slope = target_.slope;
   }
@@ -140,7 +140,7 @@ bool Regulator::Rehearse(int most_rounds, double patience) {
                 (effect.dot(next_.slope.lazyProduct(effect)) + 1e-100);
   }
   if (problem_.method == Method::kProbabilistic) RecordMiss();
-  steady_state_.Solve(model_, targets_, actor_.gain, 1 - patience);
+  steady_state_.Solve(model_, targets_, actor_.gain, doubt_, 1 - patience);
   return settled;
 }
 

@@ -33,6 +33,8 @@ class Regulator {
   const LocalCritic& critic() const { return critic_; }
   const Matrix& gain() const { return actor_.gain; }
   const Matrix& curvature() const { return curvature_; }
+  // Each action's ignorance over its effect, both priced by the critic.
+  const Vector& doubt() const { return doubt_; }
   double patience() const { return patience_; }
   // How many rounds one step can pay for: fewer for a larger plant.
   int affordable_rounds() const {
@@ -74,7 +76,7 @@ class Regulator {
   LocalActor actor_;
   Matrix noise_slope_;  // H, or under a delay what noise costs until the actor can answer it.
   Matrix curvature_;    // ∂²C/∂u²
-  Vector doubt_;        // Each action's ignorance over its effect.
+  Vector doubt_;
   bool bounded_ = false;
   double patience_ = 1;
   MarginGauge margin_;

@@ -4,7 +4,6 @@
 #include <Eigen/LU>
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <optional>
 #include <string_view>
 #include <utility>
@@ -16,8 +15,6 @@
 
 namespace wary {
 namespace {
-
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 absl::Status CheckMatrix(std::string_view name, MatrixView matrix, Index rows, Index columns) {
   if (matrix.rows() != rows || matrix.cols() != columns) {
@@ -147,7 +144,7 @@ absl::StatusOr<Matrix> FindStabilisingGain(const LinearPlant& plant, RiccatiOpti
   const QuadraticCost cost = {Matrix::Identity(n, n),
                               Vector(0.01 * effect.cwiseMax(1e-100)).asDiagonal()};
   Matrix gain = Matrix::Zero(m, n);
-  double least = kInfinity;
+  double least = HUGE_VAL;
   double slack = 0.1;
   for (int round = 0; round < 200 && slack > 1e-10; ++round) {
     options.discount = 1;
@@ -203,7 +200,7 @@ absl::StatusOr<RiccatiSolution> SolveRiccati(const LinearPlant& plant, const Qua
   // Howard's policy iteration. It converges quadratically, so a small change that does not shrink
   // is rounding.
   RiccatiSolution solution = improve(*cost_to_go);
-  double previous = kInfinity;
+  double previous = HUGE_VAL;
   for (int round = 0; round < 100; ++round) {
     cost_to_go = EvaluateGain(plant, cost, solution.gain, options);
     if (!cost_to_go) break;
@@ -228,13 +225,13 @@ absl::StatusOr<Matrix> CostToGo(const LinearPlant& plant, const QuadraticCost& c
 double StationaryCost(const LinearPlant& plant, const QuadraticCost& cost, MatrixView gain) {
   const absl::StatusOr<Matrix> cost_to_go = CostToGo(plant, cost, gain);
   const Index n = plant.a.rows();
-  if (!cost_to_go.ok() || !CheckMatrix("", plant.additive_covariance, n, n).ok()) return kInfinity;
+  if (!cost_to_go.ok() || !CheckMatrix("", plant.additive_covariance, n, n).ok()) return HUGE_VAL;
   return cost_to_go->cwiseProduct(plant.additive_covariance).sum();
 }
 
 double SecondMomentGrowth(const LinearPlant& plant, MatrixView gain) {
   if (!CheckPlant(plant).ok() || !CheckMatrix("", gain, plant.b.cols(), plant.a.rows()).ok()) {
-    return kInfinity;
+    return HUGE_VAL;
   }
   return CloseLoop(plant, gain, {}).Growth();
 }

@@ -10,9 +10,12 @@ namespace {
 // The share of its weight that an action with a learned free value still pays. It only chooses
 // among steady actions that hold the setpoint equally well.
 constexpr double kTieBreak = 1e-7;
+// It pays all of its weight once its effect is within about two deviations of nothing.
+constexpr double kDoubtPrice = 500;
+constexpr double kLongestSettlingTime = 100;  // In steps.
 // How much stiffer than the rest of the cost a limit is.
 constexpr double kLimitFirmness = 1e6;
-constexpr double kFarthest = 1e9;
+constexpr double kFarthestRest = 1e9;
 // The share of each error that the disturbance takes in, once the plant has long been at rest.
 constexpr double kSlowestTracking = 0.02;
 
@@ -23,6 +26,7 @@ SteadyState::SteadyState(const Problem& problem)
       point_(problem.states() + problem.actions()),
       pressure_(Vector::Zero(problem.actions())),
       disturbance_(Vector::Zero(problem.states())),
+      present_(disturbance_),
       cost_(point_.size()),
       loop_(problem.states(), problem.states()),
       sources_(problem.states(), problem.actions() + 1),
@@ -30,6 +34,8 @@ SteadyState::SteadyState(const Problem& problem)
       weighted_(family_),
       normal_(problem.actions(), problem.actions()),
       deviation_(point_.size()),
+      from_present_(problem.states()),
+      response_(problem.states()),
       slope_(point_.size()),
       choice_(problem.actions()),
       candidate_(point_.size()),
@@ -37,10 +43,10 @@ SteadyState::SteadyState(const Problem& problem)
       firmness_(problem.actions()),
       lu_(problem.states()),
       cholesky_(problem.actions()) {
-  point_ << problem.setpoint, problem.free_action;
+  Restart();
 }
 
-void SteadyState::ExpandCost(const LocalModel& model, const Targets& targets) {
+void SteadyState::ExpandCost(const LocalModel& model, const Targets& targets, const Vector& doubt) {
   const Index n = problem_.states();
   const Index m = problem_.actions();
   cost_.hessian.setZero();
@@ -52,7 +58,9 @@ void SteadyState::ExpandCost(const LocalModel& model, const Targets& targets) {
     holds_setpoint = true;
     cost_.hessian.row(n + j).setZero();
     cost_.hessian.col(n + j).setZero();
-    cost_.hessian(n + j, n + j) = 2 * kTieBreak * problem_.action_cost(j, j);
+    cost_.hessian(n + j, n + j) = 2 *
+                                  std::fmin(kTieBreak + kDoubtPrice * std::pow(doubt(j), 3), 1.0) *
+                                  problem_.action_cost(j, j);
   }
   deviation_ << model.point.head(n) - problem_.setpoint, model.point.tail(m) - problem_.free_action;
   problem_.Wrap(deviation_.head(n));
@@ -67,8 +75,27 @@ void SteadyState::ExpandCost(const LocalModel& model, const Targets& targets) {
   cost_.hessian += targets.noise_cost().hessian;
 }
 
+// A costless state that the closed loop would take too long to settle is drawn toward where
+// it is now. At rest that changes nothing.
+void SteadyState::AnchorWanderers(const LocalModel& model) {
+  const Index n = problem_.states();
+  from_present_ = model.point.head(n) - present_;
+  problem_.Wrap(from_present_);
+  bool anchored = false;
+  for (Index i = 0; i < n; ++i) {
+    if (problem_.state_cost(i, i) > 0) continue;
+    response_ = lu_.solve(Vector::Unit(n, i));
+    const double leak = 1 / kLongestSettlingTime - 1 / std::abs(response_(i));
+    if (!(leak > 0)) continue;
+    anchored = true;
+    loop_(i, i) += leak;
+    sources_(i, problem_.actions()) -= leak * from_present_(i);
+  }
+  if (anchored) lu_.compute(loop_);
+}
+
 void SteadyState::Solve(const LocalModel& model, const Targets& targets, const Matrix& gain,
-                        double leak) {
+                        const Vector& doubt, double leak) {
   const Index n = problem_.states();
   const Index m = problem_.actions();
   const auto b = model.jacobian.rightCols(m);
@@ -77,11 +104,12 @@ void SteadyState::Solve(const LocalModel& model, const Targets& targets, const M
   // well posed for plants that integrate.
   loop_.noalias() = -model.jacobian.leftCols(n) - b.lazyProduct(gain);
   loop_.diagonal().array() += 1 + leak + 1e-9;
-  ExpandCost(model, targets);
+  ExpandCost(model, targets, doubt);
   sources_ << b, model.mean + disturbance_ - model.point.head(n);
   sources_.col(m) -=
       leak * (problem_.state_cost.diagonal().array() > 0).select(deviation_.head(n), 0);
   lu_.compute(loop_);
+  if (followed_) AnchorWanderers(model);
   family_.topRows(n) = lu_.solve(sources_);
   family_.bottomRows(m).noalias() = gain.lazyProduct(family_.topRows(n));
   family_.bottomLeftCorner(m, m).diagonal().array() += 1;
@@ -109,7 +137,7 @@ void SteadyState::Solve(const LocalModel& model, const Targets& targets, const M
     cost_.hessian(n + j, n + j) += firmness_(j);
     cost_.gradient(n + j) += firmness_(j) * (model.point(n + j) - held_at_(j));
   }
-  if (!(candidate_.lpNorm<1>() < kFarthest)) return;
+  if (!(candidate_.lpNorm<1>() < kFarthestRest)) return;
   point_ = candidate_;
   pressure_ = firmness_.cwiseProduct(held_at_ - point_.tail(m));
 }
@@ -125,6 +153,8 @@ void SteadyState::Transfer(Archive& archive) {
   archive.Array("point", point_);
   archive.Array("pressure", pressure_);
   archive.Array("disturbance", disturbance_);
+  archive.Array("present", present_);
+  archive.Count("followed", followed_, true);
   archive.Number("quiet_steps", quiet_steps_);
 }
 

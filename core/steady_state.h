@@ -38,7 +38,18 @@ class SteadyState {
   // at 1.
   // `leak` pretends that the state is also drawn to the setpoint by this share per step, which
   // keeps a young model's errors from adding up to a distant steady state.
-  void Solve(const LocalModel& model, const Targets& targets, const Matrix& gain, double leak);
+  // An action whose `doubt` (ignorance over effect) is high is not relied on to hold the setpoint.
+  void Solve(const LocalModel& model, const Targets& targets, const Matrix& gain,
+             const Vector& doubt, double leak);
+
+  // Says where the plant is. A state without a cost that does not settle, such as a distance
+  // travelled or the weather, is taken to stay near there.
+  void Follow(const Vector& state) {
+    present_ = state;
+    followed_ = true;
+  }
+  // Starts again from the setpoint and the free action.
+  void Restart() { point_ << problem_.setpoint, problem_.free_action; }
 
   // Takes in the next state minus its prediction, with `trust` from 0 to 1. Until Unsettle() is
   // first called this does nothing: the model's own constant is then the better estimate.
@@ -49,15 +60,17 @@ class SteadyState {
   void Transfer(Archive& archive);
 
  private:
-  void ExpandCost(const LocalModel& model, const Targets& targets);
+  void AnchorWanderers(const LocalModel& model);
+  void ExpandCost(const LocalModel& model, const Targets& targets, const Vector& doubt);
 
   const Problem& problem_;
-  Vector point_, pressure_, disturbance_;
+  Vector point_, pressure_, disturbance_, present_;
+  bool followed_ = false;
   double quiet_steps_ = -1;
 
   Expansion cost_;
   Matrix loop_, sources_, family_, weighted_, normal_;
-  Vector deviation_, slope_, choice_, candidate_, held_at_, firmness_;
+  Vector deviation_, from_present_, response_, slope_, choice_, candidate_, held_at_, firmness_;
   Eigen::PartialPivLU<Matrix> lu_;
   Eigen::LLT<Matrix> cholesky_;
 };

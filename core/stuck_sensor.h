@@ -19,8 +19,10 @@ class StuckSensor {
         run_(Vector::Zero(states)),
         chance_(Vector::Ones(states)) {}
 
-  // Returns whether any sensor is stuck.
-  bool Observe(const Vector& previous, const Vector& reading) {
+  // Returns whether any sensor is stuck. A state that stays put for long while others move is taken
+  // to be truly constant, so that learning goes on: soon, if its weight is 0.
+  bool Observe(const Vector& previous, const Vector& reading, const Matrix& state_cost) {
+    const bool others_move = reading != previous;
     bool stuck = false;
     for (Index i = 0; i < reading.size(); ++i) {
       const bool repeated = reading(i) == previous(i);
@@ -28,7 +30,9 @@ class StuckSensor {
       chance_(i) = repeated ? std::max(chance_(i) * habit, 1e-100) : 1;
       run_(i) = repeated ? run_(i) + 1 : 0;
       // The start of every run counts toward the habit, so a coarse sensor soon stops alarming.
-      const bool unlikely = chance_(i) < kUnlikely;
+      const bool accepted =
+          others_move && run_(i) > (state_cost(i, i) > 0 ? kLongestStuck : kLongestCostless);
+      const bool unlikely = chance_(i) < kUnlikely && !accepted;
       stuck = stuck || unlikely;
       if (unlikely && run_(i) > kCountedRepeats) continue;
       repeats_(i) = std::max(kKeep * repeats_(i), 1e-6) + (repeated ? 1 : 0);
@@ -47,6 +51,8 @@ class StuckSensor {
  private:
   static constexpr double kUnlikely = 1e-4;
   static constexpr double kCountedRepeats = 5;
+  static constexpr double kLongestStuck = 500;
+  static constexpr double kLongestCostless = 20;
   static constexpr double kKeep = 0.998;
 
   Vector repeats_, readings_;

@@ -12,6 +12,7 @@ constexpr double kIgnorant = 0.3;
 constexpr double kInformed = 0.1;
 // The share of the way from a bound to the setpoint at which the fallback hands back.
 constexpr double kHandBack = 0.2;
+constexpr double kFallbackTrimRate = 0.02;
 constexpr double kTakeoverFade = 0.85;
 
 }  // namespace
@@ -73,7 +74,8 @@ void Supervisor::Advance(bool fell_back, double ignorance, VectorView steady_act
   initial_share_ =
       std::max(std::min((ignorance - kInformed) / (kIgnorant - kInformed), initial_share_), 0.0);
   takeover_ = takeover_ > 1e-3 ? takeover_ * kTakeoverFade : 0;
-  if (ignorance < kInformed && !fell_back) trim_ = steady_action;
+  // Under the fallback the trim moves slowly, but it must move, or a load would keep it there.
+  if (ignorance < kInformed) trim_ += (fell_back ? kFallbackTrimRate : 1) * (steady_action - trim_);
 }
 
 void Supervisor::TakeOver(const Vector& last_action, const Vector& decided) {

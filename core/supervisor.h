@@ -30,6 +30,9 @@ class Supervisor {
   // The gain that Steer() gives, if the learned one is `gain`.
   Matrix Blend(const Matrix& gain) const;
 
+  // Starts the trim again from the free action.
+  void Restart() { trim_ = problem_.free_action; }
+
   // Moves on one step. `ignorance` is Monitor's; `steady_action` is trusted once that is low.
   void Advance(bool fell_back, double ignorance, VectorView steady_action);
 

@@ -9,19 +9,18 @@
 namespace wary {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 // Any finite reading is answered, but as if it were at most this many scales out.
 constexpr double kFarthestReading = 1e60;
 
 double Finite(double value) {
-  constexpr double kLargest = std::numeric_limits<double>::max();
-  return std::isnan(value) ? kLargest : Clamp(value, -kLargest, kLargest);
+  constexpr double kLargestDouble = std::numeric_limits<double>::max();
+  return std::isnan(value) ? kLargestDouble : Clamp(value, -kLargestDouble, kLargestDouble);
 }
 
 double RestOf(const Signal& signal) {
   if (signal.target) return *signal.target;
-  const double min = signal.min.value_or(-kInfinity);
-  const double max = signal.max.value_or(kInfinity);
+  const double min = signal.min.value_or(-HUGE_VAL);
+  const double max = signal.max.value_or(HUGE_VAL);
   if (min < 0 && 0 < max) return 0;
   return signal.min && signal.max ? (min + max) / 2 : Clamp(0.0, min, max);
 }
@@ -90,7 +89,9 @@ std::vector<double> MapToUser(MatrixView scaled, const Axes& to, const Axes& fro
 }
 
 Units::Units(const Config& resolved)
-    : states(AxesOf(resolved.states)), actions(AxesOf(resolved.actions)) {}
+    : states(AxesOf(resolved.states)),
+      actions(AxesOf(resolved.actions)),
+      rest(Vector::Zero(actions.scale.size())) {}
 
 void Units::Pose(const Config& resolved, Problem& problem) {
   problem.state_cost = CostOf(resolved.states, resolved.state_cost, states);
@@ -103,22 +104,22 @@ void Units::Pose(const Config& resolved, Problem& problem) {
   problem.method = resolved.method;
 
   problem.setpoint = Position(resolved.states, states, &Signal::target, 0);
-  problem.state_min = Position(resolved.states, states, &Signal::min, -kInfinity);
-  problem.state_max = Position(resolved.states, states, &Signal::max, kInfinity);
+  problem.state_min = Position(resolved.states, states, &Signal::min, -HUGE_VAL);
+  problem.state_max = Position(resolved.states, states, &Signal::max, HUGE_VAL);
   problem.period = Gather(resolved.states, [](const Signal& s) {
     return s.periodic ? (s.max.value_or(0) - s.min.value_or(0)) / s.scale.value_or(1) : 0;
   });
 
-  problem.action_min = Position(resolved.actions, actions, &Signal::min, -kInfinity);
-  problem.action_max = Position(resolved.actions, actions, &Signal::max, kInfinity);
+  problem.action_min = Position(resolved.actions, actions, &Signal::min, -HUGE_VAL);
+  problem.action_max = Position(resolved.actions, actions, &Signal::max, HUGE_VAL);
   problem.action_rate = Gather(resolved.actions, [](const Signal& s) {
-    return s.max_rate.value_or(kInfinity) / s.scale.value_or(1);
+    return s.max_rate.value_or(HUGE_VAL) / s.scale.value_or(1);
   });
   problem.free_action = Position(resolved.actions, actions, &Signal::target, 0);
   problem.learn_free_action.clear();
   for (Index j = 0; j < problem.actions(); ++j) {
     problem.learn_free_action.push_back(!resolved.actions[j].target);
-    if (problem.learn_free_action[j]) problem.free_action(j) = 0;
+    if (problem.learn_free_action[j]) problem.free_action(j) = rest(j);
   }
 }
 

@@ -36,6 +36,7 @@ struct Units {
   void Pose(const Config& resolved, Problem& problem);
 
   Axes states, actions;
+  Vector rest;           // Where each action without a target is first taken to hold the plant.
   double cost_unit = 1;  // The user's cost for a Problem cost of 1.
 };
 

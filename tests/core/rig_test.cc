@@ -259,6 +259,7 @@ TEST_P(Rig, SpikesTeachNothingAndSoonMoveNothing) {
 TEST_P(Rig, AStuckSensorIsReportedAndTeachesNothing) {
   Loop loop(Spring());
   loop.Run(500);
+  const double before = loop.CostRatio();
   const double stuck = loop.simulation.state()(0);
   for (int step = 0; step < 100; ++step) {
     const Answer& answer = loop.Ask({.state = std::vector{stuck, loop.simulation.state()(1)}});
@@ -267,7 +268,7 @@ TEST_P(Rig, AStuckSensorIsReportedAndTeachesNothing) {
   }
   loop.Run(5);
   EXPECT_EQ(loop.answer().data_fault, DataFault::kNone);
-  EXPECT_LT(loop.CostRatio(), 1.05);
+  EXPECT_LT(loop.CostRatio(), 1.03 * before);
 }
 
 TEST_P(Rig, AStateThatNeverVariesDoesNoHarm) {
@@ -287,6 +288,54 @@ TEST_P(Rig, AStateThatNeverVariesDoesNoHarm) {
     EXPECT_TRUE(Unflatten(report.gain, 1, 3).leftCols(2).isApprox(OptimalGain(loop.plant), 0.25));
     EXPECT_NEAR(controller->Evaluate(std::vector{0.0, 0.0, value}, {})->action[0], 0, 0.05);
   }
+}
+
+// Cruise control, which also reports the distance travelled.
+TEST_P(Rig, AStateWithoutACostMayWanderForEver) {
+  Config config = {.states = {{.min = -10, .max = 10, .target = 2},
+                              {.scale = 1, .min = -1e4, .max = 1e4, .weight = 0}},
+                   .actions = {{}},
+                   .approximator = GetParam()};
+  config.states[0].scale = 1;
+  const auto controller = Controller::Create(config).value();
+  std::mt19937_64 random(6);
+  std::vector<double> state = {0, 0};
+  double error = 0;
+  for (int step = 0; step < 1500; ++step) {
+    ASSERT_TRUE(controller->Step({.state = state}).ok());
+    state[1] += 0.1 * state[0];
+    state[0] = 0.9 * state[0] + 0.5 * controller->answer().action[0] +
+               0.05 * std::normal_distribution()(random);
+    if (step >= 500) error += (state[0] - 2) / 1000;
+  }
+  EXPECT_NEAR(error, 0, 0.02);
+}
+
+TEST_P(Rig, AnActuatorThatDoesNothingIsNotWoundUp) {
+  Plant plant = Servo();
+  plant.mean = [](const Vector& x, const Vector&) -> Vector { return 0.8 * x.array() + 0.05; };
+  Loop loop(plant);
+  loop.Run(1500);
+  EXPECT_LT(std::abs(loop.answer().action[0]), 3);
+  EXPECT_NE(loop.answer().condition, Condition::kNominal);
+}
+
+TEST_P(Rig, StartsFromTheActionThatWasBeingApplied) {
+  Plant plant = Servo();
+  plant.config.actions[0].min = 0;
+  plant.config.actions[0].max = 100;
+  const Loop loop(plant);
+  EXPECT_NEAR(
+      loop.Ask({.state = std::vector{0.0, 0.0}, .applied_action = std::vector{5.0}}).action[0], 5,
+      0.3);
+}
+
+TEST_P(Rig, ASpikeInTheVeryFirstReadingIsForgotten) {
+  Loop loop(Spring());
+  loop.simulation.Step(loop.Ask({.state = std::vector{5.0, 0.0}}).action);
+  loop.Run(1000);
+  EXPECT_LT(loop.CostRatio(), 1.15);
+  EXPECT_EQ(loop.controller->MakeReport().plant_changes, 0);
 }
 
 TEST_P(Rig, CopesWithMeasurementNoiseAndACoarseSensor) {
