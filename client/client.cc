@@ -245,6 +245,13 @@ absl::StatusOr<v1::StepResponse> Client::Step(const v1::StepRequest& request) co
   return connection_->Call(&Stub::Step, request);
 }
 
+absl::Status Client::StepBatch(const v1::StepBatchRequest& request,
+                               v1::StepBatchResponse& response) const {
+  grpc::ClientContext context;
+  connection_->Prepare(context, connection_->timeout);
+  return connection_->Explain(connection_->stub->StepBatch(&context, request, &response), request);
+}
+
 absl::StatusOr<v1::EvaluateResponse> Client::Evaluate(const v1::EvaluateRequest& request) const {
   return connection_->Call(&Stub::Evaluate, request);
 }

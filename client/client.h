@@ -60,6 +60,10 @@ class Client {
   absl::Status DeleteSession(const std::string& id) const;
 
   absl::StatusOr<v1::StepResponse> Step(const v1::StepRequest& request) const;
+  // A step's refusal is left in its result's `error`. Pass the same response each time, and its
+  // storage is reused.
+  absl::Status StepBatch(const v1::StepBatchRequest& request,
+                         v1::StepBatchResponse& response) const;
   absl::StatusOr<v1::EvaluateResponse> Evaluate(const v1::EvaluateRequest& request) const;
   // With wait_for_server, a server that is down is waited for until the first Send()'s deadline.
   std::unique_ptr<Stream> OpenStream(bool wait_for_server = false) const;

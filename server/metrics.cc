@@ -101,11 +101,11 @@ absl::StatusOr<int> Metrics::Expose(const std::string& address) {
   return exposer_->GetListeningPorts().front();
 }
 
-void Metrics::CountStep(Clock::duration latency) {
+void Metrics::CountSteps(std::int64_t count, Clock::duration latency) {
   const auto bucket =
       std::ranges::lower_bound(kLatencyBounds, Seconds(latency)) - kLatencyBounds.begin();
-  steps_[bucket].fetch_add(1, std::memory_order_relaxed);
-  latency_sum_.fetch_add(latency.count(), std::memory_order_relaxed);
+  steps_[bucket].fetch_add(count, std::memory_order_relaxed);
+  latency_sum_.fetch_add(count * latency.count(), std::memory_order_relaxed);
 }
 
 void Metrics::CountRefusal(const char* method, const absl::Status& refusal) {

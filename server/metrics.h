@@ -26,7 +26,7 @@ class Metrics {
   // Starts serving http://address/metrics, and returns the port.
   absl::StatusOr<int> Expose(const std::string& address);
 
-  void CountStep(Clock::duration latency);
+  void CountSteps(std::int64_t count, Clock::duration latency);
   void CountRefusal(const char* method, const absl::Status& refusal);
   std::atomic<int>& open_streams() { return open_streams_; }
 

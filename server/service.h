@@ -1,5 +1,5 @@
-// The handlers of ControllerService. Step and Control are served by StepServer; the calls here may
-// block, and each gets a thread from gRPC.
+// The handlers of ControllerService. Step, Control and StepBatch are served by StepServer; the
+// calls here may block, and each gets a thread from gRPC.
 
 #ifndef WARY_SERVER_SERVICE_H_
 #define WARY_SERVER_SERVICE_H_
@@ -12,10 +12,12 @@
 
 namespace wary {
 
-// Control is raw, so that a request that cannot be parsed is refused like any other.
+// Control is raw, so that a request that cannot be parsed is refused like any other. StepBatch is,
+// so that a worker parses it.
 class Service final
     : public v1::ControllerService::WithRawMethod_Control<
-          v1::ControllerService::WithAsyncMethod_Step<v1::ControllerService::Service>> {
+          v1::ControllerService::WithRawMethod_StepBatch<
+              v1::ControllerService::WithAsyncMethod_Step<v1::ControllerService::Service>>> {
  public:
   Service(SessionTable& table, const Access& access, Metrics& metrics)
       : table_(table),

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "absl/strings/str_format.h"
 #include "core/status_macros.h"
 #include "proto/convert.h"
 #include "proto/transport.h"
@@ -10,7 +11,14 @@
 namespace wary {
 namespace {
 
-unsigned Cores() { return std::max(2U, std::thread::hardware_concurrency()); }
+// Together these keep a reply under 10 MB, and under gRPC's usual 4 MiB without covariances.
+constexpr int kMaxBatchSteps = 1024;
+constexpr int kMaxBatchCovariances = 64;
+
+unsigned Cores() {
+  static const unsigned cores = std::max(2U, std::thread::hardware_concurrency());
+  return cores;
+}
 
 }  // namespace
 
@@ -29,6 +37,16 @@ class StepServer::Call {
   virtual void Proceed(bool ok) = 0;
 
  protected:
+  StepServer& server_;
+  grpc::ServerCompletionQueue* const queue_;
+  grpc::ServerContext context_;
+};
+
+// A call that takes one step at a time.
+class StepServer::StepCall : public Call {
+ protected:
+  using Call::Call;
+
   // Steps with request_, calls Reply(), and then learns while the plant moves.
   void Answer(const char* method, const std::shared_ptr<Slot>& slot, Claim* claim) {
     const auto attempt = [this, method, slot, claim, arrival = Clock::now()](bool may_wait) {
@@ -38,7 +56,7 @@ class StepServer::Call {
         Refuse(method, *status);
         return true;
       }
-      server_.metrics_.CountStep(Clock::now() - arrival);
+      server_.metrics_.CountSteps(1, Clock::now() - arrival);
       WorkerPool& workers = server_.workers_;
       Reply(*status);  // The call may be gone after this.
       if (!slot->CatchUp(may_wait)) workers.Post([slot] { slot->CatchUp(true); });
@@ -55,16 +73,13 @@ class StepServer::Call {
   // Sends response_, or the refusal.
   virtual void Reply(const absl::Status& status) = 0;
 
-  StepServer& server_;
-  grpc::ServerCompletionQueue* const queue_;
-  grpc::ServerContext context_;
   v1::StepRequest request_;
   v1::StepResponse response_;
 };
 
-class StepServer::UnaryCall final : public Call {
+class StepServer::UnaryCall final : public StepCall {
  public:
-  UnaryCall(StepServer& server, grpc::ServerCompletionQueue* queue) : Call(server, queue) {
+  UnaryCall(StepServer& server, grpc::ServerCompletionQueue* queue) : StepCall(server, queue) {
     server.service_.RequestStep(&context_, &request_, &responder_, queue, queue, this);
   }
 
@@ -73,9 +88,12 @@ class StepServer::UnaryCall final : public Call {
       delete this;
       return;
     }
-    new UnaryCall(server_, queue_);
-    if (const absl::Status status = FindSlot(); !status.ok()) return Refuse("Step", status);
-    Answer("Step", slot_, nullptr);
+    if (const absl::Status status = FindSlot(); status.ok()) {
+      Answer("Step", slot_, nullptr);
+    } else {
+      Refuse("Step", status);
+    }
+    new UnaryCall(server_, queue_);  // Last, so that the reply does not wait for it.
   }
 
  private:
@@ -95,9 +113,9 @@ class StepServer::UnaryCall final : public Call {
   bool replied_ = false;
 };
 
-class StepServer::StreamCall final : public Call {
+class StepServer::StreamCall final : public StepCall {
  public:
-  StreamCall(StepServer& server, grpc::ServerCompletionQueue* queue) : Call(server, queue) {
+  StreamCall(StepServer& server, grpc::ServerCompletionQueue* queue) : StepCall(server, queue) {
     server.service_.RequestControl(&context_, &stream_, queue, queue, this);
   }
   ~StreamCall() override {
@@ -132,9 +150,7 @@ class StepServer::StreamCall final : public Call {
   void Accept() {
     new StreamCall(server_, queue_);
     number_ = ++server_.streams_opened_;
-    const bool room = ++server_.metrics_.open_streams() <= server_.max_streams_;
-    absl::Status status = server_.access_.Authorize(context_);
-    if (status.ok() && !room) status = TooManyStreams(server_.max_streams_);
+    const absl::Status status = server_.Admit(context_);
     if (status.ok()) return Read();
     server_.metrics_.CountRefusal(kMethod, status);
     Finish(status);
@@ -190,6 +206,122 @@ class StepServer::StreamCall final : public Call {
   std::size_t prune_size_ = kMinPruneSize;
 };
 
+// The steps are dealt by session into lanes, one for each core. The last lane to finish replies.
+class StepServer::BatchCall final : public Call {
+ public:
+  BatchCall(StepServer& server, grpc::ServerCompletionQueue* queue) : Call(server, queue) {
+    server.service_.RequestStepBatch(&context_, &bytes_, &responder_, queue, queue, this);
+  }
+  ~BatchCall() override {
+    if (arrived_) --server_.metrics_.open_streams();
+  }
+
+  void Proceed(bool ok) override {
+    if (!ok || arrived_) {
+      delete this;
+      return;
+    }
+    arrived_ = true;
+    arrival_ = Clock::now();
+    if (const absl::Status status = server_.Admit(context_); status.ok()) {
+      server_.batch_workers_.Post([this] { Deal(); });
+    } else {
+      Refuse(status);
+    }
+    new BatchCall(server_, queue_);
+  }
+
+ private:
+  static constexpr const char* kMethod = "StepBatch";
+
+  static google::protobuf::ArenaOptions Blocks() {
+    google::protobuf::ArenaOptions options;
+    options.start_block_size = options.max_block_size = std::size_t{32} << 10;
+    return options;
+  }
+
+  absl::Status Parse() {
+    if (!grpc::SerializationTraits<v1::StepBatchRequest>::Deserialize(&bytes_, &request_).ok()) {
+      return absl::InvalidArgumentError("the message is not a valid StepBatchRequest");
+    }
+    if (request_.steps_size() > kMaxBatchSteps) {
+      return absl::InvalidArgumentError(
+          absl::StrFormat("steps has %d entries, but a batch takes at most %d",
+                          request_.steps_size(), kMaxBatchSteps));
+    }
+    const auto full = std::ranges::count_if(request_.steps(), &v1::StepRequest::full_covariances);
+    if (full <= kMaxBatchCovariances) return absl::OkStatus();
+    return absl::InvalidArgumentError(
+        absl::StrFormat("%d steps ask for full_covariances, but in a batch at most %d may", full,
+                        kMaxBatchCovariances));
+  }
+
+  void Deal() {
+    if (const absl::Status status = Parse(); !status.ok()) return Refuse(status);
+    lanes_.resize(std::clamp<std::size_t>(request_.steps_size(), 1, Cores()));
+    for (int i = 0; i < request_.steps_size(); ++i) {
+      lanes_[std::hash<std::string>()(request_.steps(i).session_id()) % lanes_.size()].push_back(i);
+      response_.add_results();
+    }
+    running_ = lanes_.size();
+    for (std::size_t lane = 1; lane < lanes_.size(); ++lane) {
+      server_.batch_workers_.Post([this, lane] { Run(lanes_[lane]); });
+    }
+    Run(lanes_[0]);
+  }
+
+  void Run(const std::vector<int>& lane) {
+    std::vector<std::shared_ptr<Slot>> stepped;
+    stepped.reserve(lane.size());
+    for (const int i : lane) {
+      v1::StepResponse& result = *response_.mutable_results(i);
+      const absl::Status status = Step(request_.steps(i), result, stepped);
+      if (status.ok()) continue;
+      server_.metrics_.CountRefusal(kMethod, status);
+      Fill(status, request_.steps(i), result);
+    }
+    answered_ += std::ssize(stepped);
+    if (--running_ == 0) Reply();
+    // The call may be gone by now.
+    for (const auto& slot : stepped) slot->CatchUp(true);
+  }
+
+  absl::Status Step(const v1::StepRequest& request, v1::StepResponse& result,
+                    std::vector<std::shared_ptr<Slot>>& stepped) {
+    if (server_.stopping_) return absl::UnavailableError("the server is stopping");
+    WARY_ASSIGN_OR_RETURN(auto slot, server_.table_.Find(request.session_id()));
+    WARY_RETURN_IF_ERROR(slot->Step(request, nullptr, true, result).value_or(absl::OkStatus()));
+    stepped.push_back(std::move(slot));
+    return absl::OkStatus();
+  }
+
+  void Reply() {
+    bool owned = false;
+    bytes_.Clear();
+    grpc::SerializationTraits<v1::StepBatchResponse>::Serialize(response_, &bytes_, &owned);
+    server_.metrics_.CountSteps(answered_, Clock::now() - arrival_);
+    responder_.Finish(bytes_, grpc::Status::OK, this);
+  }
+
+  void Refuse(const absl::Status& refusal) {
+    server_.metrics_.CountRefusal(kMethod, refusal);
+    responder_.FinishWithError(ToGrpc(refusal), this);
+  }
+
+  grpc::ServerAsyncResponseWriter<grpc::ByteBuffer> responder_{&context_};
+  grpc::ByteBuffer bytes_;
+  bool arrived_ = false;
+  Clock::time_point arrival_;
+  google::protobuf::Arena arena_{Blocks()};
+  v1::StepBatchRequest& request_ =
+      *google::protobuf::Arena::CreateMessage<v1::StepBatchRequest>(&arena_);
+  v1::StepBatchResponse& response_ =
+      *google::protobuf::Arena::CreateMessage<v1::StepBatchResponse>(&arena_);
+  std::vector<std::vector<int>> lanes_;
+  std::atomic<std::size_t> running_ = 0;
+  std::atomic<std::int64_t> answered_ = 0;
+};
+
 // Workers outnumber the cores, so that the kernel shares time between heavy sessions and none
 // waits for another's whole step.
 StepServer::StepServer(Service& service, SessionTable& table, const Access& access,
@@ -199,14 +331,22 @@ StepServer::StepServer(Service& service, SessionTable& table, const Access& acce
       access_(access),
       metrics_(metrics),
       max_streams_(max_streams),
-      workers_(4 * Cores()) {
+      workers_(4 * Cores()),
+      batch_workers_(4 * Cores()) {
   for (unsigned i = 0; i < Cores() / 2; ++i) queues_.push_back(builder.AddCompletionQueue());
+}
+
+absl::Status StepServer::Admit(const grpc::ServerContext& context) {
+  const bool room = ++metrics_.open_streams() <= max_streams_;
+  WARY_RETURN_IF_ERROR(access_.Authorize(context));
+  return room ? absl::OkStatus() : TooManyStreams(max_streams_);
 }
 
 void StepServer::Start() {
   for (const auto& queue : queues_) {
     new UnaryCall(*this, queue.get());
     new StreamCall(*this, queue.get());
+    new BatchCall(*this, queue.get());
     pollers_.emplace_back([&queue] {
       void* tag = nullptr;
       for (bool ok = false; queue->Next(&tag, &ok);) static_cast<Call*>(tag)->Proceed(ok);
@@ -215,6 +355,7 @@ void StepServer::Start() {
 }
 
 void StepServer::Stop() {
+  stopping_ = true;
   for (int calls = calls_; calls != 0; calls = calls_) calls_.wait(calls);
   for (const auto& queue : queues_) queue->Shutdown();
 }

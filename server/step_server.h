@@ -1,6 +1,6 @@
-// Serves Step and Control on completion queues, so that a stream costs no thread and a client that
-// never reads holds up only itself. A brief step is answered on the queue's own thread; one that
-// may be slow goes to a worker.
+// Serves Step, Control and StepBatch on completion queues, so that a stream costs no thread and a
+// client that never reads holds up only itself. A brief step is answered on the queue's own thread;
+// one that may be slow goes to a worker, and so does every batch.
 
 #ifndef WARY_SERVER_STEP_SERVER_H_
 #define WARY_SERVER_STEP_SERVER_H_
@@ -30,8 +30,13 @@ class StepServer {
 
  private:
   class Call;
+  class StepCall;
   class UnaryCall;
   class StreamCall;
+  class BatchCall;
+
+  // Authorises a call that counts toward --max_streams. The caller lowers the count in any case.
+  absl::Status Admit(const grpc::ServerContext& context);
 
   Service& service_;
   SessionTable& table_;
@@ -40,10 +45,12 @@ class StepServer {
   const int max_streams_;
 
   std::atomic<int> calls_ = 0;
+  std::atomic<bool> stopping_ = false;
   std::atomic<std::uint64_t> streams_opened_ = 0;
   std::vector<std::unique_ptr<grpc::ServerCompletionQueue>> queues_;
   std::vector<std::jthread> pollers_;
   WorkerPool workers_;
+  WorkerPool batch_workers_;  // Apart, so that no single step queues behind a batch.
 };
 
 }  // namespace wary

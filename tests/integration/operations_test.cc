@@ -104,7 +104,7 @@ TEST(Access, EveryRpcRefusesAMissingOrWrongToken) {
   ServerProcess server({"--token_file=" + token_file});
   ASSERT_THAT(server.Start(), IsOk());
   const auto& service = *v1::StepRequest::descriptor()->file()->service(0);
-  ASSERT_GE(service.method_count(), 14);
+  ASSERT_GE(service.method_count(), 15);
   const std::string right = absl::StrCat("Bearer ", kToken);
   for (int i = 0; i < service.method_count(); ++i) {
     const std::string method =

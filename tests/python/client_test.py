@@ -43,12 +43,28 @@ def test_learns_a_gain_near_the_riccati_optimum(client, plant):
         (wary.Session, "Session"),
         (wary.SessionSummary, "SessionSummary"),
         (wary.Signal, "Signal"),
+        (wary.StepRequest, "StepRequest"),
         (wary.StepResponse, "StepResponse"),
     ],
 )
 def test_a_record_has_the_fields_of_its_message(record, message):
     fields = set(MESSAGES[f"wary.v1.{message}"].DESCRIPTOR.fields_by_name) - {"error"}
     assert {field.name for field in dataclasses.fields(record)} == fields
+
+
+def test_a_batch_answers_or_refuses_each_step(client, plant):
+    client.clone_session("plant", "twin")
+    first, missing, bad = client.step_batch(
+        [
+            wary.StepRequest("plant", 1, np.array([[1], [2]]), setpoint=[0.5, 0]),
+            wary.StepRequest("absent", 1, [1, 2]),
+            wary.StepRequest("plant", 2, [1, np.nan]),
+        ]
+    )
+    alone = client.attach("twin", deadline=60).step([1, 2], setpoint=[0.5, 0]).reply
+    assert_array_equal(first.action, alone.action)
+    assert (missing.code, bad.code) == (StatusCode.NOT_FOUND, StatusCode.INVALID_ARGUMENT)
+    assert client.step_batch([]) == []
 
 
 def test_has_the_version_of_the_server():

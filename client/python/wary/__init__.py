@@ -12,6 +12,7 @@ from wary.records import (
     SessionSummary,
     Signal,
     SignalChange,
+    StepRequest,
     StepResponse,
 )
 
@@ -28,5 +29,6 @@ __all__ = [
     "SessionSummary",
     "Signal",
     "SignalChange",
+    "StepRequest",
     "StepResponse",
 ]

@@ -8,10 +8,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 from google.protobuf.descriptor import EnumDescriptor
+from grpc import StatusCode
 from numpy.typing import ArrayLike
 
 from wary import records
 from wary._api import Message
+from wary.errors import Error
 
 Record = TypeVar("Record")
 
@@ -31,6 +33,8 @@ _MATRICES = {
     "state_cost": "nn",
     "state_matrix": "nn",
 }
+_VECTORS = {"applied_action", "setpoint", "state"}
+_CODES = {code.value[0]: code for code in StatusCode}
 _RECORDS = {"SessionConfig": records.Config, **vars(records)}
 
 
@@ -64,6 +68,8 @@ def write(message: Message, values: Mapping[str, Any], size: Size) -> Message:
         try:
             if name in _MATRICES:
                 getattr(message, name).extend(_row_major(value, size.shape(name)))
+            elif name in _VECTORS:
+                getattr(message, name).extend(vector(value))
             elif field.enum_type:
                 setattr(message, name, _enum_number(field.enum_type, value))
             elif not field.message_type:
@@ -86,6 +92,10 @@ def read(kind: Callable[..., Record], message: Message, size: Size) -> Record:
 
 def read_session(message: Message) -> records.Session:
     return read(records.Session, message, Size.of(message.config))
+
+
+def read_refusal(reply: Message) -> Error | None:
+    return Error(_CODES[reply.error.code], reply.error.message) if reply.HasField("error") else None
 
 
 def read_step(message: Message) -> records.StepResponse:

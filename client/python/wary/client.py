@@ -14,7 +14,16 @@ from wary._convert import Size
 from wary._credentials import File
 from wary.control_loop import ControlLoop
 from wary.errors import Error
-from wary.records import Config, Evaluation, Mode, Session, SessionSummary, SignalChange
+from wary.records import (
+    Config,
+    Evaluation,
+    Mode,
+    Session,
+    SessionSummary,
+    SignalChange,
+    StepRequest,
+    StepResponse,
+)
 
 _SERVING = b"\x08\x01"  # A grpc.health.v1.HealthCheckResponse with that status.
 _NO_MATRICES = Size(0, 0)
@@ -113,6 +122,12 @@ class Client:
                 action's max_rate. None: hold the last command.
         """
         return ControlLoop(self._connection, self.get_session(session_id), deadline, safe_action)
+
+    def step_batch(self, steps: Sequence[StepRequest]) -> list[StepResponse | Error]:
+        """Takes up to 1,024 steps of any sessions, and returns each one's reply or refusal."""
+        request = _convert.write(_request("StepBatch"), {"steps": steps}, _NO_MATRICES)
+        results = self._connection.call("StepBatch", request).results
+        return [_convert.read_refusal(result) or _convert.read_step(result) for result in results]
 
     def evaluate(
         self,

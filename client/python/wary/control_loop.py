@@ -19,7 +19,6 @@ from wary.errors import Error
 from wary.records import Array, Session, StepResponse
 
 _LOG = logging.getLogger("wary")
-_CODES = {code.value[0]: code for code in StatusCode}
 _RETRY_PAUSE = 0.005
 _StepRequest = MESSAGES["wary.v1.StepRequest"]
 
@@ -169,9 +168,7 @@ class ControlLoop:
         except BaseException:  # After Ctrl-C, the late reply must not answer the next step.
             self.close()
             raise
-        if reply.HasField("error"):
-            return Error(_CODES[reply.error.code], reply.error.message)
-        return reply
+        return _convert.read_refusal(reply) or reply
 
     def _with_reminders(self, request: Message) -> Message:
         reminded = _StepRequest()

@@ -141,6 +141,21 @@ class _Answer:
 
 
 @dataclass(frozen=True, eq=False)
+class StepRequest:
+    """One step of a batch. The caller numbers each session's steps, from 1."""
+
+    session_id: str
+    sequence: int
+    state: ArrayLike
+    _: KW_ONLY
+    applied_action: ArrayLike | None = None
+    setpoint: ArrayLike | None = None
+    episode_start: bool = False
+    terminal: bool = False
+    full_covariances: bool = False
+
+
+@dataclass(frozen=True, eq=False)
 class StepResponse(_Answer):
     """An action, and the next state expected after it."""
 
