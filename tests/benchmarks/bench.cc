@@ -1,8 +1,10 @@
 #include "tests/benchmarks/bench.h"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cmath>
+#include <numeric>
 #include <thread>
 #include <utility>
 
@@ -33,6 +35,10 @@ double Quantile(std::vector<double> values, double share) {
   const double high = values[static_cast<std::size_t>(std::ceil(place))];
   const double weight = place - std::floor(place);
   return low == high ? low : (1 - weight) * low + weight * high;
+}
+
+double Mean(const std::vector<double>& values) {
+  return std::reduce(values.begin(), values.end()) / static_cast<double>(values.size());
 }
 
 bool Bench::Selected(const std::string& subject) const {
@@ -112,6 +118,55 @@ void Bench::MeasureAlone(const std::string& subject, int seeds, const std::vecto
   const int jobs = std::exchange(options_.jobs, 1);
   Measure(subject, seeds, figures, experiment);
   options_.jobs = jobs;
+}
+
+void Bench::StartComparisons(const std::string& title) {
+  *out_ << "\n### " << title << "\n\n"
+        << "| Case | Baseline | Mean | p50 | p99 | p99.9 | Target |\n"
+        << "|---|---|---|---|---|---|---|\n";
+}
+
+void Bench::Compare(const std::string& subject, const std::string& baseline, const Race& race,
+                    const std::vector<Bound>& bounds) {
+  struct Column {
+    const char* name;
+    double share;
+    std::size_t least_values;
+  };
+  constexpr auto kColumns = std::to_array<Column>(
+      {{"mean", 0, 1}, {"p50", 0.5, 5}, {"p99", 0.99, 100}, {"p99.9", 0.999, 1000}});
+  const auto rounded = [](double value) {
+    return value < 100 ? absl::StrFormat("%.3g", value) : absl::StrFormat("%.0f", value);
+  };
+  std::vector<std::string> cells = {subject, baseline};
+  std::vector<double> ratios;
+  for (const Column& column : kColumns) {
+    const auto statistic = [&](const std::vector<double>& values) {
+      return column.share == 0 ? Mean(values) : Quantile(values, column.share);
+    };
+    const double ours = statistic(race.ours);
+    const double theirs = statistic(race.baseline);
+    ratios.push_back(ours / theirs);
+    cells.push_back(race.ours.size() < column.least_values
+                        ? ""
+                        : absl::StrFormat("%s / %s = %s", rounded(ours), rounded(theirs),
+                                          rounded(ratios.back())));
+  }
+  std::vector<std::string> verdicts;
+  for (const Bound& bound : bounds) {
+    const auto column = static_cast<std::size_t>(bound.statistic);
+    const bool pass = ratios[column] <= bound.ratio;
+    if (!pass && !bound.aim) ++missed_targets_;
+    verdicts.push_back(absl::StrFormat("%s%s ≤ %.3g: %s", bound.aim ? "aim: " : "",
+                                       kColumns[column].name, bound.ratio,
+                                       pass ? "pass" : "**miss**"));
+  }
+  cells.push_back(absl::StrJoin(verdicts, "; "));
+  *out_ << "| " << absl::StrJoin(cells, " | ") << " |\n" << std::flush;
+}
+
+void Bench::Skip(const std::string& subject, const std::string& reason) {
+  *out_ << "| " << subject << " | Not run: " << reason << " | | | | | |\n" << std::flush;
 }
 
 }  // namespace wary::bench

@@ -39,12 +39,28 @@ struct Sample {
   double value = 0;
 };
 
+// Wary's values beside a baseline's from the same run. Neither may be empty.
+struct Race {
+  std::vector<double> ours;
+  std::vector<double> baseline;
+};
+
+enum class Statistic : std::uint8_t { kMean, kP50, kP99, kP999 };
+
+// The most that a statistic of Wary's may be, as a multiple of the baseline's.
+struct Bound {
+  Statistic statistic;
+  double ratio;
+  bool aim = false;
+};
+
 struct BenchOptions {
   int seeds = 0;  // 0: each experiment's own number.
   std::uint64_t first_seed = 1;
   int jobs = 1;
   std::string only;  // Runs only the subjects that contain this text.
   bool every_seed = false;
+  std::string python = "python3";
 };
 
 class Bench {
@@ -71,6 +87,12 @@ class Bench {
   void MeasureAlone(const std::string& subject, int seeds, const std::vector<Figure>& figures,
                     const Experiment& experiment);
 
+  // A table of ratios, and its rows. A percentile is printed only where the values resolve it.
+  void StartComparisons(const std::string& title);
+  void Compare(const std::string& subject, const std::string& baseline, const Race& race,
+               const std::vector<Bound>& bounds = {});
+  void Skip(const std::string& subject, const std::string& reason);
+
  private:
   BenchOptions options_;
   std::ostream* out_;
@@ -79,6 +101,7 @@ class Bench {
 
 // Interpolates between the sorted values, which must not be empty.
 double Quantile(std::vector<double> values, double share);
+double Mean(const std::vector<double>& values);
 
 }  // namespace wary::bench
 

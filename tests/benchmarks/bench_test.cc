@@ -30,5 +30,16 @@ TEST(BenchTest, TheWorstSeedIsTheFarthestFromTheIdealOnEitherSide) {
   EXPECT_THAT(out.str(), ::testing::HasSubstr("| 95 | 93 (2) | 95 ± 1: **miss** (2 of 3)"));
 }
 
+TEST(BenchTest, AComparisonJudgesRatiosAndOmitsPercentilesThatItCannotResolve) {
+  std::ostringstream out;
+  Bench bench({}, out);
+  bench.Compare("step", "echo", {{1, 2, 3, 4, 990}, {2}},
+                {{Statistic::kP50, 1.5}, {Statistic::kMean, 1.5}, {Statistic::kP50, 1, true}});
+  EXPECT_EQ(out.str(),
+            "| step | echo | 200 / 2 = 100 | 3 / 2 = 1.5 |  |  | p50 ≤ 1.5: pass; "
+            "mean ≤ 1.5: **miss**; aim: p50 ≤ 1: **miss** |\n");
+  EXPECT_EQ(bench.missed_targets(), 1);
+}
+
 }  // namespace
 }  // namespace wary::bench

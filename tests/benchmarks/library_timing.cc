@@ -1,28 +1,24 @@
-// Time per step beside a baseline that takes turns with it, so that both meet the same machine.
+// The core alone: its step against its age, its size and the usual alternatives, and its Riccati
+// solver.
 
-#include <chrono>
-#include <memory>
-#include <string>
-#include <vector>
+#include <algorithm>
+#include <cmath>
+#include <fstream>
+#include <iomanip>
+#include <map>
 
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "core/riccati.h"
-#include "proto/convert.h"
-#include "tests/benchmarks/suites.h"
+#include "tests/benchmarks/timing.h"
 #include "tests/benchmarks/trial.h"
-#include "tests/support/server_process.h"
 
 namespace wary::bench {
 namespace {
 
-constexpr int kTurnSteps = 100;
-
-template <typename Work>
-double Microseconds(Work work) {
-  const auto start = std::chrono::steady_clock::now();
-  work();
-  return std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start)
-      .count();
-}
+constexpr int kTurnSteps = 20;
+constexpr int kYoungSteps = 2000;
+constexpr const char* kBaseline = "C++ least squares + Riccati";
 
 // The usual adaptive regulator: recursive least squares, then a noise-free Riccati solve.
 class LeastSquaresRegulator {
@@ -35,17 +31,20 @@ class LeastSquaresRegulator {
         covariance_(100 * Matrix::Identity(n_ + m_, n_ + m_)),
         input_(n_ + m_) {}
 
-  void Step(const Vector& state, const Vector& action, const Vector& next) {
+  void Learn(const Vector& state, const Vector& action, const Vector& next) {
     input_ << state, action;
     spread_.noalias() = covariance_ * input_;
     step_ = spread_ / (1 + input_.dot(spread_));
     error_.noalias() = next - weights_ * input_;
     weights_.noalias() += error_ * step_.transpose();
     covariance_.noalias() -= spread_ * step_.transpose();
+  }
+
+  void Act(const Vector& state) {
     model_.a = weights_.leftCols(n_);
     model_.b = weights_.rightCols(m_);
     if (const auto solution = SolveRiccati(model_, cost_); solution.ok()) {
-      action_.noalias() = solution->gain * next;
+      action_.noalias() = solution->gain * state;
     }
   }
 
@@ -57,97 +56,151 @@ class LeastSquaresRegulator {
   LinearPlant model_;
 };
 
-// Mean microseconds per step, the library's and the baseline's on the same data.
-std::vector<double> TimeLibrary(const Plant& plant, std::uint64_t seed) {
-  constexpr int kSteps = 2000;
+struct Run {
+  const char* plant;
+  int steps;
+  int mature;  // The step by which the store of steps is full.
+  int stride;  // The baseline learns from every turn, but acts and is timed in one of this many.
+  bool judged;
+};
+
+// Each step's time, with its CatchUp(). The baseline's is NaN where it was not timed.
+Race TimeSteps(const Plant& plant, const Run& run) {
   const std::unique_ptr<Controller> controller = Require(Controller::Create(plant.config));
   LeastSquaresRegulator regulator(plant.config);
-  Simulation simulation(plant, seed);
-  double ours = 0;
-  double baseline = 0;
-  while (simulation.steps() < kSteps) {
-    std::vector<Vector> states = {simulation.state()};
-    std::vector<Vector> actions;
+  Simulation simulation(plant, 1);
+  Race race;
+  std::vector<Vector> states(kTurnSteps + 1);
+  std::vector<Vector> actions(kTurnSteps);
+  for (int turn = 0; turn < run.steps / kTurnSteps; ++turn) {
+    states[0] = simulation.state();
     for (int i = 0; i < kTurnSteps; ++i) {
       const Observation observation = simulation.Observe();
-      absl::Status status;
-      ours += Microseconds([&] { status = controller->Step(observation); });
-      if (!status.ok()) return {kFailed, kFailed, kFailed};
+      race.ours.push_back(Microseconds([&] {
+        Require(controller->Step(observation));
+        controller->CatchUp();
+      }));
       simulation.Step(controller->answer().action);
-      actions.push_back(ToVector(controller->answer().action));
-      states.push_back(simulation.state());
+      actions[i] = ToVector(controller->answer().action);
+      states[i + 1] = simulation.state();
     }
-    baseline += Microseconds([&] {
-      for (int i = 0; i < kTurnSteps; ++i) regulator.Step(states[i], actions[i], states[i + 1]);
-    });
+    // Never the first turns, in which a large model is too poor to solve quickly.
+    const bool timed = (turn + 1) % run.stride == 0;
+    for (int i = 0; i < kTurnSteps; ++i) {
+      const double time = Microseconds([&] {
+        regulator.Learn(states[i], actions[i], states[i + 1]);
+        if (timed) regulator.Act(states[i + 1]);
+      });
+      race.baseline.push_back(timed ? time : NAN);
+    }
   }
-  return {ours / kSteps, baseline / kSteps, ours / baseline};
+  return race;
 }
 
-// Round trips to the server, and of the same requests to the echo.
-std::vector<double> TimeRoundTrips(const Plant& plant, std::uint64_t seed, const Client& server,
-                                   const Client& echo, bool unary) {
-  v1::StepRequest request;
-  request.set_session_id(Require(server.CreateSession("", ToProto(plant.config))).session_id());
-  const std::unique_ptr<Stream> server_stream = server.OpenStream();
-  const std::unique_ptr<Stream> echo_stream = echo.OpenStream();
-  Simulation simulation(plant, seed);
-  absl::StatusOr<v1::StepResponse> reply;
-  std::vector<double> ours;
-  std::vector<double> baseline;
-  while (simulation.steps() < 4000) {
-    for (int i = 0; i < kTurnSteps; ++i) {
-      request.set_sequence(request.sequence() + 1);
-      request.set_episode_start(simulation.Observe().episode_start);
-      Assign(simulation.Observe().state, request.mutable_state());
-      ours.push_back(Microseconds(
-          [&] { reply = unary ? server.Step(request) : server_stream->Step(request); }));
-      if (absl::IsInvalidArgument(reply.status())) return std::vector(4, kFailed);
-      simulation.Step(View(Require(reply).action()));
-    }
-    for (int i = 0; i < kTurnSteps; ++i) {
-      baseline.push_back(
-          Microseconds([&] { reply = unary ? echo.Step(request) : echo_stream->Step(request); }));
-      Require(reply.status());
-    }
+Race Between(const Race& race, int first, int last) {
+  Race part = {{race.ours.begin() + first, race.ours.begin() + last},
+               {race.baseline.begin() + first, race.baseline.begin() + last}};
+  std::erase_if(part.baseline, [](double time) { return std::isnan(time); });
+  return part;
+}
+
+std::string Steps(const std::string& subject, int first, int last) {
+  return absl::StrFormat("%s, steps %d–%d", subject, first + 1, last);
+}
+
+void CompareAges(Bench& bench, const std::string& subject, const Run& run, const Race& race) {
+  std::vector<Bound> bounds;
+  if (run.judged) bounds.push_back({Statistic::kMean, 0.5});
+  for (const auto& [first, last] :
+       {std::pair{0, kYoungSteps}, {0, run.steps}, {run.mature, run.steps}}) {
+    bench.Compare(Steps(subject, first, last), kBaseline, Between(race, first, last), bounds);
   }
-  Require(server.DeleteSession(request.session_id()));
-  const auto ratio = [&](double share) {
-    return Quantile(ours, share) / Quantile(baseline, share);
-  };
-  return {Quantile(ours, 0.5), Quantile(baseline, 0.5), ratio(0.5), ratio(0.99)};
+}
+
+// What is asked of the 4×2 step alone.
+void CompareFourByTwo(Bench& bench, const std::string& subject, const Run& run, const Race& race) {
+  const int span = run.steps / 10;
+  bench.Compare(Steps(subject, run.steps - span, run.steps),
+                Steps("Itself", run.mature, run.mature + span),
+                {Between(race, run.steps - span, run.steps).ours,
+                 Between(race, run.mature, run.mature + span).ours},
+                {{Statistic::kMean, 1.1}});
+  bench.Compare(Steps(subject, 0, run.steps), "The aim", {{Mean(race.ours)}, {2}},
+                {{Statistic::kMean, 1, /*aim=*/true}});
+  const auto lines = RunPython(bench, subject + ", against SciPy", {"scipy"});
+  if (lines.empty()) return;
+  for (const int last : {kYoungSteps, run.steps}) {
+    bench.Compare(Steps(subject, 0, last), "NumPy least squares + SciPy Riccati",
+                  {Between(race, 0, last).ours, lines[0]}, {{Statistic::kMean, 1.0 / 50}});
+  }
+}
+
+void TimeLinear(Bench& bench) {
+  struct Smaller {
+    const char* plant = nullptr;
+    double states = 0, young = 0, mature = 0;
+  } smaller;
+  for (const Run& run : {Run{"random-1x1", 200'000, 11'000, 5, false},
+                         {"random-4x2", 1'000'000, kMatureSteps, 10, true},
+                         {"random-12x6", 200'000, kMatureSteps, 20, true},
+                         {"random-32x16", 40'000, kMatureSteps, 20, true},
+                         {"random-64x32", 8000, 6400, 20, false}}) {
+    const std::string subject = absl::StrCat("Library, ", run.plant);
+    if (!bench.Selected(subject)) continue;
+    const Plant plant = TimedPlant(bench, run.plant);
+    const Race race = TimeSteps(plant, run);
+    CompareAges(bench, subject, run, race);
+    const Smaller now = {run.plant, static_cast<double>(plant.config.states.size()),
+                         Mean(Between(race, 0, kYoungSteps).ours),
+                         Mean(Between(race, run.mature, run.steps).ours)};
+    if (now.states == 4) CompareFourByTwo(bench, subject, run, race);
+    if (smaller.plant != nullptr) {
+      const double cube = std::pow(now.states / smaller.states, 3);
+      const std::string baseline = absl::StrFormat("%s × %.3g, the cube", smaller.plant, cube);
+      bench.Compare(subject + ", young", baseline, {{now.young}, {cube * smaller.young}},
+                    {{Statistic::kMean, 1}});
+      bench.Compare(subject + ", mature", baseline, {{now.mature}, {cube * smaller.mature}},
+                    {{Statistic::kMean, 1}});
+    }
+    smaller = now;
+  }
 }
 
 }  // namespace
 
-void StepTime(Bench& bench, Backend& /*backend*/) {
-  for (const std::string name : {"random-1x1", "random-4x2", "random-12x6", "random-32x16"}) {
-    if (!bench.Selected(name)) continue;
-    const Plant plant = Named(name, bench.options().first_seed);
-    bench.MeasureAlone(
-        name, 3,
-        {{"mean step, µs"}, {"least squares + Riccati, µs"}, {"ratio", {Aim(MedianAtMost(0.5))}}},
-        [&](std::uint64_t seed) { return TimeLibrary(plant, seed); });
+void TimeLibrary(Bench& bench) {
+  TimeLinear(bench);
+  for (const char* name : {"pendulum", "cart-pole-swing-up", "three-pendulums"}) {
+    const std::string subject = absl::StrCat("Library, RBF, ", name);
+    if (!bench.Selected(subject)) continue;
+    const Race race = TimeSteps(TimedPlant(bench, name), {name, kYoungSteps, 0, 5, false});
+    bench.Compare(Steps(subject, 0, kYoungSteps), kBaseline, Between(race, 0, kYoungSteps));
   }
 }
 
-void RoundTrip(Bench& bench, Backend& /*backend*/) {
-  ServerProcess server;
-  ServerProcess echo({}, "wary-echo");
-  Require(server.Start());
-  Require(echo.Start());
-  for (const std::string name : {"random-4x2", "random-12x6", "pendulum"}) {
-    for (const bool unary : {false, true}) {
-      bench.MeasureAlone(name + (unary ? ", unary" : ", stream"), 3,
-                         {{"p50, µs"},
-                          {"echo p50, µs"},
-                          {"p50 / echo's", {Aim(MedianAtMost(1.15))}},
-                          {"p99 / echo's", {Aim(MedianAtMost(1.5))}}},
-                         [&](std::uint64_t seed) {
-                           return TimeRoundTrips(Named(name, bench.options().first_seed), seed,
-                                                 server.Connect(), echo.Connect(), unary);
-                         });
+void TimeRiccati(Bench& bench) {
+  for (const std::string name : {"random-4x2", "random-12x6", "random-32x16"}) {
+    const std::string subject = "Riccati solve, noise-free " + name;
+    if (!bench.Selected(subject)) continue;
+    const Plant plant = TimedPlant(bench, name);
+    const LinearPlant linear = {plant.linear->a, plant.linear->b, {}, {}};
+    const QuadraticCost cost = CostOf(plant.config);
+    std::vector<double> ours(1000);
+    RiccatiSolution solution;
+    for (double& time : ours) {
+      time = Microseconds([&] { solution = Require(SolveRiccati(linear, cost)); });
     }
+    const TempDir directory;
+    std::vector<std::string> arguments = {"slicot"};
+    for (const Matrix& matrix : {linear.a, linear.b, cost.state, cost.action, solution.gain}) {
+      std::ofstream(arguments.emplace_back(directory / absl::StrCat(arguments.size())))
+          << std::setprecision(17) << matrix;
+    }
+    const auto lines = RunPython(bench, subject, arguments);
+    if (lines.empty()) continue;
+    const std::vector<Bound> bounds = {{Statistic::kP50, 1}, {Statistic::kP50, 0.5, /*aim=*/true}};
+    bench.Compare(subject, "python-control dlqr on SLICOT", {ours, lines[0]}, bounds);
+    bench.Compare(subject, "SLICOT SB02OD alone", {ours, lines[1]}, bounds);
   }
 }
 

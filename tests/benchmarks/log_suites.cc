@@ -7,7 +7,6 @@
 
 #include <Eigen/Cholesky>
 #include <chrono>
-#include <fstream>
 #include <string>
 #include <vector>
 
@@ -59,12 +58,7 @@ class Training {
 
   // Of the command and the server together.
   double PeakMegabytes() const {
-    std::ifstream status("/proc/" + std::to_string(server_.pid()) + "/status");
-    double kilobytes = kFailed;
-    for (std::string word; status >> word;) {
-      if (word == "VmHWM:") status >> kilobytes;
-    }
-    return (kilobytes + static_cast<double>(usage_.ru_maxrss)) / 1024;
+    return (server_.Kibibytes("VmHWM:") + static_cast<double>(usage_.ru_maxrss)) / 1024;
   }
 
   Matrix Gain() const {

@@ -19,6 +19,7 @@ struct Suite {
   const char* name;
   const char* title;
   void (*run)(Bench&, Backend&);
+  void (Bench::*start_table)(const std::string&) = &Bench::StartTable;
 };
 
 constexpr auto kSuites = std::to_array<Suite>({
@@ -38,8 +39,7 @@ constexpr auto kSuites = std::to_array<Suite>({
     {"setpoints", "Setpoint changes", Setpoints},
     {"bad-data", "5% of steps dropped and 1% of readings spiked", BadData},
     {"train", "Learning from logs", Train},
-    {"step-time", "Step time in the library", StepTime},
-    {"round-trip", "Round trips on loopback, with learning and storage on", RoundTrip},
+    {"speed", "Speed: Wary / baseline = ratio, in µs", Speed, &Bench::StartComparisons},
 });
 
 int Main(int argc, char** argv) {
@@ -65,13 +65,15 @@ int Main(int argc, char** argv) {
       ->check(CLI::Range(1, 256));
   app.add_flag("--every_seed", options.every_seed, "Print each seed's value after its row");
   app.add_flag("--library", library, "Call the controller in this process, not through a server");
+  app.add_option("--python", options.python, "The interpreter for the speed suite's Python rows")
+      ->capture_default_str();
   CLI11_PARSE(app, argc, argv);
 
   const std::unique_ptr<Backend> backend = library ? LibraryBackend() : GrpcBackend();
   Bench bench(options, std::cout);
   for (const Suite& suite : kSuites) {
     if (!chosen.empty() && std::ranges::find(chosen, suite.name) == chosen.end()) continue;
-    bench.StartTable(suite.title);
+    (bench.*suite.start_table)(suite.title);
     suite.run(bench, *backend);
   }
   std::cout << "\nTargets missed, aims apart: " << bench.missed_targets() << '\n';

@@ -1,27 +1,18 @@
-"""Times the Python client against a bare gRPC echo, and what a Python user would run instead.
+"""The Python rows of wary-bench's speed suite, which runs this script.
 
-Usage: python tests/benchmarks/python_baselines.py [BIN_DIRECTORY]
+Usage: python_baselines.py MEASUREMENT [ARGUMENT...]
 
-Needs the wary package, and wary-server and wary-echo in that directory (default: build/bin). Prints
-a Markdown table. A row whose library is not installed says so.
+Prints lines of times in microseconds. If a library is missing, prints its name and fails.
 """
 
-import contextlib
 import ctypes
 import queue
-import subprocess
 import sys
-import tempfile
 import time
-from pathlib import Path
+import timeit
 
-import grpc
 import numpy as np
 
-import wary
-from wary._api import MESSAGES, SERVICE
-
-BIN = Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).parents[2] / "build/bin"
 TURN = 100  # The contestants take turns of this many steps, so that they see the same machine.
 
 
@@ -39,18 +30,6 @@ class LinearPlant:
         self.state = self.a @ self.state + self.b @ action + noise
 
 
-@contextlib.contextmanager
-def serving(program):
-    """Gives the address and the process id."""
-    with tempfile.TemporaryDirectory() as data:
-        command = [BIN / program, "--listen=127.0.0.1:0", f"--data_dir={data}"]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
-            try:
-                yield server.stdout.readline().split()[-1].decode(), server.pid
-            finally:
-                server.kill()
-
-
 def cpu_seconds(pid):
     clock = ctypes.c_int()
     ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock))
@@ -59,6 +38,8 @@ def cpu_seconds(pid):
 
 def bare_stream(channel):
     """A step as a generated stub makes it, with no deadline and no arrays."""
+    from wary._api import MESSAGES, SERVICE
+
     request, response = MESSAGES["wary.v1.StepRequest"], MESSAGES["wary.v1.StepResponse"]
     control = channel.stream_stream(
         f"/{SERVICE}/Control", request.SerializeToString, response.FromString
@@ -95,17 +76,9 @@ def least_squares_and_riccati(n, m):
     return step
 
 
-def race(client, rival, steps):
-    """Returns the seconds of each of Wary's steps and of the rival's, at 4 states and 2 actions."""
-    signals = [wary.Signal(scale=0.1, weight=1)] * 4, [wary.Signal(scale=0.1, weight=0.1)] * 2
-    loop = client.attach(client.create_session(wary.Config(*signals)).session_id, deadline=60)
-
-    def ours(state):
-        command = loop.step(state)
-        assert not command.error, command.error
-        return command.action
-
-    runs = [(step, LinearPlant(4, 2), []) for step in (ours, rival)]
+def race(contestants, steps):
+    """Returns the seconds of each contestant's steps, on a plant of 4 states and 2 actions."""
+    runs = [(step, LinearPlant(4, 2), []) for step in contestants]
     for _ in range(steps // TURN):
         for step, plant, seconds in runs:
             for _ in range(TURN):
@@ -117,74 +90,75 @@ def race(client, rival, steps):
     return [seconds[TURN:] for _, _, seconds in runs]
 
 
-def round_trip(client, _pid):
-    with serving("wary-echo") as (address, _), grpc.insecure_channel(address) as channel:
-        times = race(client, bare_stream(channel), 20_000)
-    for percent in 50, 99, 99.9:
-        yield f"Step from Python, p{percent}", *np.percentile(times, percent, axis=1)
+def echo(server, _pid, echo_server):
+    import grpc
+
+    import wary
+
+    signals = [wary.Signal(scale=0.1, weight=1)] * 4, [wary.Signal(scale=0.1, weight=0.1)] * 2
+    with wary.Client(server) as client, grpc.insecure_channel(echo_server) as channel:
+        loop = client.attach(client.create_session(wary.Config(*signals)).session_id, deadline=60)
+
+        def ours(state):
+            command = loop.step(state)
+            assert not command.error, command.error
+            return command.action
+
+        return race([ours, bare_stream(channel)], 10_000)
 
 
-def scipy_step(client, _pid):
-    times = race(client, least_squares_and_riccati(4, 2), 2000)
-    yield "Step from Python, p50", *np.median(times, axis=1)
+def scipy():
+    return race([least_squares_and_riccati(4, 2)], 2000)
 
 
-def slicot_solve(_client, _pid):
+def slicot(*files):
+    """The files hold A, B, Q, R and Wary's gain, which SLICOT's must match."""
     import control
-    import slycot  # noqa: F401
+    import slycot
 
-    for n in 2, 4, 12, 32:
-        plant = LinearPlant(n, n // 2)
-        problem, seconds = (plant.a, plant.b, np.eye(n), 0.1 * np.eye(n // 2)), []
-        for _ in range(200):
-            start = time.perf_counter()
-            control.dlqr(*problem, method="slycot")
-            seconds.append(time.perf_counter() - start)
-        yield f"Riccati solve, {n} states, p50", None, np.median(seconds)
+    a, b, q, r, gain = (np.asfortranarray(np.loadtxt(file, ndmin=2)) for file in files)
+    np.testing.assert_allclose(-control.dlqr(a, b, q, r, method="slycot")[0], gain, atol=1e-8)
+    solvers = [
+        lambda: control.dlqr(a, b, q, r, method="slycot"),
+        lambda: slycot.sb02od(*b.shape, a, b, q, r, "D"),
+    ]
+    return [timeit.repeat(solve, repeat=500, number=1) for solve in solvers]
 
 
-def sac_step(client, pid):
+def sac(server, pid, _echo_server):
     import gymnasium
     import stable_baselines3
     import torch
 
-    from wary.gym import Plant
+    import wary.gym
 
-    steps = 600
-    states = [wary.Signal(weight=1), wary.Signal(weight=0.1)]
     env = gymnasium.make("Pendulum-v1")
-    plant = Plant(env, angles=[(0, 1)], states=states, actions=[wary.Signal(weight=0.001)])
-    start = cpu_seconds(pid)
-    plant.learn(client, client.create_session(plant.config).session_id, steps, seed=1)
-    ours = cpu_seconds(pid) - start
+    states = [wary.Signal(weight=1), wary.Signal(weight=0.1)]
+    plant = wary.gym.Plant(env, angles=[(0, 1)], states=states, actions=[wary.Signal(weight=0.001)])
+    steps, start = 2000, cpu_seconds(int(pid))
+    with wary.Client(server) as client:
+        plant.learn(client, client.create_session(plant.config).session_id, steps, seed=1)
+    ours = (cpu_seconds(int(pid)) - start) / steps
 
     torch.set_num_threads(1)
-    sac = stable_baselines3.SAC("MlpPolicy", env, seed=1, device="cpu")
-    sac.learn(sac.learning_starts + 10)
-    start = time.process_time()
-    sac.learn(steps, reset_num_timesteps=False)
-    yield "CPU per step on Pendulum-v1", ours / steps, (time.process_time() - start) / steps
+    agent = stable_baselines3.SAC("MlpPolicy", env, seed=1, device="cpu")
+    agent.learn(agent.learning_starts + 10)
+    steps, start = 500, time.process_time()
+    agent.learn(steps, reset_num_timesteps=False)
+    return [[ours], [(time.process_time() - start) / steps]]
 
 
-def main():
-    baselines = {
-        "Bare Python gRPC echo": round_trip,
-        "NumPy least squares + SciPy Riccati": scipy_step,
-        "python-control on SLICOT": slicot_solve,
-        "Stable-Baselines3 SAC": sac_step,
-    }
-    print("| Figure | Baseline | Wary, µs | Baseline, µs | Ratio |\n|---|---|---|---|---|")
-    with serving("wary-server") as (address, pid), wary.Client(address) as client:
-        for name, measure in baselines.items():
-            try:
-                for figure, ours, theirs in measure(client, pid):
-                    time_cell, ratio = (
-                        (f"{ours * 1e6:.0f}", f"{ours / theirs:.3g}") if ours else "--"
-                    )
-                    print(f"| {figure} | {name} | {time_cell} | {theirs * 1e6:.0f} | {ratio} |")
-            except ModuleNotFoundError as error:
-                print(f"| Not run: {error.name} is not installed | {name} | | | |")
+def main(name, *arguments):
+    measure = {"echo": echo, "scipy": scipy, "slicot": slicot, "sac": sac}[name]
+    try:
+        lines = measure(*arguments)
+    except ModuleNotFoundError as error:
+        print(f"{error.name} is not installed")
+        return 1
+    for seconds in lines:
+        print(*(1e6 * value for value in seconds))
+    return 0
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main(*sys.argv[1:]))

@@ -32,9 +32,8 @@ void Quiet(Bench& bench, Backend& backend);
 void Setpoints(Bench& bench, Backend& backend);
 void BadData(Bench& bench, Backend& backend);
 
-// speed_suites.cc. Each has one way of reaching the controller, and ignores the backend.
-void StepTime(Bench& bench, Backend& backend);
-void RoundTrip(Bench& bench, Backend& backend);
+// timing.cc. Each row has one way of reaching the controller, so it ignores the backend.
+void Speed(Bench& bench, Backend& backend);
 
 }  // namespace wary::bench
 

@@ -6,7 +6,9 @@
 #include <unistd.h>
 
 #include <array>
+#include <cmath>
 #include <cstdlib>
+#include <fstream>
 #include <system_error>
 
 #include "absl/strings/str_cat.h"
@@ -81,6 +83,15 @@ int ServerProcess::Stop(int signal) {
 Client ServerProcess::Connect(ClientOptions options) const {
   options.server = address_;
   return Client::Connect(options).value();
+}
+
+double ServerProcess::Kibibytes(const std::string& label) const {
+  std::ifstream status(absl::StrCat("/proc/", pid_, "/status"));
+  double size = NAN;
+  for (std::string word; status >> word;) {
+    if (word == label) status >> size;
+  }
+  return size;
 }
 
 std::string ServerProcess::Log() const {

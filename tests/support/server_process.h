@@ -52,6 +52,8 @@ class ServerProcess {
   const std::string& address() const { return address_; }
   std::string data_dir() const { return directory_ / "data"; }
   pid_t pid() const { return pid_; }
+  // A line of its /proc status, such as "VmRSS:".
+  double Kibibytes(const std::string& label) const;
   // Everything written to stderr so far.
   std::string Log() const;
 
