@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/strips.h"
+
 namespace wary {
 namespace {
 
@@ -75,12 +77,18 @@ std::optional<std::int64_t> ChangeDetector::WatchCorrelation(const Vector& error
   for (std::size_t w = 0; w < windows_.size(); ++w) {
     Window& window = windows_[w];
     const double keep = 1 - 1 / kMemories[w];
-    for (Index j = 0; j < features_.size(); ++j) {
-      window.score.col(j) = keep * window.score.col(j) + features_(j) * error_;
-      window.variance.col(j) =
-          keep * keep * window.variance.col(j) + features_(j) * features_(j) * error_variance_;
-    }
-    if ((window.score.square() > kScoreAlarm * window.variance + 1e-100).any()) {
+    const Index states = error_.size();
+    ForStrips(states, [=, count = features_.size(), features = features_.data(),
+                       score = window.score.data(), variance = window.variance.data(),
+                       error = error_.data(), error_variance = error_variance_.data()](auto strip) {
+      for (Index j = 0, at = 0; j < count; ++j, at += states) {
+        const double feature = features[j];
+        strip.Store(score + at, keep * strip.Load(score + at) + feature * strip.Load(error));
+        strip.Store(variance + at, keep * keep * strip.Load(variance + at) +
+                                       feature * feature * strip.Load(error_variance));
+      }
+    });
+    if ((window.score.square() - kScoreAlarm * window.variance).maxCoeff() > 1e-100) {
       return std::llround(std::min(kMemories[w], steps_) / 2);
     }
   }

@@ -6,6 +6,7 @@
 
 #include "core/clamp.h"
 #include "core/fixed_size.h"
+#include "core/strips.h"
 
 namespace wary {
 namespace {
@@ -58,9 +59,24 @@ void JacobiSweep(Matrix& symmetric, Also also) {
 // Multiplies each of the stacked terms by `left`.
 void MultiplyTerms(const Matrix& left, Matrix& stacked, Matrix& block) {
   for (Index row = 0; row < stacked.rows(); row += left.rows()) {
-    block.noalias() = left.lazyProduct(stacked.middleRows(row, left.rows()));
+    SetProduct(left, stacked.middleRows(row, left.rows()), block);
     stacked.middleRows(row, left.rows()) = block;
   }
+}
+
+// Adds weights[i] × the lower triangle of φφᵀ to each row i.
+void AddCurvature(VectorView features, const double* weights, Matrix& curvature) {
+  const Index rows = curvature.rows();
+  ForStrips(rows, [=, count = features.size(), values = features.data(),
+                   start = curvature.data()](auto strip) {
+    double* sum = start;
+    for (Index j = 0; j < count; ++j) {
+      const auto scaled = values[j] * strip.Load(weights);
+      for (Index l = j; l < count; ++l, sum += rows) {
+        strip.Store(sum, strip.Load(sum) + values[l] * scaled);
+      }
+    }
+  });
 }
 
 }  // namespace
@@ -91,6 +107,7 @@ ErrorModel::ErrorModel(Index states, Index features, Index terms)
       square_(states, states),
       inverse_(states, states),
       white_factors_(states, terms),
+      pulls_(states, terms),
       block_(states, features),
       metric_(features, features),
       score_(states),
@@ -108,7 +125,7 @@ ErrorModel::ErrorModel(Index states, Index features, Index terms)
 }
 
 void ErrorModel::Factors(VectorView features, Matrix& factors) const {
-  Eigen::Map<Vector>(factors.data(), factors.size()).noalias() = terms_ * features;
+  SetProduct(terms_, features, Eigen::Map<Vector>(factors.data(), factors.size()));
 }
 
 double ErrorModel::StrongestCorrelation() const {
@@ -123,11 +140,8 @@ double ErrorModel::StrongestCorrelation() const {
 }
 
 void ErrorModel::Covariance(const Matrix& factors, Matrix& covariance) const {
-  WithRows(additive_.rows(), [&](auto size) {
-    auto sum = size.All(covariance);
-    sum = size.All(additive_);
-    for (Index k = 0; k < factors.cols(); ++k) AddOuter(size, size.At(factors.data(), k), 1, sum);
-  });
+  covariance = additive_;
+  AddProduct(factors, factors.transpose(), covariance);
 }
 
 void ErrorModel::AddToRefit(VectorView features, const Matrix& factors, VectorView residual,
@@ -142,17 +156,9 @@ void ErrorModel::Accumulate(const Size& size, VectorView features, const Matrix&
   using Column = typename Size::Column;
   using Square = typename Size::Square;
   const Index states = size.count();
-  const auto whitened = [&](const double* values) {
-    Column white = Column::Zero(states);
-    AddProduct(size, whiten_.data(), values, states, white);
-    return white;
-  };
-  Square multiplied = Square::Zero(states, states);
-  for (Index k = 0; k < factors.cols(); ++k) {
-    const Column white = whitened(&factors(0, k));
-    size.At(white_factors_.data(), k) = white;
-    AddOuter(size, white, 1, multiplied);
-  }
+  SetProduct(whiten_, factors, white_factors_);
+  Square multiplied(states, states);
+  SetProduct(white_factors_, white_factors_.transpose(), multiplied);
   // Weighted as the forward model weighs it, so that one wild step does not stand for all.
   const double weight = 1 / (1 + multiplied.trace());
   size.All(spread_) += weight * multiplied;
@@ -161,9 +167,8 @@ void ErrorModel::Accumulate(const Size& size, VectorView features, const Matrix&
   Square& slope = multiplied;  // Becomes P⁻¹, and then P⁻¹rrᵀP⁻¹ − P⁻¹.
   slope.diagonal().array() = (slope.diagonal().array() + 1) * kDefinite;
   InvertDefinite(size, slope);
-  const Column white_residual = whitened(residual.data());
-  Column score = Column::Zero(states);
-  AddProduct(size, slope.data(), white_residual.data(), states, score);
+  const Column white_residual = Times(size, whiten_.data(), residual.data());
+  const Column score = Times(size, slope.data(), white_residual.data());
   // No one step may outweigh the others, however strongly the states are correlated.
   const double limit = 50.0 + 2.0 * static_cast<double>(states);
   const double distance = score.dot(white_residual);
@@ -174,17 +179,10 @@ void ErrorModel::Accumulate(const Size& size, VectorView features, const Matrix&
   size.At(precision_.data()) += precision;
   freedom_ += freedom;
 
-  for (Index k = 0; k < factors.cols(); ++k) {
-    Column pull = Column::Zero(states);
-    AddProduct(size, slope.data(), &white_factors_(0, k), states, pull);
-    for (Index j = 0; j < features.size(); ++j)
-      size.At(&term_gradient_(0, j), k) += features(j) * pull;
-  }
-  for (Index j = 0, at = 0; j < features.size(); ++j) {
-    const Column scaled = features(j) * precision;
-    for (Index l = j; l < features.size(); ++l)
-      size.At(curvature_.data(), at++) += features(l) * scaled;
-  }
+  SetProduct(slope, white_factors_, pulls_);
+  AddProduct(Eigen::Map<Vector>(pulls_.data(), pulls_.size()), features.transpose(),
+             term_gradient_);
+  AddCurvature(features, precision.data(), curvature_);
 }
 
 bool ErrorModel::FinishRefit() {

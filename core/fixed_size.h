@@ -6,12 +6,14 @@
 
 #include "core/algebra.h"
 #include "core/config.h"
+#include "core/product.h"
 
 namespace wary {
 
 // Types with `kRows` rows, which may be Eigen::Dynamic. Column and Square live on the stack.
 template <int kRows>
 struct Sized {
+  static constexpr bool kUnrolled = kRows != Eigen::Dynamic;
   static constexpr int kMost = kRows == Eigen::Dynamic ? kMaxStates : kRows;
   using Column = Eigen::Matrix<double, kRows, 1, 0, kMost, 1>;
   using Square = Eigen::Matrix<double, kRows, kRows, 0, kMost, kMost>;
@@ -49,44 +51,41 @@ void WithRows(Index rows, Kernel kernel) {
   }
 }
 
+// matrix += weight × column columnᵀ.
+template <typename Size, typename Column, typename Square>
+void AddOuter(const Size& size, const Column& column, double weight, Square& matrix) {
+  if constexpr (Size::kUnrolled) {
+    for (Index j = 0; j < size.count(); ++j) matrix.col(j) += weight * column(j) * column;
+  } else {
+    const typename Size::Column weighted = weight * column;
+    AddProduct(column, weighted.transpose(), matrix);
+  }
+}
+
 // Inverts a positive definite matrix in place, by Gauss-Jordan sweeps.
 template <typename Size, typename Square>
 void InvertDefinite(const Size& size, Square& matrix) {
   for (Index k = 0; k < size.count(); ++k) {
     const double pivot = 1 / matrix(k, k);
     const typename Size::Column column = matrix.col(k);
-    for (Index j = 0; j < size.count(); ++j) {
-      const double factor = column(j) * pivot;
-      matrix.col(j) -= factor * column;
-      matrix(k, j) = factor;
-    }
+    AddOuter(size, column, -pivot, matrix);
+    matrix.row(k) = pivot * column.transpose();
     matrix.col(k) = pivot * column;
     matrix(k, k) = -pivot;
   }
   matrix = -matrix;
 }
 
-// matrix += weight × column columnᵀ.
-template <typename Size, typename Column, typename Square>
-void AddOuter(const Size& size, const Column& column, double weight, Square& matrix) {
-  for (Index j = 0; j < size.count(); ++j) matrix.col(j) += weight * column(j) * column;
-}
-
-// result += matrix × vector, for column-major storage with the size's rows.
-template <typename Size, typename Result>
-void AddProduct(const Size& size, const double* matrix, const double* vector, Index columns,
-                Result&& result) {
-  typename Size::Column sum = result;
-  for (Index j = 0; j < columns; ++j) sum += vector[j] * size.At(matrix, j);
-  result = sum;
-}
-
-// result = matrix × vector.
-inline void Multiply(const Matrix& matrix, const Vector& vector, Vector& result) {
-  WithRows(matrix.rows(), [&](auto size) {
-    size.At(result.data()).setZero();
-    AddProduct(size, matrix.data(), vector.data(), matrix.cols(), size.At(result.data()));
-  });
+// matrix × vector, for column-major storage of a square.
+template <typename Size>
+typename Size::Column Times(const Size& size, const double* matrix, const double* vector) {
+  typename Size::Column sum = Size::Column::Zero(size.rows);
+  if constexpr (Size::kUnrolled) {
+    for (Index j = 0; j < size.count(); ++j) sum += vector[j] * size.At(matrix, j);
+  } else {
+    SetProduct(typename Size::ConstSquareView(matrix, size.rows, size.rows), size.At(vector), sum);
+  }
+  return sum;
 }
 
 }  // namespace wary

@@ -54,16 +54,14 @@ void Outlook::At(const Vector& deviation, const Problem& problem, const LocalMod
                  const Matrix& slope, const Matrix& gain) {
   offset.head(deviation.size()) = deviation;
   offset.tail(gain.rows()).noalias() = gain.lazyProduct(deviation);
-  Multiply(model.jacobian, offset, next_);
-  Multiply(slope, next_, costate_);
-  factors_ = model.noise.factors;
-  Eigen::Map<Vector>(factors_.data(), factors_.size()).noalias() += model.noise.jacobians * offset;
+  SetProduct(model.jacobian, offset, next_);
+  SetProduct(slope, next_, costate_);
+  SetProduct(model.noise.jacobians, offset, Eigen::Map<Vector>(factors_.data(), factors_.size()));
+  factors_ += model.noise.factors;
 
   WithRows(deviation.size(), [&](auto size) {
     const auto form = [&](const Matrix& matrix, const double* vector) {
-      auto product = decltype(size)::Column::Zero(size.rows).eval();
-      AddProduct(size, matrix.data(), vector, size.count(), product);
-      return product.dot(size.At(vector));
+      return Times(size, matrix.data(), vector).dot(size.At(vector));
     };
     value = form(slope, deviation.data()) / 2;
     state_cost = form(problem.state_cost, deviation.data());

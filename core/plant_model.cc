@@ -51,7 +51,7 @@ void PlantModel::Evaluate(Evaluation& at) {
   noise_basis_.Features(at.point, at.noise_features);
   error_model_.Factors(at.noise_features, at.factors);
   forward_model_.posterior().Variance(at.mean_features, at.model_variance);
-  Multiply(forward_model_.weights(), at.mean_features, at.change);
+  SetProduct(forward_model_.weights(), at.mean_features, at.change);
 }
 
 void PlantModel::EvaluateLatest(VectorView state, VectorView action) {
@@ -141,7 +141,7 @@ void PlantModel::Linearise(LocalModel& model) {
   mean_basis_.Jacobian(model.point, mean_jacobian_);
   model.mean.noalias() =
       model.point.head(weights.rows()) + weights.lazyProduct(other_.mean_features);
-  model.jacobian.noalias() = weights.lazyProduct(mean_jacobian_);
+  SetProduct(weights, mean_jacobian_, model.jacobian);
   model.jacobian.diagonal().array() += 1;
   const double maturity = static_cast<double>(age_) / static_cast<double>(mean_basis_.size());
   const double caution = kCaution + kEarlyCaution / (1 + maturity);
@@ -149,7 +149,7 @@ void PlantModel::Linearise(LocalModel& model) {
     forward_model_.posterior().CovarianceRoot(mean_basis_.size() - 1 - k, root_);
     root_ *= caution;
     model.ignorance.factors.col(k).noalias() = root_.lazyProduct(other_.mean_features);
-    model.ignorance.jacobian(k).noalias() = root_.lazyProduct(mean_jacobian_);
+    SetProduct(root_, mean_jacobian_, model.ignorance.jacobian(k));
   }
 
   precision_ = error_model_.typical_covariance().diagonal().array().rsqrt();
@@ -161,7 +161,7 @@ void PlantModel::Linearise(LocalModel& model) {
   noise_basis_.Jacobian(model.point, noise_jacobian_);
   model.additive_covariance = error_model_.additive_covariance();
   error_model_.Factors(other_.noise_features, model.noise.factors);
-  model.noise.jacobians.noalias() = error_model_.terms().lazyProduct(noise_jacobian_);
+  SetProduct(error_model_.terms(), noise_jacobian_, model.noise.jacobians);
 }
 
 void PlantModel::Transfer(Archive& archive) {

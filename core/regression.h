@@ -42,17 +42,16 @@ class Regression {
   // Where row j of the factor starts: D(j), U(j, j+1 …), then the rotated target.
   Index Row(Index j) const { return j * (features_ + 1) - j * (j - 1) / 2; }
   // Rotates the row in row_, which is zero before `first`, into the factor.
-  template <typename Size>
-  void Rotate(const Size& size, Index first, typename Size::Column precision);
-  template <typename Size>
-  void Load(const Size& size, VectorView features);
-  template <typename Size>
-  void SubstituteBack(const Size& size, Index end, Matrix& solution) const;
+  void Rotate(Index first, const double* precisions);
+  void Load(VectorView features);
+  // Solves U w = (what `solution` holds) in place, for the columns before `end`.
+  void SubstituteBack(Index end, Matrix& solution) const;
 
   Index features_;
   Matrix factor_;  // One row per output, so that all outputs advance together.
 
   Matrix row_;
+  Vector precisions_;
 };
 
 }  // namespace wary

@@ -1,5 +1,7 @@
 #include "core/targets.h"
 
+#include "core/product.h"
+
 namespace wary {
 namespace {
 
@@ -9,10 +11,10 @@ void ExpandError(const LocalError& error, MatrixView slope, double discount, Mat
   cost.SetZero();
   for (Index k = 0; k < error.terms(); ++k) {
     const auto factor = error.factors.col(k);
-    weighted.noalias() = discount * slope.transpose().lazyProduct(error.jacobian(k));
+    SetInnerProducts(discount, slope, error.jacobian(k), weighted);
     cost.value += discount / 2 * factor.dot(slope.lazyProduct(factor));
     cost.gradient.noalias() += weighted.transpose().lazyProduct(factor);
-    cost.hessian.noalias() += weighted.transpose().lazyProduct(error.jacobian(k));
+    AddInnerProducts(weighted, error.jacobian(k), cost.hessian);
   }
 }
 
@@ -49,10 +51,10 @@ void Targets::Expand(const LocalModel& model, VectorView free_action, const Loca
   cost_.gradient.tail(m).noalias() = 2 * problem_.action_cost.lazyProduct(move_);
   cost_.value = (deviation_.dot(cost_.gradient.head(n)) + move_.dot(cost_.gradient.tail(m))) / 2;
 
-  weighted_.noalias() = discount * next.slope.transpose().lazyProduct(model.jacobian);
+  SetInnerProducts(discount, next.slope, model.jacobian, weighted_);
   cost_.value += discount * next.value;
   cost_.gradient.noalias() += discount * model.jacobian.transpose().lazyProduct(next.costate);
-  cost_.hessian.noalias() = weighted_.transpose().lazyProduct(model.jacobian);
+  SetInnerProducts(1, weighted_, model.jacobian, cost_.hessian);
   cost_.hessian.topLeftCorner(n, n) += 2 * problem_.state_cost;
   cost_.hessian.bottomRightCorner(m, m) += 2 * problem_.action_cost;
   if (problem_.method == Method::kConventional) return;
