@@ -3,6 +3,7 @@
 #include <Eigen/Jacobi>
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "core/clamp.h"
 #include "core/fixed_size.h"
@@ -79,6 +80,21 @@ void AddCurvature(VectorView features, const double* weights, Matrix& curvature)
   });
 }
 
+// Replaces the lower triangle by its Cholesky factor, and stops at a pivot that is not positive. A
+// refit needs one for each row of each term, and Eigen's uses only the narrowest vectors.
+void Factorise(Matrix& lower, Vector& scratch) {
+  for (Index k = 0; k < lower.rows(); ++k) {
+    const Index rest = lower.rows() - k;
+    auto column = scratch.head(rest);
+    SetProduct(lower.block(k, 0, rest, k), lower.block(k, 0, 1, k).transpose(), column);
+    column = lower.col(k).tail(rest) - column;
+    if (column(0) <= 0) return;
+    const double root = std::sqrt(column(0));
+    lower.col(k).tail(rest) = column / root;
+    lower(k, k) = root;
+  }
+}
+
 }  // namespace
 
 ErrorModel::ErrorModel(Index states, Index features, Index terms)
@@ -109,13 +125,13 @@ ErrorModel::ErrorModel(Index states, Index features, Index terms)
       white_factors_(states, terms),
       pulls_(states, terms),
       block_(states, features),
-      metric_(features, features),
+      metric_(Matrix::Zero(features, features)),
+      metric_root_(metric_),
       score_(states),
       force_(features),
       move_(features),
       diagonal_(states),
-      state_cholesky_(states),
-      feature_cholesky_(features) {
+      state_cholesky_(states) {
   // Zero is a saddle of the likelihood, so the terms start small and unlike each other.
   terms_.setZero();
   for (Index row = 0; row < terms_.rows(); ++row) {
@@ -319,15 +335,17 @@ void ErrorModel::UnpackMetric(Index i) {
 
 void ErrorModel::StepTerms() {
   const Index states = additive_.rows();
+  const auto root = std::as_const(metric_root_).triangularView<Eigen::Lower>();
   white_terms_ = terms_;
   MultiplyTerms(whiten_, white_terms_, block_);
   MultiplyTerms(whiten_, velocity_, block_);
   for (Index i = 0; i < states; ++i) {
     UnpackMetric(i);
     information_.row(i) = metric_.diagonal();
-    feature_cholesky_.compute(metric_);
+    metric_root_ = metric_;
+    Factorise(metric_root_, move_);
     metric_.setIdentity();
-    feature_cholesky_.matrixL().solveInPlace(metric_);
+    root.solveInPlace(metric_);
     own_information_.row(i) = metric_.colwise().squaredNorm().cwiseInverse();
   }
   for (Index k = 0; k < term_count(); ++k) PriceColumns(k);
@@ -342,8 +360,10 @@ void ErrorModel::StepTerms() {
     for (Index row = i; row < terms_.rows(); row += states) {
       metric_.diagonal() = information_.row(i) / kStep + firmness_.row(row);
       force_ = term_gradient_.row(row) - firmness_.row(row).cwiseProduct(white_terms_.row(row));
-      feature_cholesky_.compute(metric_);
-      move_ = feature_cholesky_.solve(force_);
+      metric_root_ = metric_;
+      Factorise(metric_root_, move_);
+      move_ = root.solve(force_);
+      root.transpose().solveInPlace(move_);
       step_size += move_.dot(force_);
       agreement += velocity_.row(row).dot(force_);
       term_gradient_.row(row) = move_;

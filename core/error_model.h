@@ -88,9 +88,9 @@ class ErrorModel {
 
   Matrix white_terms_, old_terms_, old_additive_, firmness_, information_, own_information_,
       square_, inverse_, white_factors_, pulls_;
-  Matrix block_, metric_;
+  Matrix block_, metric_, metric_root_;
   Vector score_, force_, move_, diagonal_;
-  Eigen::LLT<Matrix> state_cholesky_, feature_cholesky_;
+  Eigen::LLT<Matrix> state_cholesky_;
 };
 
 }  // namespace wary
