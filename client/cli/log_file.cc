@@ -93,6 +93,9 @@ absl::StatusOr<bool> LogFile::NextRecord() {
       broken_ = true;  // Two logs have been joined.
     } else if (!Cell(0).starts_with("# ")) {
       break;
+    } else if (const std::size_t last = std::ranges::max(header_.signals);
+               last < csv_->cells().size() && !Cell(last).empty()) {
+      broken_ = true;  // A row has been commented out, so its neighbours are not one step apart.
     }
   }
   WARY_RETURN_IF_ERROR(CheckShape());

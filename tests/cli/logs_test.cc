@@ -156,6 +156,13 @@ TEST_F(LogsCommandTest, LoggedCommandsActAfterTheDelay) {
               Pointwise(DoubleNear(0.08), Flatten(plant.linear->b)));
 }
 
+TEST_F(LogsCommandTest, ARowCommentedOutIsABreakAndARemarkIsNot) {
+  Prepare(Oscillator(), 60);
+  EXPECT_THAT(Trained(WithCell(30, 0, "# 29"), "--time=none").first, ContainsRegex("Breaks +1\n"));
+  EXPECT_THAT(Trained(WithCell(30, 0, "# warm, at last,,,\n29"), "--time=none").first,
+              ContainsRegex("Breaks +0\n"));
+}
+
 TEST_F(LogsCommandTest, SpreadsheetFormsGiveTheSameSessionAsACleanLog) {
   Prepare(Oscillator(), 60);
   const std::string clean = Contents("log.csv");
