@@ -114,7 +114,6 @@ ErrorModel::ErrorModel(Index states, Index features, Index terms)
       precision_(states),
       term_gradient_(velocity_),
       curvature_(states, features * (features + 1) / 2),
-      white_terms_(velocity_),
       old_terms_(velocity_),
       old_additive_(states, states),
       firmness_(velocity_),
@@ -255,7 +254,7 @@ void ErrorModel::StepAdditive() {
 void ErrorModel::PriceColumns(Index k) {
   const Index states = additive_.rows();
   const double steps = 1 + freedom_;
-  auto term = white_terms_.middleRows(k * states, states);
+  auto term = terms_.middleRows(k * states, states);
   double size = term.cwiseAbs2().cwiseProduct(information_).sum();
   if (size < kLeastSize) {
     term *= std::sqrt(kLeastSize / std::max(size, 0.1 * kLeastSize));
@@ -336,8 +335,8 @@ void ErrorModel::UnpackMetric(Index i) {
 void ErrorModel::StepTerms() {
   const Index states = additive_.rows();
   const auto root = std::as_const(metric_root_).triangularView<Eigen::Lower>();
-  white_terms_ = terms_;
-  MultiplyTerms(whiten_, white_terms_, block_);
+  // The terms and their velocity are in the refit's coordinates until the end of this call.
+  MultiplyTerms(whiten_, terms_, block_);
   MultiplyTerms(whiten_, velocity_, block_);
   for (Index i = 0; i < states; ++i) {
     UnpackMetric(i);
@@ -359,7 +358,7 @@ void ErrorModel::StepTerms() {
     metric_ /= kStep;
     for (Index row = i; row < terms_.rows(); row += states) {
       metric_.diagonal() = information_.row(i) / kStep + firmness_.row(row);
-      force_ = term_gradient_.row(row) - firmness_.row(row).cwiseProduct(white_terms_.row(row));
+      force_ = term_gradient_.row(row) - firmness_.row(row).cwiseProduct(terms_.row(row));
       metric_root_ = metric_;
       Factorise(metric_root_, move_);
       move_ = root.solve(force_);
@@ -371,7 +370,7 @@ void ErrorModel::StepTerms() {
   }
   velocity_ *= agreement > 0 ? kMomentum : 0;
   velocity_ += term_gradient_ / std::sqrt(1 + step_size / (1 + freedom_));
-  terms_ = white_terms_ + velocity_;
+  terms_ += velocity_;
   MultiplyTerms(colour_, terms_, block_);
   MultiplyTerms(colour_, velocity_, block_);
 }

@@ -86,8 +86,8 @@ class ErrorModel {
   Matrix term_gradient_;  // Stacked as terms_.
   Matrix curvature_;      // Row i: the lower triangle of Σ (P⁻¹)ᵢᵢ φφᵀ.
 
-  Matrix white_terms_, old_terms_, old_additive_, firmness_, information_, own_information_,
-      square_, inverse_, white_factors_, pulls_;
+  Matrix old_terms_, old_additive_, firmness_, information_, own_information_, square_, inverse_,
+      white_factors_, pulls_;
   Matrix block_, metric_, metric_root_;
   Vector score_, force_, move_, diagonal_;
   Eigen::LLT<Matrix> state_cholesky_;
