@@ -22,6 +22,13 @@ constexpr double kLongRun = 2000;
 constexpr std::int64_t kFirstVerdict = 50;
 constexpr std::int64_t kNoiseYouth = 200;
 
+// A fault makes both models wrong, and then the vaguer one wins without being the better. So a step
+// that the nonlinear model misses by this many variances does not count, and after a change that
+// model starts this far behind, which wears off by this much a step.
+constexpr double kBothWrong = 9;
+constexpr double kHandicap = 20;
+constexpr double kHandicapFade = 0.1;
+
 class Handover final : public Learner {
  public:
   Handover(const Problem& problem, std::unique_ptr<Learner> linear,
@@ -39,7 +46,7 @@ class Handover final : public Learner {
     if (!linear_->Learn(state, action, next)) return false;
     nonlinear_->Learn(state, action, next);
     ++age_;
-    lead_ = std::max(lead_ + Score(next), 0.0);
+    lead_ = std::max(lead_ + Score(next), std::min(lead_ + kHandicapFade, 0.0));
     handed_over_ = lead_ > Convincing();
     return true;
   }
@@ -66,6 +73,7 @@ class Handover final : public Learner {
     ForEach([](Learner& learner) { learner.Retarget(); });
   }
   void Forget(std::int64_t recent_steps) override {
+    if (age_ > kNoiseYouth) lead_ = std::min(lead_, -kHandicap);
     ForEach([&](Learner& learner) { learner.Forget(recent_steps); });
   }
   void Guess(MatrixView jacobian) override {
@@ -135,7 +143,11 @@ class Handover final : public Learner {
     for (Index i = 0; i < next.size(); ++i) {
       double linear = by_linear_.noise_covariance(i, i) + by_linear_.model_variance(i);
       double nonlinear = by_nonlinear_.noise_covariance(i, i) + by_nonlinear_.model_variance(i);
-      if (age_ < kNoiseYouth) linear = nonlinear = std::sqrt(linear * nonlinear);
+      if (age_ < kNoiseYouth) {
+        linear = nonlinear = std::sqrt(linear * nonlinear);
+      } else if (std::pow(next(i) - by_nonlinear_.mean(i), 2) > kBothWrong * nonlinear) {
+        return 0;
+      }
       score += std::pow(next(i) - by_linear_.mean(i), 2) / linear -
                std::pow(next(i) - by_nonlinear_.mean(i), 2) / nonlinear +
                std::log(linear / nonlinear);

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -20,6 +21,14 @@ constexpr double kJitter = 0.5;
 bool IsOneOf(const std::string& text, std::initializer_list<const char*> words) {
   return std::ranges::any_of(words,
                              [&](const char* word) { return absl::EqualsIgnoreCase(text, word); });
+}
+
+// Whether a cell has a line break, and after it as many separators as a row of this many columns.
+bool HoldsRows(const std::string& cell, char separator, std::size_t columns) {
+  const auto rest =
+      std::ranges::find_if(cell, [](char byte) { return byte == '\n' || byte == '\r'; });
+  return std::cmp_greater_equal(std::count(rest, cell.end(), separator),
+                                std::max<std::size_t>(columns, 3));
 }
 
 // What a time column says if it is read in one style.
@@ -66,8 +75,18 @@ absl::Status LogFile::CellError(std::size_t column, const std::string& complaint
 
 absl::Status LogFile::CheckShape() const {
   const std::span<const std::string> cells = csv_->cells();
-  if (IsOneOf(cells[0], {"total", "totals", "sum", "mean", "average"})) {
-    return CellError(0, "so this row looks like a summary; remove it");
+  for (std::size_t column = 0; column < std::min(cells.size(), header_.names.size()); ++column) {
+    const std::string& cell = cells[column];
+    if (cell.empty() || !absl::ascii_isalpha(cell[0])) continue;
+    if (IsOneOf(cell, {"total", "totals", "grand total", "subtotal", "sum", "mean", "average"}) ||
+        (column == 0 && IsOneOf(cell, {"min", "minimum", "max", "maximum", "median", "count"}))) {
+      return CellError(column, "so this row looks like a summary; remove it");
+    }
+  }
+  for (std::size_t column = 0; column < cells.size(); ++column) {
+    if (!HoldsRows(cells[column], header_.separator, header_.signals.size())) continue;
+    return csv_->Error(
+        column, "a quoted cell runs over what look like further rows; is a quote out of place?");
   }
   std::size_t width = header_.names.size();
   while (header_.names[width - 1].empty()) --width;

@@ -120,7 +120,8 @@ absl::Status TakeOtherColumns(const CsvFile& csv, const LogOptions& options, Can
        {std::tuple{"--terminal", &options.terminal, Names{}, &header.terminal},
         {"--episode", &options.episode, Names{"episode", "episode id"}, &header.episode},
         {"--time", &options.time,
-         Names{"time", "timestamp", "datetime", "date/time", "time s", "time ms", "seconds", "t"},
+         Names{"time", "timestamp", "datetime", "date/time", "time s", "time ms", "time sec",
+               "time min", "seconds", "t"},
          &header.time}}) {
     column->reset();
     if (*given == "none") continue;

@@ -237,6 +237,8 @@ TEST_F(LogsCommandTest, ABadLogIsRefusedWithItsPlaceAndChangesNothing) {
       {WithCell(700, 0, "noon"), "line 701, column 1"},
       {Contents("log.csv") + "60.00,1,0.5", "line 1202, column 4: the row ends after 3"},
       {"n,x1,x2,u1\n1,1,2,3\n2,1,2,3\nTotal,2,4,6\n", "line 4, column 1"},
+      {"x1,x2,u1,note\n1,2,3,\n1,2,3,\n2,4,6,Grand Total\n", "line 4, column 4"},
+      {"x1,x2,u1,note\n1,2,3,\"a\n1,2,3,\n2,4,6,b\"\n", "line 2, column 4: a quoted cell"},
       {WithCell(0, 3, "speed"), "line 1: the header has no column for \"x2\""},
       {WithCell(0, 1, "X1"), "could be \"x1\""},
       {"x1;x2;u1\n1.234;2.500;3\n4.100;5.250;6\n", "line 2, column 1: \"x1\" is \"1.234\", which"},
