@@ -15,6 +15,12 @@ endif()
 # -O3 compiles far slower and runs no faster on these small matrices.
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 
+# Most of a file's time goes on Eigen and gRPC, so compiling files together is three times faster.
+# The price is that names in a target's unnamed namespaces must differ.
+option(WARY_UNITY "Compile each target's files in batches" ON)
+set(CMAKE_UNITY_BUILD ${WARY_UNITY})
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)
+
 include(CMakeDependentOption)
 option(WARY_CLIENT "Build the client library, which needs gRPC" ON)
 cmake_dependent_option(WARY_PROGRAMS "Build wary-server and wary" ${PROJECT_IS_TOP_LEVEL}

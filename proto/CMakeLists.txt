@@ -18,6 +18,7 @@ function(wary_generate target language root)
     COMMAND protobuf::protoc -I ${root} --${language}_out=${generated}
             --plugin=protoc-gen-grpc=$<TARGET_FILE:gRPC::grpc_cpp_plugin> ${protos})
   target_sources(${target} PRIVATE ${sources})
+  set_target_properties(${target} PROPERTIES UNITY_BUILD OFF)
 endfunction()
 
 add_library(wary_messages)

@@ -57,7 +57,8 @@ TEST(LinearLearning, IgnoranceAndProbingDecayButNoiseDoesNot) {
   loop.Run(40);
   const Answer early = ask();
   loop.simulation.Reset(Vector::Zero(3));
-  loop.Run(10000); const Answer late = ask();
+  loop.Run(10000);
+  const Answer late = ask();
   EXPECT_EQ(early.condition, Condition::kLearning);
   EXPECT_EQ(late.condition, Condition::kNominal);
   EXPECT_LT(late.model_stddev[0], early.model_stddev[0] / 4);
