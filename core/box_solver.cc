@@ -24,6 +24,41 @@ void BoxSolver::Factor(MatrixView hessian) {
   cholesky_.compute(reduced_);
 }
 
+bool BoxSolver::MoveOrHold(VectorView lower, VectorView upper) {
+  double share = 1;
+  Index blocked = -1;
+  for (Index i = 0; i < move_.size(); ++i) {
+    const double room = (move_(i) > 0 ? upper(i) : lower(i)) - solution_(i);
+    if (std::abs(room) < share * std::abs(move_(i))) {
+      share = room / move_(i);
+      blocked = i;
+    }
+  }
+  solution_ = (solution_ + share * move_).cwiseMax(lower).cwiseMin(upper);
+  if (blocked < 0) return false;
+  solution_(blocked) = move_(blocked) > 0 ? upper(blocked) : lower(blocked);
+  held_[blocked] = true;
+  return true;
+}
+
+bool BoxSolver::Release(MatrixView hessian, VectorView gradient, VectorView lower,
+                        VectorView upper) {
+  double strongest = 0;
+  Index released = -1;
+  for (Index i = 0; i < solution_.size(); ++i) {
+    if (!held_[i] || lower(i) == upper(i)) continue;
+    const double slope = gradient(i) + hessian.col(i).dot(solution_);
+    const double inward = solution_(i) == upper(i) ? slope : -slope;
+    if (inward > strongest) {
+      strongest = inward;
+      released = i;
+    }
+  }
+  if (released < 0) return false;
+  held_[released] = false;
+  return true;
+}
+
 const Vector& BoxSolver::Solve(MatrixView hessian, VectorView gradient, VectorView lower,
                                VectorView upper) {
   const Index size = solution_.size();
@@ -35,38 +70,7 @@ const Vector& BoxSolver::Solve(MatrixView hessian, VectorView gradient, VectorVi
     for (Index i = 0; i < size; ++i) move_(i) = held_[i] ? 0 : -slope_(i);
     move_ = cholesky_.solve(move_);
     if (!move_.allFinite()) break;
-
-    // Go toward the free entries' minimum, and hold the first that meets a bound.
-    double share = 1;
-    Index blocked = -1;
-    for (Index i = 0; i < size; ++i) {
-      const double room = (move_(i) > 0 ? upper(i) : lower(i)) - solution_(i);
-      if (std::abs(room) < share * std::abs(move_(i))) {
-        share = room / move_(i);
-        blocked = i;
-      }
-    }
-    solution_ = (solution_ + share * move_).cwiseMax(lower).cwiseMin(upper);
-    if (blocked >= 0) {
-      solution_(blocked) = move_(blocked) > 0 ? upper(blocked) : lower(blocked);
-      held_[blocked] = true;
-      continue;
-    }
-
-    // Release the held entry that most wants to leave its bound.
-    double strongest = 0;
-    Index released = -1;
-    for (Index i = 0; i < size; ++i) {
-      if (!held_[i] || lower(i) == upper(i)) continue;
-      const double slope = gradient(i) + hessian.col(i).dot(solution_);
-      const double inward = solution_(i) == upper(i) ? slope : -slope;
-      if (inward > strongest) {
-        strongest = inward;
-        released = i;
-      }
-    }
-    if (released < 0) break;
-    held_[released] = false;
+    if (!MoveOrHold(lower, upper) && !Release(hessian, gradient, lower, upper)) break;
   }
   return solution_;
 }

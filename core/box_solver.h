@@ -24,6 +24,10 @@ class BoxSolver {
  private:
   // Factors H with the held entries taken out.
   void Factor(MatrixView hessian);
+  // Goes along move_, and holds the first entry that meets a bound. Returns whether one did.
+  bool MoveOrHold(VectorView lower, VectorView upper);
+  // Releases the held entry that most wants to leave its bound. Returns whether one did.
+  bool Release(MatrixView hessian, VectorView gradient, VectorView lower, VectorView upper);
 
   std::vector<bool> held_;
   Vector solution_, slope_, move_;

@@ -57,8 +57,9 @@ Matrix RunWithPseudoInverseNoise(Trial& trial, int steps) {
   return solution.ok() ? solution->gain : Matrix::Constant(m, n, kFailed);
 }
 
-double LearnedCostRatio(Backend& backend, Plant plant, std::uint64_t seed, int steps,
+double LearnedCostRatio(Backend& backend, const Plant& given, std::uint64_t seed, int steps,
                         Method method = Method::kProbabilistic) {
+  Plant plant = given;
   plant.config.method = method;
   Trial trial(backend, std::move(plant), seed);
   trial.RunTo(steps);

@@ -6,6 +6,7 @@
 #include <fstream>
 #include <string>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "tests/support/server_process.h"
 
@@ -40,10 +41,11 @@ TEST(PlantFileTest, EverySpellingGivesTheSamePlant) {
   for (const std::string& text : std::vector<std::string>{
            kPlant, utf16, Edited("\n", "\r"), "\xEF\xBB\xBF" + Edited("\n", "\r\n\r\n"),
            std::string("---\n# A comment.\n") + kPlant + "...\n",
-           "A: [[1, .1], [0, 9E-1]]\nB: [0, '0.5']\nNoise_Terms: [{B: [0, +0.5], variance: 0.25}]\n"
-           "additive_stddev: 0.5\nstate_cost: [10, 1]\naction_cost: 0.5",
-           "{\n\t\"a\":[[1,0.1],[0,0.9]],\n\t\"b\":[0,0.5],\"noise_terms\":[{\"b\":[0,0.25]}],"
-           "\"additive_covariance\":0.25,\"state_cost\":[10,1],\"action_cost\":[0.5]}"}) {
+           ("A: [[1, .1], [0, 9E-1]]\nB: [0, '0.5']\nNoise_Terms: [{B: [0, +0.5], variance: "
+            "0.25}]\n"
+            "additive_stddev: 0.5\nstate_cost: [10, 1]\naction_cost: 0.5"),
+           ("{\n\t\"a\":[[1,0.1],[0,0.9]],\n\t\"b\":[0,0.5],\"noise_terms\":[{\"b\":[0,0.25]}],"
+            "\"additive_covariance\":0.25,\"state_cost\":[10,1],\"action_cost\":[0.5]}")}) {
     SCOPED_TRACE(text);
     const absl::StatusOr<Plant> plant = Read(text);
     ASSERT_TRUE(plant.ok()) << plant.status();
@@ -89,7 +91,7 @@ TEST(PlantFileTest, ABadFileIsRefusedWithItsLineAndCause) {
            {plant + "additive_stddev: 1", ":8: additive_stddev cannot stand beside"},
            {plant + "states: [{name: x}]", ":8: states lists 1, but a and b call for 2"},
            {plant + "states: [{name: x}, {name: x}]", "names must be unique"},
-           {plant + "---\n" + plant, "must hold only one"},
+           {absl::StrCat(plant, "---\n", plant), "must hold only one"},
            {Edited("  - b", "\t- b"), "of \"\\t- b"},
            {"a: 1", "lacks the key b"},
            {"a: [1,\nb: 2", "not valid YAML or JSON"},

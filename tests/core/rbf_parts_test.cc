@@ -326,7 +326,8 @@ TEST(RbfGrid, ReproducesAQuadraticAndItsDerivativesInsideAndOut) {
     EXPECT_NEAR(here.value, 5 + state.dot(slope * state) / 2, 2e-3);
     EXPECT_TRUE(Near(here.costate, slope * state, 3e-3));
     EXPECT_TRUE(Near(here.slope, slope, 1e-9));
-    EXPECT_TRUE(Near(here.costate, Gradient([&](auto x) { return critic(x).value; }, state), 0.01));
+    EXPECT_TRUE(
+        Near(here.costate, Gradient([&](const auto& x) { return critic(x).value; }, state), 0.01));
     EXPECT_NEAR(critic(state + Vector{{-4 * pi, 0}}).value, here.value, 1e-9);
   }
 }

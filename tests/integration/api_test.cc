@@ -225,11 +225,13 @@ TEST_F(Api, ConcurrentSessionsEqualTheirSoloRuns) {
     return made;
   };
   std::vector<std::string> solo;
+  solo.reserve(kSessions);
   for (int i = 0; i < kSessions; ++i)
     solo.push_back(TestPlant(Create(config(i))).Run(client_, kSteps));
   EXPECT_TRUE(solo[1] != solo[2]) << "the seed must matter";
 
   std::vector<std::future<std::string>> runs;
+  runs.reserve(kSessions);
   for (int i = 0; i < kSessions; ++i) {
     runs.push_back(std::async(std::launch::async, [id = Create(config(i)), client = Connect()] {
       return TestPlant(id).Run(*client.OpenStream(), kSteps);

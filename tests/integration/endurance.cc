@@ -112,8 +112,9 @@ TEST(Endurance, Crashes) {
   constexpr int kKills = 200;
   ServerProcess server;
   ASSERT_THAT(server.Start(), IsOk());
-  std::vector<std::unique_ptr<RunningPlant>> plants;
-  for (int i = 0; i < 20; ++i) plants.push_back(std::make_unique<RunningPlant>(server, i));
+  std::vector<std::unique_ptr<RunningPlant>> plants(20);
+  for (int i = 0; i < std::ssize(plants); ++i)
+    plants[i] = std::make_unique<RunningPlant>(server, i);
   std::mt19937_64 random(1);
   absl::Duration most_lost;
   int checked = 0;

@@ -156,7 +156,7 @@ TEST_F(Table, StepsGoOnWhileAnUpdateIsBeingStored) {
   ASSERT_THAT(Create("a"), IsOk());
   TestPlant plant("a");
   store_->fault = [&] {
-    std::jthread([&] { plant.Run(*this, 5); });
+    std::jthread([&] { plant.Run(*this, 5); }).join();
     return absl::OkStatus();
   };
   ASSERT_THAT(Reweigh("a"), IsOk());

@@ -49,9 +49,10 @@ absl::Status ServerProcess::Start() {
   if (pipe2(output.data(), O_CLOEXEC) != 0) return absl::ErrnoToStatus(errno, "pipe");
   const int log =
       open((directory_ / "log").c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
-  const pid_t child = vfork();  // NOLINT(*vfork*): fork() would run gRPC's fork handlers.
+  // NOLINTNEXTLINE(bugprone-unsafe-functions): fork() would run gRPC's fork handlers.
+  const pid_t child = vfork();
   if (child == 0) {
-    prctl(PR_SET_PDEATHSIG, SIGKILL);  // NOLINT(*Vfork*)
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
     dup2(output[1], STDOUT_FILENO);
     dup2(log, STDERR_FILENO);
     execv(arguments[0], arguments.data());
