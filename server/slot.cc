@@ -92,8 +92,8 @@ void Slot::Record(Clock::duration step_time) {
 absl::Status Slot::Read(int steps, absl::FunctionRef<absl::Status(Session&)> reader) {
   std::unique_lock lock(mutex_);
   WARY_RETURN_IF_ERROR(Load());
-  if (steps * ExpectedStepTime() <= kMaxReadTime) return reader(*session_);
-  WARY_RETURN_IF_ERROR(memory_.Admit());
+  // A long read works on a copy, so that steps go on, unless there is no room for one.
+  if (steps * ExpectedStepTime() <= kMaxReadTime || !memory_.Admit().ok()) return reader(*session_);
   const v1::Snapshot snapshot = session_->Save();
   lock.unlock();
   WARY_ASSIGN_OR_RETURN(const auto copy, Session::Restore(snapshot));

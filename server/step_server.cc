@@ -1,6 +1,10 @@
 #include "server/step_server.h"
 
+#include <grpcpp/alarm.h>
+
 #include <algorithm>
+#include <atomic>
+#include <optional>
 #include <unordered_map>
 
 #include "absl/strings/str_format.h"
@@ -33,13 +37,37 @@ class StepServer::Call {
     if (--server_.calls_ == 0) server_.calls_.notify_all();
   }
 
-  // The operation has completed.
-  virtual void Proceed(bool ok) = 0;
+  // The queue has returned this call's tag.
+  void Complete(bool ok) {
+    if (!handed_back_.load(std::memory_order_acquire)) return Proceed(ok);
+    handed_back_.store(false, std::memory_order_relaxed);
+    Reply(verdict_);
+  }
 
  protected:
+  // The operation has completed.
+  virtual void Proceed(bool ok) = 0;
+  // Sends the response, or the refusal.
+  virtual void Reply(const absl::Status& status) = 0;
+
+  // Reply() for a worker. Every operation starts on the queue's thread, so the order of all that
+  // touches a call can be checked without looking inside gRPC. The call may be gone on return.
+  void HandBack(const absl::Status& status) {
+    verdict_ = status;
+    grpc::Alarm& alarm = alarm_.emplace();
+    grpc::CompletionQueue* const queue = queue_;
+    handed_back_.store(true, std::memory_order_release);
+    alarm.Set(queue, gpr_timespec{0, 0, GPR_CLOCK_MONOTONIC}, this);
+  }
+
   StepServer& server_;
   grpc::ServerCompletionQueue* const queue_;
   grpc::ServerContext context_;
+
+ private:
+  std::atomic<bool> handed_back_ = false;
+  absl::Status verdict_;
+  std::optional<grpc::Alarm> alarm_;
 };
 
 // A call that takes one step at a time.
@@ -52,14 +80,14 @@ class StepServer::StepCall : public Call {
     const auto attempt = [this, method, slot, claim, arrival = Clock::now()](bool may_wait) {
       const std::optional<absl::Status> status = slot->Step(request_, claim, may_wait, response_);
       if (!status) return false;
-      if (!status->ok()) {
-        Refuse(method, *status);
-        return true;
+      if (status->ok()) {
+        server_.metrics_.CountSteps(1, Clock::now() - arrival);
+      } else {
+        server_.metrics_.CountRefusal(method, *status);
       }
-      server_.metrics_.CountSteps(1, Clock::now() - arrival);
       WorkerPool& workers = server_.workers_;
-      Reply(*status);  // The call may be gone after this.
-      if (!slot->CatchUp(may_wait)) workers.Post([slot] { slot->CatchUp(true); });
+      may_wait ? HandBack(*status) : Reply(*status);  // The call may be gone after this.
+      if (status->ok() && !slot->CatchUp(may_wait)) workers.Post([slot] { slot->CatchUp(true); });
       return true;
     };
     if (!attempt(false)) server_.workers_.Post([attempt] { attempt(true); });
@@ -69,9 +97,6 @@ class StepServer::StepCall : public Call {
     server_.metrics_.CountRefusal(method, refusal);
     Reply(refusal);
   }
-
-  // Sends response_, or the refusal.
-  virtual void Reply(const absl::Status& status) = 0;
 
   v1::StepRequest request_;
   v1::StepResponse response_;
@@ -226,7 +251,7 @@ class StepServer::BatchCall final : public Call {
     if (const absl::Status status = server_.Admit(context_); status.ok()) {
       server_.batch_workers_.Post([this] { Deal(); });
     } else {
-      Refuse(status);
+      Reply(status);
     }
     new BatchCall(server_, queue_);
   }
@@ -257,7 +282,7 @@ class StepServer::BatchCall final : public Call {
   }
 
   void Deal() {
-    if (const absl::Status status = Parse(); !status.ok()) return Refuse(status);
+    if (const absl::Status status = Parse(); !status.ok()) return HandBack(status);
     lanes_.resize(std::clamp<std::size_t>(request_.steps_size(), 1, Cores()));
     for (int i = 0; i < request_.steps_size(); ++i) {
       lanes_[std::hash<std::string>()(request_.steps(i).session_id()) % lanes_.size()].push_back(i);
@@ -281,7 +306,7 @@ class StepServer::BatchCall final : public Call {
       Fill(status, request_.steps(i), result);
     }
     answered_ += std::ssize(stepped);
-    if (--running_ == 0) Reply();
+    if (--running_ == 0) Pack();
     // The call may be gone by now.
     for (const auto& slot : stepped) slot->CatchUp(true);
   }
@@ -295,17 +320,18 @@ class StepServer::BatchCall final : public Call {
     return absl::OkStatus();
   }
 
-  void Reply() {
+  void Pack() {
     bool owned = false;
     bytes_.Clear();
     grpc::SerializationTraits<v1::StepBatchResponse>::Serialize(response_, &bytes_, &owned);
     server_.metrics_.CountSteps(answered_, Clock::now() - arrival_);
-    responder_.Finish(bytes_, grpc::Status::OK, this);
+    HandBack(absl::OkStatus());
   }
 
-  void Refuse(const absl::Status& refusal) {
-    server_.metrics_.CountRefusal(kMethod, refusal);
-    responder_.FinishWithError(ToGrpc(refusal), this);
+  void Reply(const absl::Status& status) override {
+    if (status.ok()) return responder_.Finish(bytes_, grpc::Status::OK, this);
+    server_.metrics_.CountRefusal(kMethod, status);
+    responder_.FinishWithError(ToGrpc(status), this);
   }
 
   grpc::ServerAsyncResponseWriter<grpc::ByteBuffer> responder_{&context_};
@@ -349,7 +375,7 @@ void StepServer::Start() {
     new BatchCall(*this, queue.get());
     pollers_.emplace_back([&queue] {
       void* tag = nullptr;
-      for (bool ok = false; queue->Next(&tag, &ok);) static_cast<Call*>(tag)->Proceed(ok);
+      for (bool ok = false; queue->Next(&tag, &ok);) static_cast<Call*>(tag)->Complete(ok);
     });
   }
 }
