@@ -104,7 +104,7 @@ Race Between(const Race& race, int first, int last) {
   return part;
 }
 
-std::string Steps(const std::string& subject, int first, int last) {
+std::string StepsLabel(const std::string& subject, int first, int last) {
   return absl::StrFormat("%s, steps %d–%d", subject, first + 1, last);
 }
 
@@ -113,24 +113,24 @@ void CompareAges(Bench& bench, const std::string& subject, const Run& run, const
   if (run.judged) bounds.push_back({Statistic::kMean, 0.5});
   for (const auto& [first, last] :
        {std::pair{0, kYoungSteps}, {0, run.steps}, {run.mature, run.steps}}) {
-    bench.Compare(Steps(subject, first, last), kBaseline, Between(race, first, last), bounds);
+    bench.Compare(StepsLabel(subject, first, last), kBaseline, Between(race, first, last), bounds);
   }
 }
 
 // What is asked of the 4×2 step alone.
 void CompareFourByTwo(Bench& bench, const std::string& subject, const Run& run, const Race& race) {
   const int span = run.steps / 10;
-  bench.Compare(Steps(subject, run.steps - span, run.steps),
-                Steps("Itself", run.mature, run.mature + span),
+  bench.Compare(StepsLabel(subject, run.steps - span, run.steps),
+                StepsLabel("Itself", run.mature, run.mature + span),
                 {Between(race, run.steps - span, run.steps).ours,
                  Between(race, run.mature, run.mature + span).ours},
                 {{Statistic::kMean, 1.1}});
-  bench.Compare(Steps(subject, 0, run.steps), "The aim", {{Mean(race.ours)}, {2}},
+  bench.Compare(StepsLabel(subject, 0, run.steps), "The aim", {{Mean(race.ours)}, {2}},
                 {{Statistic::kMean, 1, /*aim=*/true}});
   const auto lines = RunPython(bench, subject + ", against SciPy", {"scipy"});
   if (lines.empty()) return;
   for (const int last : {kYoungSteps, run.steps}) {
-    bench.Compare(Steps(subject, 0, last), "NumPy least squares + SciPy Riccati",
+    bench.Compare(StepsLabel(subject, 0, last), "NumPy least squares + SciPy Riccati",
                   {Between(race, 0, last).ours, lines[0]}, {{Statistic::kMean, 1.0 / 50}});
   }
 }
@@ -174,7 +174,7 @@ void TimeLibrary(Bench& bench) {
     const std::string subject = absl::StrCat("Library, RBF, ", name);
     if (!bench.Selected(subject)) continue;
     const Race race = TimeSteps(TimedPlant(bench, name), {name, kYoungSteps, 0, 5, false});
-    bench.Compare(Steps(subject, 0, kYoungSteps), kBaseline, Between(race, 0, kYoungSteps));
+    bench.Compare(StepsLabel(subject, 0, kYoungSteps), kBaseline, Between(race, 0, kYoungSteps));
   }
 }
 
