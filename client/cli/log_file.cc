@@ -108,14 +108,11 @@ absl::StatusOr<bool> LogFile::NextRecord() {
   for (;;) {
     WARY_ASSIGN_OR_RETURN(const bool more, csv_->Next());
     if (!more) return false;
-    if (std::ranges::equal(csv_->cells(), header_.names)) {
-      broken_ = true;  // Two logs have been joined.
-    } else if (!Cell(0).starts_with("# ")) {
-      break;
-    } else if (const std::size_t last = std::ranges::max(header_.signals);
-               last < csv_->cells().size() && !Cell(last).empty()) {
-      broken_ = true;  // A row has been commented out, so its neighbours are not one step apart.
-    }
+    const bool header = std::ranges::equal(csv_->cells(), header_.names);
+    if (!header && !Cell(0).starts_with("# ")) break;
+    // Where two logs are joined or a row is commented out, the neighbours are not one step apart.
+    const std::size_t last = std::ranges::max(header_.signals);
+    broken_ = broken_ || header || (last < csv_->cells().size() && !Cell(last).empty());
   }
   WARY_RETURN_IF_ERROR(CheckShape());
   if (header_.episode && (Cell(*header_.episode) != episode_ || episode_.empty())) {
