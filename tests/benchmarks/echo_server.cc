@@ -4,6 +4,7 @@
 #include <grpcpp/grpcpp.h>
 
 #include <algorithm>
+#include <cstdint>
 #include <iostream>
 #include <memory>
 #include <span>
@@ -123,7 +124,7 @@ struct UnaryCall final : Call {
 };
 
 struct StreamCall final : Call {
-  enum class Stage { kAccepting, kReading, kWriting, kFinishing };
+  enum class Stage : std::uint8_t { kAccepting, kReading, kWriting, kFinishing };
 
   StreamCall(Echo& echo, grpc::ServerCompletionQueue* queue) : Call(echo, queue) {
     echo.RequestControl(&context, &stream, queue, queue, this);
@@ -172,6 +173,7 @@ int Serve(int actions) {
   const auto server = builder.BuildAndStart();
   if (server == nullptr) return 1;
   std::vector<std::jthread> pollers;
+  pollers.reserve(queues.size());
   for (const auto& queue : queues) pollers.emplace_back(Poll, std::ref(echo), queue.get());
   std::cout << "listening on 127.0.0.1:" << port << '\n' << std::flush;
   server->Wait();

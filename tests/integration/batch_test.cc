@@ -47,6 +47,7 @@ TEST_F(Batch, AnswersAsSingleStepsDoAndIsStored) {
   constexpr int kPlants = 7;
   constexpr int kSteps = 80;
   std::vector<TestPlant> plants;
+  plants.reserve(kPlants);
   for (int i = 0; i < kPlants; ++i) plants.push_back(Create(absl::StrCat(i), i, 1 + i % 3, i == 0));
   std::vector<std::string> replies(kPlants);
   for (int step = 0; step < kSteps; ++step) {
