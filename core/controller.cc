@@ -238,12 +238,14 @@ class DhpController final : public Controller {
     const auto per_scale = units_.actions.scale.cwiseInverse().asDiagonal();
     const Matrix curvature = per_scale * regulator.curvature() * per_scale;
     report.action_curvature.assign(curvature.data(), curvature.data() + curvature.size());
+    monitor_.CollectUndone(*learner_);
     monitor_.Fill(report);
     return report;
   }
 
   void Transfer(Archive& archive) override {
     CatchUp();
+    monitor_.CollectUndone(*learner_);
     // The origin is where the targets were at creation, which config() no longer tells.
     const Units created = units_;
     archive.Array("state_origin", units_.states.origin);

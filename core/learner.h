@@ -71,6 +71,9 @@ class Learner {
     for (int round = 0; round < 500; ++round) Rehearse(state);
   }
 
+  // How many refits were undone since the last call, because they would not have been finite.
+  virtual std::int64_t TakeUndone() { return 0; }
+
   // Tells the learner that the Problem's costs, setpoint or limits changed.
   virtual void Retarget() = 0;
 

@@ -116,6 +116,8 @@ class LinearLearner final : public Learner {
     Adapt(kConvergingRounds);
   }
 
+  std::int64_t TakeUndone() override { return model_.TakeUndone(); }
+
   void Retarget() override {
     if (model_.age() > 0) regulator_.steady_state().Unsettle();
     rest_ = 0;

@@ -43,6 +43,9 @@ class Monitor {
   bool plant_changed() const { return changed_for_ > 0; }
   const Calibration& calibration() const { return calibration_; }
 
+  // Counts the refits that the learner has undone. Call before Fill() and Transfer().
+  void CollectUndone(Learner& learner) { undone_updates_ += learner.TakeUndone(); }
+
   void Fill(Report& report) const;
 
   void Transfer(Archive& archive);

@@ -117,7 +117,7 @@ bool PlantModel::Refit() {
   if (++cursor_ < store_.end() - store_.begin()) return false;
   cursor_ = 0;
   if (!mature()) forward_model_.FinishRefit();
-  error_model().FinishRefit();
+  if (!error_model().FinishRefit()) ++undone_;
   return true;
 }
 

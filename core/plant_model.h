@@ -4,6 +4,7 @@
 #define WARY_CORE_PLANT_MODEL_H_
 
 #include <cstdint>
+#include <utility>
 
 #include "core/algebra.h"
 #include "core/archive.h"
@@ -47,6 +48,8 @@ class PlantModel {
 
   // Passes one stored step to both refits. Returns true if that completed them.
   bool Refit();
+  // As Learner::TakeUndone().
+  std::int64_t TakeUndone() { return std::exchange(undone_, 0); }
 
   // Drops all but the latest stored steps. The caller resets the forward model.
   void Forget(std::int64_t recent_steps);
@@ -84,6 +87,7 @@ class PlantModel {
   std::int64_t cursor_ = 0;  // The refit's next entry.
   double surprise_ = 1;      // The recent mean squared error, in predicted variances.
 
+  std::int64_t undone_ = 0;
   double last_surprise_ = 1;
   Evaluation latest_, other_;
   bool latest_is_current_ = false;

@@ -78,6 +78,20 @@ Fields Save(Controller& controller) {
   return fields;
 }
 
+TEST(UndoneRefit, IsCountedOnceAndLearningGoesOn) {
+  Loop loop(PlantNamed("random-4x2"));
+  loop.Run(300);
+  ASSERT_EQ(loop.controller->MakeReport().undone_updates, 0);
+  Fields fields = Save(*loop.controller);
+  fields.at("learner.model.error_model.slope")[0] = HUGE_VAL;
+  MapArchive archive(fields, true);
+  loop.controller->Transfer(archive);
+  loop.Run(300);
+  EXPECT_EQ(Save(*loop.controller).at("monitor.undone_updates")[0], 1);
+  EXPECT_EQ(loop.controller->MakeReport().undone_updates, 1);
+  EXPECT_LT(loop.CostRatio(), 1.2);
+}
+
 struct Case {
   const char* label;
   const char* plant;
