@@ -3,9 +3,6 @@
 #ifndef WARY_CORE_BOX_SOLVER_H_
 #define WARY_CORE_BOX_SOLVER_H_
 
-#include <Eigen/Cholesky>
-#include <vector>
-
 #include "core/algebra.h"
 
 namespace wary {
@@ -23,16 +20,19 @@ class BoxSolver {
 
  private:
   // Factors H with the held entries taken out.
-  void Factor(MatrixView hessian);
+  template <typename Size>
+  void Factor(const Size& size, MatrixView hessian);
+  // Replaces each column of slopes g by −H⁻¹g, with the held entries at 0.
+  template <typename Size>
+  void Descend(const Size& size, double* slopes, Index columns) const;
   // Goes along move_, and holds the first entry that meets a bound. Returns whether one did.
   bool MoveOrHold(VectorView lower, VectorView upper);
   // Releases the held entry that most wants to leave its bound. Returns whether one did.
   bool Release(MatrixView hessian, VectorView gradient, VectorView lower, VectorView upper);
 
-  std::vector<bool> held_;
-  Vector solution_, slope_, move_;
-  Matrix reduced_;
-  Eigen::LLT<Matrix> cholesky_;
+  Eigen::ArrayX<bool> held_;
+  Vector solution_, move_;
+  Matrix factor_;  // Of H = L D Lᵀ: L below the diagonal, and D⁻¹ on it.
 };
 
 }  // namespace wary

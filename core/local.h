@@ -88,12 +88,6 @@ struct Expansion {
   explicit Expansion(Index size)
       : gradient(Vector::Zero(size)), hessian(Matrix::Zero(size, size)) {}
 
-  void SetZero() {
-    value = 0;
-    gradient.setZero();
-    hessian.setZero();
-  }
-
   double value = 0;
   Vector gradient;
   Matrix hessian;

@@ -6,7 +6,9 @@ namespace wary {
 
 void Problem::Wrap(Eigen::Ref<Vector> difference) const {
   for (Index i = 0; i < states(); ++i) {
-    if (period(i) > 0) difference(i) = std::remainder(difference(i), period(i));
+    if (period(i) > 0 && std::abs(difference(i)) > period(i) / 2) {
+      difference(i) = std::remainder(difference(i), period(i));
+    }
   }
 }
 

@@ -42,6 +42,12 @@ class Targets {
   void CriticTarget(const LocalActor& actor, LocalCritic& target);
 
  private:
+  template <int kN, int kM>
+  void ExpandSized(const LocalModel& model, VectorView free_action, const LocalCritic& next,
+                   MatrixView noise_slope);
+  template <int kN, int kM>
+  void CriticTargetSized(const LocalActor& actor, LocalCritic& target);
+
   const Problem& problem_;
   Expansion cost_, noise_cost_, ignorance_cost_, actor_error_cost_;
   Vector action_, deviation_, move_, lower_, upper_, action_slope_;
