@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "core/rbf_kernels.h"
+
 namespace wary {
 namespace {
 
@@ -19,7 +21,7 @@ RbfFit::RbfFit(const RbfInputs& inputs, Index max_rows, Index max_units)
       activations_(max_rows, max_units),
       unit_factor_(Matrix::Zero(max_units, max_units)),
       inverse_factor_(max_units, max_units),
-      basis_(max_rows + affine() + max_units, affine() + max_units + 1),
+      basis_(Padded(max_rows + affine() + max_units), affine() + max_units + 1),
       root_weights_(max_rows),
       leverages_(max_rows),
       unexplained_(max_rows),
@@ -46,7 +48,8 @@ bool RbfFit::Fit(MatrixView inputs, VectorView targets, VectorView variances, Ve
                                          : 1;
     features.col(k).array() *= prior * root_weights_.head(rows_).array();
   }
-  basis_.block(rows_, 0, columns(), columns() + 1).setIdentity();
+  basis_.block(rows_, 0, Padded(rows_ + columns()) - rows_, columns() + 1).setZero();
+  basis_.block(rows_, 0, columns(), columns()).diagonal().setOnes();
   Orthogonalise();
 
   if (!std::isfinite(basis_.col(columns()).head(rows_ + columns()).squaredNorm())) return false;
@@ -64,19 +67,15 @@ void RbfFit::ChooseCentres(MatrixView inputs, VectorView variances) {
     if (units_ > 0 && !(need * amplitude_ * amplitude_ > kNegligibleShare)) break;
     centres_[units_] = row;
 
-    auto activation = activations_.col(units_).head(rows_).array();
-    activation.setZero();
-    for (Index j = 0; j < inputs.cols(); ++j) {
-      activation -=
-          (0.5 * sharpness_(j) * sharpness_(j)) * (inputs.col(j).array() - inputs(row, j)).square();
-    }
-    activation = activation.exp();
+    auto activation = activations_.col(units_).head(rows_);
+    work_.head(inputs.cols()) = inputs.row(row);
+    Gaussians(inputs, sharpness_, work_.head(inputs.cols()), activation);
 
     const auto earlier = basis_.block(0, affine(), rows_, units_);
     auto column = basis_.col(affine() + units_).head(rows_);
     work_.head(units_) = earlier.row(row).transpose();
-    column = activation.matrix();
-    column.noalias() -= earlier * work_.head(units_);
+    column = activation;
+    SubtractColumns(earlier, work_.head(units_), column);
     work_(units_) = std::sqrt(unexplained(row));
     column *= 1 / work_(units_);
     unit_factor_.row(units_).head(units_ + 1) = work_.head(units_ + 1).transpose();
@@ -89,14 +88,11 @@ void RbfFit::ChooseCentres(MatrixView inputs, VectorView variances) {
 void RbfFit::Orthogonalise() {
   leverages_.head(rows_).setZero();
   for (Index k = 0; k < columns(); ++k) {
-    const Index height = rows_ + k + 1;
+    const Index height = Padded(rows_ + k + 1);  // The column is 0 from there down.
     auto column = basis_.col(k).head(height);
     column *= 1 / column.norm();
     leverages_.head(rows_) += column.head(rows_).cwiseAbs2();
-    for (Index later = k + 1; later <= columns(); ++later) {
-      auto other = basis_.col(later).head(height);
-      other -= column.dot(other) * column;
-    }
+    RemoveComponent(column, basis_.block(0, k + 1, height, columns() - k));
   }
 }
 
@@ -124,6 +120,7 @@ void RbfFit::Export(MatrixView inputs, RbfNetwork& network) {
     network.spread_.col(k).head(columns()) = basis_.col(k).segment(rows_, columns());
     unwhiten(network.spread_.col(k).head(columns()));
   }
+  network.LayOut();
 }
 
 // With K the activations and a the amplitude, the evidence's derivative is
@@ -151,7 +148,7 @@ void RbfFit::EvidenceGradient(MatrixView inputs, const RbfNetwork& network,
     auto own = work_.head(width);
     own = spread.row(k).tail(width).transpose();
     pull = weights(k) * errors();
-    pull.noalias() -= basis_.block(0, affine() + k, rows_, width) * own;
+    SubtractColumns(basis_.block(0, affine() + k, rows_, width), own, pull);
     pull.array() *= root_weights_.head(rows_).array();
     for (Index l = 0; l < units_; ++l) {
       const double moment = weights(l) * weights(k) + spread.row(l).tail(width).dot(own);

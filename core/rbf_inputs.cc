@@ -12,7 +12,7 @@ constexpr double kUnlimitedRadius = 4;
 }  // namespace
 
 RbfInputs::RbfInputs(const Problem& problem)
-    : states_(problem.states()), radius_(problem.states() + problem.actions()) {
+    : states_(problem.states()), radius_(problem.states() + problem.actions()), turns_(states_) {
   const Index n = problem.states();
   radius_ << (problem.state_max - problem.state_min) / 2,
       (problem.action_max - problem.action_min) / 2;
@@ -24,20 +24,23 @@ RbfInputs::RbfInputs(const Problem& problem)
   }
 }
 
-void RbfInputs::Embed(VectorView state, VectorView action, Eigen::Ref<Vector> inputs) const {
+void RbfInputs::Embed(VectorView state, VectorView action, Vector& inputs) const {
   const Index n = state.size();
   for (Index i = 0, k = 0; i < signals(); ++i) {
     const double value = (i < n ? state(i) : action(i - n)) / radius_(i);
     if (periodic_[i]) {
-      inputs(k++) = std::cos(value);
-      inputs(k++) = std::sin(value);
+      Turn& turn = turns_[i];
+      // Adding 0 turns −0, which compares equal to 0, into 0.
+      if (value != turn.angle) turn = {value, std::cos(value), std::sin(value) + 0.0};
+      inputs(k++) = turn.cosine;
+      inputs(k++) = turn.sine;
     } else {
       inputs(k++) = value;
     }
   }
 }
 
-void RbfInputs::Slopes(VectorView inputs, Eigen::Ref<Vector> slopes) const {
+void RbfInputs::Slopes(const Vector& inputs, Vector& slopes) const {
   for (Index i = 0, k = 0; i < signals(); ++i) {
     if (periodic_[i]) {
       slopes(k) = -inputs(k + 1) / radius_(i);

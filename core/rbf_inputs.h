@@ -14,6 +14,7 @@ namespace wary {
 // Maps z = (x, u) to inputs e(z). A signal is divided by half its range, so that every range is 2
 // wide. A periodic state becomes a point (cos, sin) of the unit circle, so that distances wrap.
 // The map is fixed at construction: later changes of the action limits do not move it.
+// Not thread-safe.
 class RbfInputs {
  public:
   explicit RbfInputs(const Problem& problem);
@@ -32,18 +33,26 @@ class RbfInputs {
   // A quadratic form's mean at one radius from its centre in every state.
   double Size(const Matrix& form) const { return form.diagonal().dot(state_radii().cwiseAbs2()); }
 
-  void Embed(VectorView state, VectorView action, Eigen::Ref<Vector> inputs) const;
+  void Embed(VectorView state, VectorView action, Vector& inputs) const;
 
   // Given inputs = e(z), writes the derivative of each input in its own signal.
-  void Slopes(VectorView inputs, Eigen::Ref<Vector> slopes) const;
+  void Slopes(const Vector& inputs, Vector& slopes) const;
 
   void Transfer(Archive& archive) { archive.Array("radius", radius_); }
 
  private:
+  struct Turn {
+    double angle = 0;
+    double cosine = 1;
+    double sine = 0;
+  };
+
   Index states_;
   std::vector<Index> signal_;
   std::vector<bool> periodic_;
   Vector radius_;
+  // Each periodic state's latest, since a search tries many actions at one state.
+  mutable std::vector<Turn> turns_;
 };
 
 }  // namespace wary

@@ -70,7 +70,6 @@ RbfModel::RbfModel(const Problem& problem)
       factors_(problem.states(), noise_terms()),
       noise_(problem.states(), problem.states()),
       input_jacobian_(problem.states(), inputs_.size()),
-      feature_jacobian_(noise_basis_.size(), inputs_.size()),
       term_jacobians_(problem.states() * noise_terms(), inputs_.size()),
       root_(1 + inputs_.size() + MaxUnits(problem), 1 + inputs_.size()) {
   for (Index k = 0; k < inputs_.size(); ++k) {
@@ -254,10 +253,13 @@ void RbfModel::Predict(VectorView state, VectorView action, Prediction& predicti
   }
 }
 
-void RbfModel::Chain(MatrixView in_inputs, Eigen::Ref<Matrix> in_signals) const {
-  in_signals.setZero();
+void RbfModel::Chain(const Matrix& in_inputs, Matrix& in_signals) const {
   for (Index k = 0; k < inputs_.size(); ++k) {
-    in_signals.col(inputs_.signal(k)) += slopes_(k) * in_inputs.col(k);
+    const Index signal = inputs_.signal(k);
+    const bool second = k > 0 && inputs_.signal(k - 1) == signal;
+    for (Index i = 0; i < in_inputs.rows(); ++i) {
+      in_signals(i, signal) = slopes_(k) * in_inputs(i, k) + (second ? in_signals(i, signal) : 0);
+    }
   }
 }
 
@@ -273,17 +275,9 @@ void RbfModel::Linearise(LocalModel& model) {
   model.jacobian.diagonal().array() += 1;
 
   noise_basis_.Features(point_, noise_features_);
-  noise_basis_.Jacobian(point_, noise_features_, feature_jacobian_);
   model.additive_covariance = error_model_.additive_covariance();
   error_model_.Factors(noise_features_, model.noise.factors);
-  // Each feature depends on one input or two.
-  term_jacobians_.setZero();
-  for (Index k = 0; k < feature_jacobian_.cols(); ++k) {
-    for (Index f = 0; f < feature_jacobian_.rows(); ++f) {
-      const double slope = feature_jacobian_(f, k);
-      if (slope != 0) term_jacobians_.col(k) += slope * error_model_.terms().col(f);
-    }
-  }
+  noise_basis_.Jacobian(point_, noise_features_, error_model_.terms(), term_jacobians_);
   Chain(term_jacobians_, model.noise.jacobians);
   if (model.ignorance.terms() > 0) LineariseIgnorance(model.ignorance);
 }

@@ -74,7 +74,7 @@ class RbfModel {
   void RefitErrorModel();
   void LineariseIgnorance(LocalError& ignorance);
   // Turns a derivative in the inputs at point_ into one in z.
-  void Chain(MatrixView in_inputs, Eigen::Ref<Matrix> in_signals) const;
+  void Chain(const Matrix& in_inputs, Matrix& in_signals) const;
   // The variance below which a state's noise is never taken to be.
   double LeastVariance(Index state) const;
 
@@ -102,7 +102,7 @@ class RbfModel {
   Vector smooth_;  // The mean there, hard stops aside.
   Vector error_, residual_, noise_features_, variances_, evidence_gradient_;
   Vector affine_mean_, affine_deviation_, gradient_, direction_;
-  Matrix factors_, noise_, input_jacobian_, feature_jacobian_, term_jacobians_, root_;
+  Matrix factors_, noise_, input_jacobian_, term_jacobians_, root_;
 };
 
 }  // namespace wary

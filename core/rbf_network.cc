@@ -12,6 +12,7 @@ RbfNetwork::RbfNetwork(Index inputs, Index max_units)
       weights_(Vector::Zero(affine() + max_units)),
       spread_(Matrix::Zero(weights_.size(), weights_.size())),
       unit_factor_(Matrix::Zero(max_units, max_units)),
+      sum_(inputs, max_units),
       features_(weights_.size()),
       work_(weights_.size()) {}
 
@@ -23,35 +24,22 @@ void RbfNetwork::Reset(VectorView affine_mean, VectorView affine_deviation) {
   weights_.head(affine()) = affine_mean;
   spread_.setZero();
   spread_.diagonal().head(affine()) = affine_deviation;
+  LayOut();
+}
+
+void RbfNetwork::LayOut() {
+  sum_.Set(centres_.topRows(units_), sharpness_, weights_.segment(affine(), units_));
 }
 
 void RbfNetwork::Activate(VectorView inputs) {
   features_(0) = 1;
   features_.segment(1, inputs.size()) = inputs;
-  if (units_ == 0) return;
-  auto units = features_.segment(affine(), units_).array();
-  units.setZero();
-  for (Index j = 0; j < inputs.size(); ++j) {
-    units -= (0.5 * sharpness_(j) * sharpness_(j)) *
-             (centres_.col(j).head(units_).array() - inputs(j)).square();
-  }
-  units = units.exp();
+  Gaussians(centres_.topRows(units_), sharpness_, inputs, features_.segment(affine(), units_));
 }
 
-double RbfNetwork::Mean(VectorView inputs) {
-  Activate(inputs);
-  return weights_.head(affine() + units_).dot(features_.head(affine() + units_));
-}
-
-double RbfNetwork::Mean(VectorView inputs, Eigen::Ref<Vector> gradient) {
-  const double mean = Mean(inputs);
-  auto shares = work_.head(units_).array();
-  shares = weights_.segment(affine(), units_).array() * features_.segment(affine(), units_).array();
-  for (Index j = 0; j < inputs.size(); ++j) {
-    const double pull = (shares * (centres_.col(j).head(units_).array() - inputs(j))).sum();
-    gradient(j) = weights_(1 + j) + sharpness_(j) * sharpness_(j) * pull;
-  }
-  return mean;
+double RbfNetwork::Mean(const Vector& inputs, Vector& gradient) const {
+  for (Index j = 0; j < inputs.size(); ++j) gradient(j) = weights_(1 + j);
+  return Affine(inputs) + sum_.At(inputs.data(), gradient.data());
 }
 
 double RbfNetwork::Variance(VectorView inputs) {
@@ -74,14 +62,18 @@ void RbfNetwork::TangentSpread(VectorView inputs, Matrix& root) {
   Activate(inputs);
   root.setZero();
   const Index size = affine() + units_;
-  const auto spread = spread_.topLeftCorner(size, size);
-  root.col(0).head(size).noalias() = spread.transpose().lazyProduct(features_.head(size));
+  const auto project = [&](const Vector& features, Index column) {
+    for (Index k = 0; k < size; ++k) {
+      root(k, column) = spread_.col(k).head(k + 1).dot(features.head(k + 1));
+    }
+  };
+  project(features_, 0);
   for (Index j = 0; j < inputs.size(); ++j) {
     work_.head(affine()) = Vector::Unit(affine(), 1 + j);
     work_.segment(affine(), units_) = sharpness_(j) * sharpness_(j) *
                                       (centres_.col(j).head(units_).array() - inputs(j)) *
                                       features_.segment(affine(), units_).array();
-    root.col(1 + j).head(size).noalias() = spread.transpose().lazyProduct(work_.head(size));
+    project(work_, 1 + j);
   }
 }
 
@@ -95,6 +87,7 @@ void RbfNetwork::Transfer(Archive& archive) {
   archive.Array("weights", weights_);
   archive.Array("spread", spread_);
   archive.Array("unit_factor", unit_factor_);
+  LayOut();
 }
 
 }  // namespace wary

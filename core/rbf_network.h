@@ -5,6 +5,7 @@
 
 #include "core/algebra.h"
 #include "core/archive.h"
+#include "core/rbf_kernels.h"
 
 namespace wary {
 
@@ -22,9 +23,9 @@ class RbfNetwork {
 
   Index units() const { return units_; }
 
-  double Mean(VectorView inputs);
+  double Mean(const Vector& inputs) const { return Affine(inputs) + sum_.At(inputs.data()); }
   // Also writes ∂f/∂e.
-  double Mean(VectorView inputs, Eigen::Ref<Vector> gradient);
+  double Mean(const Vector& inputs, Vector& gradient) const;
   double Variance(VectorView inputs);
   // Writes R, where RᵀR is the covariance that the weights give to (f, ∂f/∂e). It needs a row for
   // each weight that the network can have.
@@ -36,6 +37,13 @@ class RbfNetwork {
   friend class RbfFit;
 
   Index affine() const { return centres_.cols() + 1; }
+  double Affine(const Vector& inputs) const {
+    double sum = weights_(0);
+    for (Index j = 0; j < inputs.size(); ++j) sum += weights_(1 + j) * inputs(j);
+    return sum;
+  }
+  // Brings sum_ up to date with the fields.
+  void LayOut();
   // Writes φ(e): 1, the inputs, then the units.
   void Activate(VectorView inputs);
 
@@ -48,6 +56,7 @@ class RbfNetwork {
   Matrix spread_;       // Upper triangular S, where the weights' covariance is S Sᵀ.
   Matrix unit_factor_;  // Lower triangular L, where L Lᵀ holds the units' values at the centres.
 
+  GaussianSum sum_;  // The units again.
   Vector features_, work_;
 };
 

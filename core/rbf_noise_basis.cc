@@ -2,6 +2,9 @@
 
 #include <cmath>
 
+#include "core/rbf_kernels.h"
+#include "core/strips.h"
+
 namespace wary {
 namespace {
 
@@ -33,37 +36,50 @@ RbfNoiseBasis::RbfNoiseBasis(const Problem& problem, const RbfInputs& inputs)
   }
 }
 
-void RbfNoiseBasis::Features(VectorView inputs, Vector& features) const {
-  features.tail(1 + inputs_) << 1, inputs;
+void RbfNoiseBasis::Features(const Vector& inputs, Vector& features) const {
   Index at = 0;
   for (const Unit& unit : units_) {
     const double offset = inputs(unit.input) - unit.centre;
-    features(at++) = std::exp(-kSharpness / 2 * offset * offset);
+    features(at++) = -kSharpness / 2 * offset * offset;
   }
+  Exponentiate(features.data(), at);
   for (const Product& product : products_) {
     features(at++) = features(product.feature) * inputs(product.input);
   }
   for (const Index k : signs_) {
     features(at++) = inputs(k) / std::sqrt(inputs(k) * inputs(k) + kSignWidth * kSignWidth);
   }
+  features(at++) = 1;
+  for (const double input : inputs) features(at++) = input;
 }
 
-void RbfNoiseBasis::Jacobian(VectorView inputs, const Vector& features, Matrix& jacobian) const {
-  jacobian.setZero();
-  jacobian.bottomRows(inputs_).setIdentity();
-  Index at = 0;
-  for (const Unit& unit : units_) {
-    jacobian(at, unit.input) = kSharpness * (unit.centre - inputs(unit.input)) * features(at);
-    ++at;
-  }
-  for (const Product& product : products_) {
-    jacobian.row(at) = jacobian.row(product.feature) * inputs(product.input);
-    jacobian(at++, product.input) = features(product.feature);
-  }
-  for (const Index k : signs_) {
-    const double square = inputs(k) * inputs(k) + kSignWidth * kSignWidth;
-    jacobian(at++, k) = kSignWidth * kSignWidth / (square * std::sqrt(square));
-  }
+// Each feature depends on one input or two.
+void RbfNoiseBasis::Jacobian(const Vector& inputs, const Vector& features, const Matrix& terms,
+                             Matrix& jacobian) const {
+  const auto unit_slope = [&](Index feature) {
+    const Unit& unit = units_[feature];
+    return kSharpness * (unit.centre - inputs(unit.input)) * features(feature);
+  };
+  const Index rows = terms.rows();
+  ForStrips(rows, [&, from = terms.data(), to = jacobian.data()](auto strip) {
+    const auto add = [&](Index feature, Index input, double slope) {
+      double* const column = to + input * rows;
+      strip.Store(column, strip.Load(column) + slope * strip.Load(from + feature * rows));
+    };
+    for (Index k = 0; k < inputs_; ++k) {
+      strip.Store(to + k * rows, strip.Load(from + (terms.cols() - inputs_ + k) * rows));
+    }
+    Index at = 0;
+    for (; at < std::ssize(units_); ++at) add(at, units_[at].input, unit_slope(at));
+    for (const auto [feature, input] : products_) {
+      add(at, units_[feature].input, unit_slope(feature) * inputs(input));
+      add(at++, input, features(feature));
+    }
+    for (const Index k : signs_) {
+      const double square = inputs(k) * inputs(k) + kSignWidth * kSignWidth;
+      add(at++, k, kSignWidth * kSignWidth / (square * std::sqrt(square)));
+    }
+  });
 }
 
 }  // namespace wary

@@ -23,9 +23,10 @@ class RbfNoiseBasis {
     return 1 + inputs_ + std::ssize(units_) + std::ssize(products_) + std::ssize(signs_);
   }
 
-  void Features(VectorView inputs, Vector& features) const;
-  // Given Features(), writes ∂φ/∂e.
-  void Jacobian(VectorView inputs, const Vector& features, Matrix& jacobian) const;
+  void Features(const Vector& inputs, Vector& features) const;
+  // Given Features(), writes terms × ∂φ/∂e.
+  void Jacobian(const Vector& inputs, const Vector& features, const Matrix& terms,
+                Matrix& jacobian) const;
 
  private:
   struct Unit {

@@ -176,7 +176,7 @@ TEST(RbfNoiseBasis, GivesItsJacobian) {
   };
   const Vector at{{0.6, 0.8, -0.3, 0.05}};
   Matrix jacobian(basis.size(), 4);
-  basis.Jacobian(at, features(at), jacobian);
+  basis.Jacobian(at, features(at), Matrix::Identity(basis.size(), basis.size()), jacobian);
   EXPECT_TRUE(Near(jacobian, Differences(features, at), 1e-7));
 }
 
