@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "core/clamp.h"
-#include "core/fixed_size.h"
-#include "core/strips.h"
+#include "core/product.h"
+#include "core/row_systems.h"
 
 namespace wary {
 namespace {
@@ -57,43 +57,108 @@ void JacobiSweep(Matrix& symmetric, Also also) {
   }
 }
 
-// Multiplies each of the stacked terms by `left`.
-void MultiplyTerms(const Matrix& left, Matrix& stacked, Matrix& block) {
-  for (Index row = 0; row < stacked.rows(); row += left.rows()) {
-    SetProduct(left, stacked.middleRows(row, left.rows()), block);
-    stacked.middleRows(row, left.rows()) = block;
-  }
+// The columns of all the stacked terms, side by side.
+Eigen::Map<Matrix> SideBySide(Matrix& stacked, Index states) {
+  return {stacked.data(), states, stacked.size() / states};
 }
 
-// Adds weights[i] × the lower triangle of φφᵀ to each row i.
-void AddCurvature(VectorView features, const double* weights, Matrix& curvature) {
-  const Index rows = curvature.rows();
-  ForStrips(rows, [=, count = features.size(), values = features.data(),
-                   start = curvature.data()](auto strip) {
-    double* sum = start;
-    for (Index j = 0; j < count; ++j) {
-      const auto scaled = values[j] * strip.Load(weights);
-      for (Index l = j; l < count; ++l, sum += rows) {
-        strip.Store(sum, strip.Load(sum) + values[l] * scaled);
+// Multiplies each of the stacked terms by `left`.
+void MultiplyTerms(const Matrix& left, Matrix& stacked, Matrix& spare) {
+  SetProduct(left, SideBySide(stacked, left.rows()), SideBySide(spare, left.rows()));
+  stacked.swap(spare);
+}
+
+// One batch in the refit's coordinates, where each step has P = I + F Fᵀ and an error r. A
+// symmetric matrix is kept whole, row by row.
+template <typename Rows>
+struct WhiteSteps {
+  using Pack = typename Rows::Pack;
+
+  [[gnu::always_inline]] Pack Get(Index i, Index j) const {
+    return lanes.Get(square, i * states + j);
+  }
+  [[gnu::always_inline]] void Set(Index i, Index j, const Pack& pack) const {
+    lanes.Set(square, i * states + j, pack);
+  }
+  const double* FactorRow(Index i) const { return factors + i * terms * kBatchSteps; }
+  const double* SquareRow(Index i) const { return square + i * states * kBatchSteps; }
+
+  // Sets the square's lower triangle to P, and adds weight × (P − I) to `spread`. Returns the sum
+  // of the weights, which are the forward model's, so that one wild step does not stand for all.
+  [[gnu::always_inline]] double Spread(double* spread) const {
+    Pack trace = lanes.All(1);
+    for (Index i = 0; i < states; ++i) {
+      for (Index j = 0; j <= i; ++j) Set(i, j, lanes.Dot(FactorRow(i), 1, FactorRow(j), 1, terms));
+      trace = trace + Get(i, i);
+    }
+    const Pack weight = lanes.All(1) / trace;
+    for (Index i = 0; i < states; ++i) {
+      for (Index j = 0; j <= i; ++j) AddSum(i, j, weight * Get(i, j), spread);
+      Set(i, i, (Get(i, i) + lanes.All(1)) * kDefinite);
+    }
+    return lanes.Sum(weight);
+  }
+
+  // Turns the lower triangle into the whole of −P⁻¹, by Gauss-Jordan sweeps.
+  [[gnu::always_inline]] void Invert() const {
+    for (Index k = 0; k < states; ++k) {
+      const Pack pivot = lanes.All(1) / Get(k, k);
+      for (Index i = 0; i < states; ++i) lanes.Set(column, i, Get(std::max(i, k), std::min(i, k)));
+      for (Index i = 0; i < states; ++i) {
+        if (i == k) continue;
+        const Pack scaled = lanes.Get(column, i) * pivot;
+        for (Index j = 0; j <= i; ++j) Set(i, j, Get(i, j) - scaled * lanes.Get(column, j));
+        Set(std::max(i, k), std::min(i, k), scaled);
+      }
+      Set(k, k, pivot * -1);
+    }
+    for (Index i = 0; i < states; ++i) {
+      for (Index j = 0; j < i; ++j) Set(j, i, Get(i, j));
+    }
+  }
+
+  // Turns the square into P⁻¹rrᵀP⁻¹ − freedom × P⁻¹, twice the gradient in P, and adds it to
+  // `slope`. Replaces r by freedom × diag P⁻¹.
+  [[gnu::always_inline]] void Slope(const Pack& freedom, double* slope) const {
+    for (Index i = 0; i < states; ++i) {
+      lanes.Set(column, i, lanes.Dot(SquareRow(i), 1, errors, 1, states));
+    }
+    // No one step may outweigh the others, however strongly the states are correlated.
+    const Pack limit = lanes.All(50.0 + 2.0 * static_cast<double>(states));
+    const Pack trust = limit / lanes.Max(limit, lanes.Dot(column, 1, errors, 1, states) * -1);
+    for (Index i = 0; i < states; ++i) {
+      lanes.Set(errors, i, freedom * Get(i, i) * -1);
+      const Pack score = trust * lanes.Get(column, i);
+      for (Index j = 0; j <= i; ++j) {
+        const Pack entry = score * lanes.Get(column, j) + freedom * Get(i, j);
+        Set(i, j, entry);
+        Set(j, i, entry);
+        AddSum(i, j, entry, slope);
       }
     }
-  });
-}
-
-// Replaces the lower triangle by its Cholesky factor, and stops at a pivot that is not positive. A
-// refit needs one for each row of each term, and Eigen's uses only the narrowest vectors.
-void Factorise(Matrix& lower, Vector& scratch) {
-  for (Index k = 0; k < lower.rows(); ++k) {
-    const Index rest = lower.rows() - k;
-    auto column = scratch.head(rest);
-    SetProduct(lower.block(k, 0, rest, k), lower.block(k, 0, 1, k).transpose(), column);
-    column = lower.col(k).tail(rest) - column;
-    if (column(0) <= 0) return;
-    const double root = std::sqrt(column(0));
-    lower.col(k).tail(rest) = column / root;
-    lower(k, k) = root;
   }
-}
+
+  // The square times F, stacked as the terms are.
+  [[gnu::always_inline]] void Pull(double* pulls) const {
+    for (Index k = 0; k < terms; ++k) {
+      for (Index i = 0; i < states; ++i) {
+        lanes.Set(pulls, k * states + i,
+                  lanes.Dot(SquareRow(i), 1, factors + k * kBatchSteps, terms, states));
+      }
+    }
+  }
+
+  [[gnu::always_inline]] void AddSum(Index i, Index j, const Pack& pack, double* symmetric) const {
+    symmetric[i * states + j] = symmetric[j * states + i] += lanes.Sum(pack);
+  }
+
+  Rows lanes;
+  Index states, terms;
+  const double* factors;  // F, row by row.
+  double* errors;
+  double* square;
+  double* column;
+};
 
 }  // namespace
 
@@ -117,20 +182,17 @@ ErrorModel::ErrorModel(Index states, Index features, Index terms)
       old_terms_(velocity_),
       old_additive_(states, states),
       firmness_(velocity_),
+      spare_terms_(velocity_),
       information_(states, features),
       own_information_(states, features),
       square_(states, states),
       inverse_(states, states),
-      white_factors_(states, terms),
-      pulls_(states, terms),
-      block_(states, features),
-      metric_(Matrix::Zero(features, features)),
-      metric_root_(metric_),
+      metric_(states, features),
+      move_(states, features),
       score_(states),
-      force_(features),
-      move_(features),
       diagonal_(states),
-      state_cholesky_(states) {
+      state_cholesky_(states),
+      memory_(workspace() + features + states * terms + states + 1) {
   // Zero is a saddle of the likelihood, so the terms start small and unlike each other.
   terms_.setZero();
   for (Index row = 0; row < terms_.rows(); ++row) {
@@ -159,53 +221,83 @@ void ErrorModel::Covariance(const Matrix& factors, Matrix& covariance) const {
   AddProduct(factors, factors.transpose(), covariance);
 }
 
+void ErrorModel::Factors(const Batch& features, Batch& factors, Batch& variances) const {
+  SetProduct(features, terms_.transpose(), factors);
+  WithLanes([&, states = additive_.rows(), terms = term_count()](auto lanes) {
+    for (Index i = 0; i < states; ++i) {
+      const double* const row = &factors(0, i);
+      lanes.Set(variances.data(), i,
+                lanes.All(additive_(i, i)) + lanes.Dot(row, states, row, states, terms));
+    }
+  });
+}
+
+Index ErrorModel::workspace() const {
+  const Index states = additive_.rows();
+  return std::max(states + std::max(terms_.rows() + states * (states + 1), curvature_.cols()),
+                  RowSystemsWorkspace(terms_.cols()));
+}
+
+void ErrorModel::AddToRefit(Index count, const Batch& features, Batch& factors,
+                            const Batch& residuals, const Batch& freedom, Workspace work) {
+  const Index states = additive_.rows();
+  const Index terms = term_count();
+  Batch errors = work.Take(states);
+  Batch pairs = Workspace(work).Take(curvature_.cols());  // Filled once the rest is done with.
+  Batch white = work.Take(terms_.rows());
+  double* const square = work.Take(states * states).data();
+  double* const column = work.Take(states).data();
+  SetProduct(residuals, whiten_.transpose(), errors);
+  for (Index k = 0; k < terms; ++k) {
+    SetProduct(factors.middleCols(k * states, states), whiten_.transpose(),
+               Eigen::Map<Matrix, 0, Eigen::OuterStride<>>(
+                   &white(0, k), kBatchSteps, states, Eigen::OuterStride<>(terms * kBatchSteps)));
+  }
+  WithLanes([&](auto lanes) {
+    const WhiteSteps<decltype(lanes)> steps = {lanes,         states, terms, white.data(),
+                                               errors.data(), square, column};
+    weight_ += steps.Spread(spread_.data()) - static_cast<double>(kBatchSteps - count);
+    steps.Invert();
+    steps.Slope(lanes.Load(freedom.data()), slope_.data());
+    steps.Pull(factors.data());
+    freedom_ += lanes.Sum(lanes.Load(freedom.data()));
+    for (Index i = 0; i < states; ++i) precision_(i) += lanes.Sum(lanes.Get(errors.data(), i));
+
+    const Index size = features.cols();
+    const double* const values = features.data();
+    double* const products = pairs.data();
+    for (Index j = 0, at = 0; j < size; ++j) {
+      const auto feature = lanes.Get(values, j);
+      for (Index l = j; l < size; ++l) lanes.Set(products, at++, feature * lanes.Get(values, l));
+    }
+  });
+  AddProduct(factors.topRows(count).transpose(), features.topRows(count), term_gradient_);
+  AddProduct(errors.topRows(count).transpose(), pairs.topRows(count), curvature_);
+}
+
 void ErrorModel::AddToRefit(VectorView features, const Matrix& factors, VectorView residual,
                             double leverage) {
-  WithRows(additive_.rows(),
-           [&](auto size) { Accumulate(size, features, factors, residual, 1 - leverage); });
+  memory_.Lend([&](Workspace work) {
+    const auto lift = [&](const double* values, Index size) {
+      Batch batch = work.Take(size);
+      batch.setZero().row(0) = Eigen::Map<const Vector>(values, size);
+      return batch;
+    };
+    const double freedom = 1 - leverage;
+    Batch lifted = lift(factors.data(), factors.size());
+    const Batch inputs = lift(features.data(), features.size());
+    const Batch errors = lift(residual.data(), residual.size());
+    const Batch freedoms = lift(&freedom, 1);
+    AddToRefit(1, inputs, lifted, errors, freedoms, work);
+  });
 }
 
-template <typename Size>
-void ErrorModel::Accumulate(const Size& size, VectorView features, const Matrix& factors,
-                            VectorView residual, double freedom) {
-  using Column = typename Size::Column;
-  using Square = typename Size::Square;
-  const Index states = size.count();
-  SetProduct(whiten_, factors, white_factors_);
-  Square multiplied(states, states);
-  SetProduct(white_factors_, white_factors_.transpose(), multiplied);
-  // Weighted as the forward model weighs it, so that one wild step does not stand for all.
-  const double weight = 1 / (1 + multiplied.trace());
-  size.All(spread_) += weight * multiplied;
-  weight_ += weight;
-
-  Square& slope = multiplied;  // Becomes P⁻¹, and then P⁻¹rrᵀP⁻¹ − P⁻¹.
-  slope.diagonal().array() = (slope.diagonal().array() + 1) * kDefinite;
-  InvertDefinite(size, slope);
-  const Column white_residual = Times(size, whiten_.data(), residual.data());
-  const Column score = Times(size, slope.data(), white_residual.data());
-  // No one step may outweigh the others, however strongly the states are correlated.
-  const double limit = 50.0 + 2.0 * static_cast<double>(states);
-  const double distance = score.dot(white_residual);
-  const Column precision = freedom * slope.diagonal();
-  slope *= -freedom;
-  AddOuter(size, score, distance > limit ? limit / distance : 1, slope);
-  size.All(slope_) += slope;
-  size.At(precision_.data()) += precision;
-  freedom_ += freedom;
-
-  SetProduct(slope, white_factors_, pulls_);
-  AddProduct(Eigen::Map<Vector>(pulls_.data(), pulls_.size()), features.transpose(),
-             term_gradient_);
-  AddCurvature(features, precision.data(), curvature_);
-}
-
-bool ErrorModel::FinishRefit() {
+bool ErrorModel::FinishRefit(Workspace work) {
   old_additive_ = additive_;
   old_terms_ = terms_;
   AddGainNoise(-1);
   terms_ -= held_share_ * held_terms_;
-  StepTerms();
+  StepTerms(work);
   held_share_ = 1 / (1 + freedom_ / kHeldWorth);
   terms_ += held_share_ * held_terms_;
   AddGainNoise(1);
@@ -250,7 +342,7 @@ void ErrorModel::StepAdditive() {
 // Each column of each term pays price × log(threshold + size) / 2. That shrinks a column that
 // chance could explain to nothing and leaves a large one be, so noise is additive until the data
 // say otherwise, and then multiplies as few inputs as they allow. Sets the term's rows of
-// firmness_.
+// firmness_, and of spare_terms_ to each column times the share of it that goes to P₀.
 void ErrorModel::PriceColumns(Index k) {
   const Index states = additive_.rows();
   const double steps = 1 + freedom_;
@@ -285,7 +377,7 @@ void ErrorModel::PriceColumns(Index k) {
     // What the price takes from the term goes to P₀, which could otherwise collapse.
     const double given =
         kRefund * price * strain / (price + strain) / (term.col(j).squaredNorm() + 1e-300);
-    slope_.noalias() += given * term.col(j).lazyProduct(term.col(j).transpose());
+    spare_terms_.col(j).segment(k * states, states) = given * term.col(j);
   }
 }
 
@@ -321,58 +413,40 @@ void ErrorModel::StepGainNoise() {
   }
 }
 
-// Sets the lower triangle of metric_ to the information on row i of any term.
-void ErrorModel::UnpackMetric(Index i) {
-  const Index features = terms_.cols();
-  for (Index j = 0, at = 0; j < features; at += features - j, ++j) {
-    metric_.col(j).tail(features - j) = curvature_.row(i).segment(at, features - j);
-  }
-  // Damped for features that have not varied, or only together.
-  metric_.diagonal() *= 1 + 1 / (1 + freedom_);
-  metric_.diagonal().array() += std::exp2(-freedom_) + 1e-6 * (1 + precision_(i)) / (1 + freedom_);
-}
-
-void ErrorModel::StepTerms() {
+void ErrorModel::StepTerms(Workspace work) {
   const Index states = additive_.rows();
-  const auto root = std::as_const(metric_root_).triangularView<Eigen::Lower>();
+  const Index features = terms_.cols();
   // The terms and their velocity are in the refit's coordinates until the end of this call.
-  MultiplyTerms(whiten_, terms_, block_);
-  MultiplyTerms(whiten_, velocity_, block_);
-  for (Index i = 0; i < states; ++i) {
-    UnpackMetric(i);
-    information_.row(i) = metric_.diagonal();
-    metric_root_ = metric_;
-    Factorise(metric_root_, move_);
-    metric_.setIdentity();
-    root.solveInPlace(metric_);
-    own_information_.row(i) = metric_.colwise().squaredNorm().cwiseInverse();
+  MultiplyTerms(whiten_, terms_, spare_terms_);
+  MultiplyTerms(whiten_, velocity_, spare_terms_);
+  // Row i of curvature_ is the information on row i of any term. It is damped for features that
+  // have not varied, or only together.
+  diagonal_ = std::exp2(-freedom_) + 1e-6 / (1 + freedom_) * (1 + precision_.array());
+  for (Index j = 0, at = 0; j < features; at += features - j, ++j) {
+    information_.col(j) = (1 + 1 / (1 + freedom_)) * curvature_.col(at) + diagonal_;
   }
+  InvertRowSystems(curvature_, information_, own_information_, work);
+  own_information_ = own_information_.cwiseInverse();
   for (Index k = 0; k < term_count(); ++k) PriceColumns(k);
+  AddProduct(SideBySide(spare_terms_, states), SideBySide(terms_, states).transpose(), slope_);
   StepGainNoise();
 
   // Turns the gradient into a Newton step, with the Fisher information of a dominant term.
-  double step_size = 0;
-  double agreement = 0;
-  for (Index i = 0; i < states; ++i) {
-    UnpackMetric(i);
-    metric_ /= kStep;
-    for (Index row = i; row < terms_.rows(); row += states) {
-      metric_.diagonal() = information_.row(i) / kStep + firmness_.row(row);
-      force_ = term_gradient_.row(row) - firmness_.row(row).cwiseProduct(terms_.row(row));
-      metric_root_ = metric_;
-      Factorise(metric_root_, move_);
-      move_ = root.solve(force_);
-      root.transpose().solveInPlace(move_);
-      step_size += move_.dot(force_);
-      agreement += velocity_.row(row).dot(force_);
-      term_gradient_.row(row) = move_;
-    }
+  Matrix& force = spare_terms_;
+  force = term_gradient_ - firmness_.cwiseProduct(terms_);
+  for (Index row = 0; row < terms_.rows(); row += states) {
+    metric_ = information_ + kStep * firmness_.middleRows(row, states);
+    move_ = kStep * force.middleRows(row, states);
+    SolveRowSystems(curvature_, metric_, move_, work);
+    term_gradient_.middleRows(row, states) = move_;
   }
+  const double step_size = term_gradient_.cwiseProduct(force).sum();
+  const double agreement = velocity_.cwiseProduct(force).sum();
   velocity_ *= agreement > 0 ? kMomentum : 0;
   velocity_ += term_gradient_ / std::sqrt(1 + step_size / (1 + freedom_));
   terms_ += velocity_;
-  MultiplyTerms(colour_, terms_, block_);
-  MultiplyTerms(colour_, velocity_, block_);
+  MultiplyTerms(colour_, terms_, spare_terms_);
+  MultiplyTerms(colour_, velocity_, spare_terms_);
 }
 
 void ErrorModel::BeginRefit() {

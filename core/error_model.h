@@ -13,12 +13,13 @@
 
 #include "core/algebra.h"
 #include "core/archive.h"
+#include "core/batch.h"
 #include "core/random.h"
 
 namespace wary {
 
-// A refit is one AddToRefit() per stored step and then FinishRefit(), which takes one natural-
-// gradient step. Not thread-safe. Allocates only on construction.
+// A refit is one AddToRefit() per batch of stored steps and then FinishRefit(), which takes one
+// natural- gradient step. Not thread-safe. Allocates only on construction.
 class ErrorModel {
  public:
   ErrorModel(Index states, Index features, Index terms);
@@ -38,10 +39,23 @@ class ErrorModel {
   // P, from Factors().
   void Covariance(const Matrix& factors, Matrix& covariance) const;
 
-  // `leverage` (0 to 1) is the share of the step's noise that the forward model has fitted away.
-  void AddToRefit(VectorView features, const Matrix& factors, VectorView residual, double leverage);
+  // The same for each row: `factors` gets a column for each row of terms(), and `variances` P's
+  // diagonal.
+  void Factors(const Batch& features, Batch& factors, Batch& variances) const;
+
+  // Adds the first `count` rows; the others must be zeros. `freedom` has one column: the share (0
+  // to 1) of each step's noise that the forward model has not fitted away. Overwrites `factors`.
+  void AddToRefit(Index count, const Batch& features, Batch& factors, const Batch& residuals,
+                  const Batch& freedom, Workspace work);
   // Returns false, having left P as it was, if the step would not be finite.
-  bool FinishRefit();
+  [[nodiscard]] bool FinishRefit(Workspace work);
+  // One step at a time, at the cost of a whole batch.
+  void AddToRefit(VectorView features, const Matrix& factors, VectorView residual, double leverage);
+  bool FinishRefit() {
+    return memory_.Lend([&](Workspace work) { return FinishRefit(work); });
+  }
+  // The columns of Workspace that either takes.
+  Index workspace() const;
 
   // Noise on an actuator's gain is the commonest kind, and needs one number per actuator once the
   // actuator's effect is known. Column j is the effect of the j-th of the last features, which are
@@ -54,12 +68,8 @@ class ErrorModel {
   void Transfer(Archive& archive);
 
  private:
-  template <typename Size>
-  void Accumulate(const Size& size, VectorView features, const Matrix& factors, VectorView residual,
-                  double freedom);
   void StepAdditive();
-  void StepTerms();
-  void UnpackMetric(Index i);
+  void StepTerms(Workspace work);
   void PriceColumns(Index k);
   void StepGainNoise();
   // Adds `sign` times the noise on the actuators' gains to the terms.
@@ -86,11 +96,11 @@ class ErrorModel {
   Matrix term_gradient_;  // Stacked as terms_.
   Matrix curvature_;      // Row i: the lower triangle of Σ (P⁻¹)ᵢᵢ φφᵀ.
 
-  Matrix old_terms_, old_additive_, firmness_, information_, own_information_, square_, inverse_,
-      white_factors_, pulls_;
-  Matrix block_, metric_, metric_root_;
-  Vector score_, force_, move_, diagonal_;
+  Matrix old_terms_, old_additive_, firmness_, spare_terms_, information_, own_information_,
+      square_, inverse_, metric_, move_;
+  Vector score_, diagonal_;
   Eigen::LLT<Matrix> state_cholesky_;
+  WorkspaceMemory memory_;
 };
 
 }  // namespace wary

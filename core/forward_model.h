@@ -33,8 +33,9 @@ class ForwardModel {
   }
   void Solve() { live_.Solve(weights_); }
 
-  void AddToRefit(VectorView features, VectorView change, VectorView precisions) {
-    refit_.Add(features, change, precisions);
+  void AddToRefit(const Batch& features, const Batch& changes, const Batch& precisions,
+                  Workspace work) {
+    refit_.Add(features, changes, precisions, work);
   }
   void FinishRefit();
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <utility>
 
 #include "core/basis.h"
@@ -34,6 +35,7 @@ constexpr double kChanceCorrelation = 0.08;
 constexpr double kRefitWork = 14000;
 constexpr double kLeastRefits = 8;
 constexpr double kMostRefits = 60;
+constexpr double kMostSweeps = 3;
 
 // A user's guess earns the patience of this many steps per input.
 constexpr Index kGuessWorth = 10;
@@ -59,7 +61,7 @@ class LinearLearner final : public Learner {
   explicit LinearLearner(const Problem& problem)
       : problem_(problem),
         basis_(problem),
-        model_(ShapeOf(problem), basis_, basis_),
+        model_(ShapeOf(problem), basis_),
         prior_(model_.forward_model()),
         regulator_(problem, ShapeOf(problem).noise_terms, problem.actions()) {
     Adapt(1);
@@ -178,11 +180,14 @@ class LinearLearner final : public Learner {
   // A young model gains most from each refit, so it gets the most work.
   void Refit() {
     const auto age = static_cast<double>(model_.age());
-    auto budget = static_cast<int>(
-        Clamp(std::min(kRefitWork / (age + 1), 3 * age), kLeastRefits, kMostRefits));
-    if (model_.mature() && !model_.noise_is_off())
-      budget = model_.age() % kMatureRefitPeriod == 0 ? 1 : 0;
-    for (int spent = 0; spent < budget; ++spent) RefitOne();
+    const double batches = std::ceil(age / kBatchSteps);
+    double budget =
+        std::min(Clamp(kRefitWork / (age + 1), kLeastRefits, kMostRefits) / age, kMostSweeps) *
+        batches;
+    if (model_.mature() && !model_.noise_is_off()) budget = 1.0 / kMatureRefitPeriod / kBatchSteps;
+    // Multiples of the golden ratio spread a fraction of a batch evenly over the steps.
+    const double dither = age * std::numbers::phi;
+    for (budget += dither - std::floor(dither); budget >= 1; --budget) RefitOne();
   }
 
   // Returns whether the step completed a refit.

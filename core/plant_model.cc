@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/fixed_size.h"
+#include "core/strips.h"
 
 namespace wary {
 namespace {
@@ -21,104 +22,126 @@ constexpr double kEarlyCaution = 1.6;
 // How far the states' fits err together as their noises do.
 constexpr double kSharedError = 0.9;
 
+// Weighs `count` errors, each with the variances of its noise and of its model. Turns the noise's
+// into the weight, cuts outliers down, and sets each error's square over its predicted variance.
+void Weigh(Index count, const double* model_variances, double* precisions, double* residuals,
+           double* surprises) {
+  ForStrips(count, [=](auto strip) {
+    const auto noise = strip.Load(precisions);
+    const auto ignorance = strip.Load(model_variances);
+    const auto residual = strip.Load(residuals);
+    strip.Store(surprises, residual * residual / (noise + ignorance));
+    // While the noise is as unsure as the mean, no one step may settle a weight on its own.
+    strip.Store(precisions, 1 / (noise + ignorance / 2));
+  });
+  if (Eigen::Map<Vector>(surprises, count).maxCoeff() <= kGrossError) return;
+  for (Index i = 0; i < count; ++i) {
+    if (!(surprises[i] > kGrossError)) continue;
+    const double trust = (kGrossError / surprises[i]) * (kGrossError / surprises[i]);
+    precisions[i] *= trust;
+    residuals[i] *= std::sqrt(std::max(trust, kOutlierCharge / surprises[i]));
+  }
+}
+
 }  // namespace
 
-PlantModel::PlantModel(const Shape& shape, const Basis& mean_basis, const Basis& noise_basis)
-    : mean_basis_(mean_basis),
-      noise_basis_(noise_basis),
-      forward_model_(shape.states, mean_basis.size()),
-      error_model_(shape.states, noise_basis.size(), shape.noise_terms),
+PlantModel::PlantModel(const Shape& shape, const AffineBasis& basis)
+    : basis_(basis),
+      forward_model_(shape.states, basis.size()),
+      error_model_(shape.states, basis.size(), shape.noise_terms),
       store_(shape.states, shape.actions, shape.stored_steps),
-      latest_(shape, mean_basis.size(), noise_basis.size()),
-      other_(latest_),
+      point_(shape.states + shape.actions),
+      features_(basis.size()),
+      expected_change_(shape.states),
+      model_variance_(shape.states),
+      factors_(shape.states, shape.noise_terms),
       change_(shape.states),
       residual_(shape.states),
       precision_(shape.states),
-      mean_jacobian_(mean_basis.size(), latest_.point.size()),
-      noise_jacobian_(noise_basis.size(), latest_.point.size()),
-      root_(shape.states, mean_basis.size()) {}
+      surprises_(shape.states),
+      steady_features_(basis.size()),
+      root_(shape.states, basis.size()),
+      memory_(basis.size() + factors_.size() + 5 * shape.states + 1 +
+              std::max(Regression::workspace(basis.size()), error_model_.workspace())) {}
 
-PlantModel::Evaluation::Evaluation(const Shape& shape, Index mean_size, Index noise_size)
-    : point(Vector::Zero(shape.states + shape.actions)),
-      mean_features(Vector::Zero(mean_size)),
-      noise_features(Vector::Zero(noise_size)),
-      change(Vector::Zero(shape.states)),
-      model_variance(change),
-      factors(Matrix::Zero(shape.states, shape.noise_terms)) {}
-
-void PlantModel::Evaluate(Evaluation& at) {
-  mean_basis_.Features(at.point, at.mean_features);
-  noise_basis_.Features(at.point, at.noise_features);
-  error_model_.Factors(at.noise_features, at.factors);
-  forward_model_.posterior().Variance(at.mean_features, at.model_variance);
-  SetProduct(forward_model_.weights(), at.mean_features, at.change);
-}
-
-void PlantModel::EvaluateLatest(VectorView state, VectorView action) {
-  auto latest_state = latest_.point.head(state.size());
-  auto latest_action = latest_.point.tail(action.size());
-  if (latest_is_current_ && latest_state == state && latest_action == action) return;
-  latest_state = state;
-  latest_action = action;
-  Evaluate(latest_);
-  latest_is_current_ = true;
-}
-
-double PlantModel::Weigh(const Evaluation& at) {
-  WithRows(change_.size(), [&](auto size) {
-    auto noise = size.At(precision_.data());
-    noise = size.All(error_model_.additive_covariance()).diagonal();
-    for (Index k = 0; k < at.factors.cols(); ++k)
-      noise += size.At(at.factors.data(), k).cwiseAbs2();
-  });
-  double leverage = 0;
-  last_surprise_ = 0;
-  for (Index i = 0; i < change_.size(); ++i) {
-    const double noise = precision_(i);
-    residual_(i) = change_(i) - at.change(i);
-    const double surprise = residual_(i) * residual_(i) / (noise + at.model_variance(i));
-    // While the noise is as unsure as the mean, no one step may settle a weight on its own.
-    precision_(i) = 1 / (noise + at.model_variance(i) / 2);
-    if (surprise > kGrossError) {
-      const double trust = (kGrossError / surprise) * (kGrossError / surprise);
-      precision_(i) *= trust;
-      residual_(i) *= std::sqrt(std::max(trust, kOutlierCharge / surprise));
-    }
-    last_surprise_ += std::min(surprise, 9.0);
-    leverage += std::min(at.model_variance(i) * precision_(i), 1.0);
-  }
-  const double share = 1 / static_cast<double>(change_.size());
-  last_surprise_ *= share;
-  return leverage * share;
+void PlantModel::Evaluate(VectorView state, VectorView action) {
+  auto last_state = point_.head(state.size());
+  auto last_action = point_.tail(action.size());
+  if (evaluated_ && last_state == state && last_action == action) return;
+  last_state = state;
+  last_action = action;
+  basis_.Features(point_, features_);
+  error_model_.Factors(features_, factors_);
+  forward_model_.posterior().Variance(features_, model_variance_);
+  SetProduct(forward_model_.weights(), features_, expected_change_);
+  evaluated_ = true;
 }
 
 bool PlantModel::Learn(VectorView state, VectorView action, VectorView next) {
-  EvaluateLatest(state, action);
+  Evaluate(state, action);
   change_ = next - state;
-  if (!(latest_.point.lpNorm<1>() + change_.lpNorm<1>() < StepStore::kLargest)) return false;
-  Weigh(latest_);
+  if (!(point_.lpNorm<1>() + change_.lpNorm<1>() < StepStore::kLargest)) return false;
+  WithRows(change_.size(), [&](auto size) {
+    auto noise = size.At(precision_.data());
+    noise = size.All(error_model_.additive_covariance()).diagonal();
+    for (Index k = 0; k < factors_.cols(); ++k) noise += size.At(factors_.data(), k).cwiseAbs2();
+  });
+  residual_ = change_ - expected_change_;
+  Weigh(change_.size(), model_variance_.data(), precision_.data(), residual_.data(),
+        surprises_.data());
   if (!std::isfinite(precision_.sum())) return false;
-  forward_model().Learn(latest_.mean_features, change_, precision_);
-  store_.Add(latest_.point, next);
-  surprise_ += (last_surprise_ - surprise_) / kSurpriseMemory;
+  forward_model().Learn(features_, change_, precision_);
+  store_.Add(point_, next);
+  surprise_ += (surprises_.cwiseMin(9).mean() - surprise_) / kSurpriseMemory;
   ++age_;
   return true;
 }
 
-bool PlantModel::Refit() {
+void PlantModel::RefitBatch(Workspace work) {
+  const Index states = change_.size();
+  Batch features = work.Take(basis_.size());
+  Batch changes = work.Take(states);
   // Once the store is full, its steps move on under the refit, which still meets each only once.
-  const std::int64_t entry = store_.begin() + cursor_;
-  if (entry < store_.end() && store_.Get(entry, other_.point, change_)) {
-    Evaluate(other_);
-    const double leverage = Weigh(other_);
-    if (!mature()) forward_model_.AddToRefit(other_.mean_features, change_, precision_);
-    error_model_.AddToRefit(other_.noise_features, other_.factors, residual_, leverage);
-  }
-  if (++cursor_ < store_.end() - store_.begin()) return false;
-  cursor_ = 0;
-  if (!mature()) forward_model_.FinishRefit();
-  if (!error_model().FinishRefit()) ++undone_;
-  return true;
+  std::int64_t entry = store_.begin() + cursor_;
+  const Index count = store_.Get(entry, {&features(0, 1), kBatchSteps, point_.size()}, changes);
+  cursor_ = entry - store_.begin();
+  if (count == 0) return;
+  basis_.Features(count, features);
+
+  Batch factors = work.Take(factors_.size());
+  Batch precisions = work.Take(states);
+  Batch model_variances = work.Take(states);
+  Batch residuals = work.Take(states);
+  error_model_.Factors(features, factors, precisions);
+  forward_model_.posterior().Variance(features, model_variances, work);
+  SetProduct(features, forward_model_.weights().transpose(), residuals);
+  residuals = changes - residuals;
+  Weigh(residuals.size(), model_variances.data(), precisions.data(), residuals.data(),
+        work.Take(states).data());
+  Batch freedom = work.Take(1);
+  WithLanes([&](auto lanes) {
+    auto sum = lanes.All(0);
+    for (Index i = 0; i < states; ++i) {
+      const auto leverage = lanes.Get(model_variances.data(), i) * lanes.Get(precisions.data(), i);
+      sum = sum + lanes.Max(lanes.All(0), lanes.All(1) - leverage);
+    }
+    lanes.Store(freedom.data(), sum * (1 / static_cast<double>(states)));
+  });
+  freedom.bottomRows(kBatchSteps - count).setZero();
+
+  if (!mature()) forward_model_.AddToRefit(features, changes, precisions, work);
+  error_model_.AddToRefit(count, features, factors, residuals, freedom, work);
+}
+
+bool PlantModel::Refit() {
+  return memory_.Lend([&](Workspace work) {
+    RefitBatch(work);
+    if (cursor_ < store_.end() - store_.begin()) return false;
+    cursor_ = 0;
+    if (!mature()) forward_model_.FinishRefit();
+    if (!error_model().FinishRefit(work)) ++undone_;
+    return true;
+  });
 }
 
 void PlantModel::Forget(std::int64_t recent_steps) {
@@ -129,27 +152,27 @@ void PlantModel::Forget(std::int64_t recent_steps) {
 }
 
 void PlantModel::Predict(VectorView state, VectorView action, Prediction& prediction) {
-  EvaluateLatest(state, action);
-  prediction.mean = state + latest_.change;
-  error_model_.Covariance(latest_.factors, prediction.noise_covariance);
-  prediction.model_variance = latest_.model_variance;
+  Evaluate(state, action);
+  prediction.mean = state + expected_change_;
+  error_model_.Covariance(factors_, prediction.noise_covariance);
+  prediction.model_variance = model_variance_;
 }
 
 void PlantModel::Linearise(LocalModel& model) {
   const Matrix& weights = forward_model_.weights();
-  mean_basis_.Features(model.point, other_.mean_features);
-  mean_basis_.Jacobian(model.point, mean_jacobian_);
-  model.mean.noalias() =
-      model.point.head(weights.rows()) + weights.lazyProduct(other_.mean_features);
-  SetProduct(weights, mean_jacobian_, model.jacobian);
+  const Index inputs = point_.size();
+  basis_.Features(model.point, steady_features_);
+  SetProduct(weights, steady_features_, model.mean);
+  model.mean += model.point.head(weights.rows());
+  model.jacobian = weights.rightCols(inputs);
   model.jacobian.diagonal().array() += 1;
-  const double maturity = static_cast<double>(age_) / static_cast<double>(mean_basis_.size());
+  const double maturity = static_cast<double>(age_) / static_cast<double>(basis_.size());
   const double caution = kCaution + kEarlyCaution / (1 + maturity);
   for (Index k = 0; k < model.ignorance.terms(); ++k) {
-    forward_model_.posterior().CovarianceRoot(mean_basis_.size() - 1 - k, root_);
+    forward_model_.posterior().CovarianceRoot(inputs - k, root_);
     root_ *= caution;
-    model.ignorance.factors.col(k).noalias() = root_.lazyProduct(other_.mean_features);
-    SetProduct(root_, mean_jacobian_, model.ignorance.jacobian(k));
+    SetProduct(root_, steady_features_, model.ignorance.factors.col(k));
+    model.ignorance.jacobian(k) = root_.rightCols(inputs);
   }
 
   precision_ = error_model_.typical_covariance().diagonal().array().rsqrt();
@@ -157,11 +180,9 @@ void PlantModel::Linearise(LocalModel& model) {
                                 error_model_.typical_covariance() * precision_.asDiagonal();
   model.ignorance_correlation.diagonal().setOnes();
 
-  noise_basis_.Features(model.point, other_.noise_features);
-  noise_basis_.Jacobian(model.point, noise_jacobian_);
   model.additive_covariance = error_model_.additive_covariance();
-  error_model_.Factors(other_.noise_features, model.noise.factors);
-  SetProduct(error_model_.terms(), noise_jacobian_, model.noise.jacobians);
+  error_model_.Factors(steady_features_, model.noise.factors);
+  model.noise.jacobians = error_model_.terms().rightCols(inputs);
 }
 
 void PlantModel::Transfer(Archive& archive) {

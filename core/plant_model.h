@@ -1,4 +1,4 @@
-// The forward model and its error model on given bases, with the stored steps that refit them.
+// The forward model and its error model on an affine basis, with the stored steps that refit them.
 
 #ifndef WARY_CORE_PLANT_MODEL_H_
 #define WARY_CORE_PLANT_MODEL_H_
@@ -9,6 +9,7 @@
 #include "core/algebra.h"
 #include "core/archive.h"
 #include "core/basis.h"
+#include "core/batch.h"
 #include "core/error_model.h"
 #include "core/forward_model.h"
 #include "core/learner.h"
@@ -17,7 +18,7 @@
 
 namespace wary {
 
-// Keeps references to the bases. Not thread-safe. Allocates only on construction.
+// Keeps a reference to the basis. Not thread-safe. Allocates only on construction.
 class PlantModel {
  public:
   struct Shape {
@@ -27,7 +28,7 @@ class PlantModel {
     Index stored_steps = 0;
   };
 
-  PlantModel(const Shape& shape, const Basis& mean_basis, const Basis& noise_basis);
+  PlantModel(const Shape& shape, const AffineBasis& basis);
 
   // A caller may change either network, so both forget what was last evaluated.
   ForwardModel& forward_model() { return Stale(), forward_model_; }
@@ -43,10 +44,10 @@ class PlantModel {
   // As Learner::Learn(). A step far outside its predicted noise counts for little.
   bool Learn(VectorView state, VectorView action, VectorView next);
 
-  // The error of the prediction in the last Learn(), with outliers cut down. Refit() overwrites it.
+  // The error of the prediction in the last Learn(), with outliers cut down.
   const Vector& residual() const { return residual_; }
 
-  // Passes one stored step to both refits. Returns true if that completed them.
+  // Passes one batch of stored steps to both refits. Returns true if that completed them.
   bool Refit();
   // As Learner::TakeUndone().
   std::int64_t TakeUndone() { return std::exchange(undone_, 0); }
@@ -57,28 +58,17 @@ class PlantModel {
   void Predict(VectorView state, VectorView action, Prediction& prediction);
 
   // Fills the model at model.point. Its ignorance terms, however many, are those that involve the
-  // last features of the mean basis.
+  // last features.
   void Linearise(LocalModel& model);
 
   void Transfer(Archive& archive);
 
  private:
-  // What the networks say at a point. A step is predicted, and then learned from, at the same one.
-  struct Evaluation {
-    Evaluation(const Shape& shape, Index mean_size, Index noise_size);
+  void Stale() { evaluated_ = false; }
+  void Evaluate(VectorView state, VectorView action);
+  void RefitBatch(Workspace work);
 
-    Vector point, mean_features, noise_features, change, model_variance;
-    Matrix factors;
-  };
-
-  void Stale() { latest_is_current_ = false; }
-  void Evaluate(Evaluation& at);
-  void EvaluateLatest(VectorView state, VectorView action);
-  // Sets residual_, precision_ and last_surprise_ for change_, and returns the mean leverage.
-  double Weigh(const Evaluation& at);
-
-  const Basis& mean_basis_;
-  const Basis& noise_basis_;
+  const AffineBasis& basis_;
   ForwardModel forward_model_;
   ErrorModel error_model_;
 
@@ -88,11 +78,14 @@ class PlantModel {
   double surprise_ = 1;      // The recent mean squared error, in predicted variances.
 
   std::int64_t undone_ = 0;
-  double last_surprise_ = 1;
-  Evaluation latest_, other_;
-  bool latest_is_current_ = false;
-  Vector change_, residual_, precision_;
-  Matrix mean_jacobian_, noise_jacobian_, root_;
+  // What the networks say at point_. A step is predicted, and then learned from, at the same one.
+  bool evaluated_ = false;
+  Vector point_, features_, expected_change_, model_variance_;
+  Matrix factors_;
+
+  Vector change_, residual_, precision_, surprises_, steady_features_;
+  Matrix root_;
+  WorkspaceMemory memory_;
 };
 
 }  // namespace wary

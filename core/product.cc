@@ -25,7 +25,8 @@ template <int kCount, typename Rows>
     for (Index k = 0; k < p.depth; ++k, left += p.left.column_stride, right += p.right.row_stride) {
       const auto factor = strip.Load(left);
 #pragma GCC unroll 4
-      for (int j = 0; j < kCount; ++j) sums[j] += factor * right[j * p.right.column_stride];
+      for (int j = 0; j < kCount; ++j)
+        sums[j] = sums[j] + factor * right[j * p.right.column_stride];
     }
 #pragma GCC unroll 4
     for (int j = 0; j < kCount; ++j) strip.Store(result + j * p.result_stride, sums[j]);
@@ -36,18 +37,20 @@ template <int kCount, typename Rows>
 // Copies the strip's rows of the left operand side by side first.
 template <typename Rows>
 [[gnu::always_inline]] inline void SetGathered(const Product& whole, Rows strip) {
-  std::array<double, Rows::kRows * kGatheredDepth> gathered;
+  alignas(64) std::array<double, Rows::kRows * kGatheredDepth> gathered;
   Product part = whole;
   part.left = {gathered.data(), 1, Rows::kRows};
   part.result += strip.first;
   for (Index done = 0; done < whole.depth; done += kGatheredDepth, part.add = true) {
     part.depth = std::min(kGatheredDepth, whole.depth - done);
     part.right.data = whole.right.data + done * whole.right.row_stride;
-    for (Index i = 0; i < Rows::kRows; ++i) {
-      const double* const row = whole.left.data + (strip.first + i) * whole.left.row_stride;
-      for (Index k = 0; k < part.depth; ++k) {
-        gathered[k * Rows::kRows + i] = row[(done + k) * whole.left.column_stride];
-      }
+    const Index stride = whole.left.row_stride;
+    for (Index k = 0; k < part.depth; ++k) {
+      const double* entry =
+          whole.left.data + strip.first * stride + (done + k) * whole.left.column_stride;
+#pragma GCC unroll 8
+      for (Index i = 0; i < Rows::kRows; ++i, entry += stride)
+        gathered[k * Rows::kRows + i] = *entry;
     }
     SetColumns<4>(part, Rows{0}, 0);
   }
@@ -57,9 +60,9 @@ template <typename Rows>
 
 void Run(const Product& product) {
   if (product.left.row_stride == 1 || product.depth == 0) {
-    ForStrips(product.rows, [&](auto strip) { SetColumns<4>(product, strip, 0); });
+    ForTallStrips(product.rows, [product](auto strip) { SetColumns<4>(product, strip, 0); });
   } else {
-    ForStrips(product.rows, [&](auto strip) { SetGathered(product, strip); });
+    ForTallStrips(product.rows, [&](auto strip) { SetGathered(product, strip); });
   }
 }
 

@@ -1,8 +1,39 @@
 #include "core/regression.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include "core/strips.h"
 
 namespace wary {
+namespace {
+
+// Lets a feature with no evidence yet pass a step on unchanged.
+constexpr double kLeastEvidence = 1e-200;
+
+// Reflects the first of `count` columns into a row of the factor, whose entries are `stride` apart,
+// and leaves in the other columns what that row does not explain.
+template <typename Rows>
+[[gnu::always_inline]] inline void Reflect(Rows lanes, const double* precisions, Index count,
+                                           double* columns, double* stored, Index stride) {
+  const auto pivot = lanes.Load(columns);
+  const auto weighted = pivot * lanes.Load(precisions);
+  const double before = std::max(*stored, kLeastEvidence);
+  *stored = before + lanes.Sum(weighted * pivot);
+  const double inverse = 1 / *stored;
+  const double kept = before * inverse;
+  const double root = std::sqrt(kept);
+  const double share = 1 / (1 + root);
+  for (Index k = 1; k < count; ++k) {
+    const auto incoming = lanes.Get(columns, k);
+    const double old = stored[k * stride];
+    const double updated = kept * old + inverse * lanes.Sum(weighted * incoming);
+    stored[k * stride] = updated;
+    lanes.Set(columns, k, incoming - pivot * (share * (updated + root * old)));
+  }
+}
+
+}  // namespace
 
 Regression::Regression(Index outputs, Index features)
     : features_(features),
@@ -19,10 +50,7 @@ void Regression::Rotate(Index first, const double* precisions) {
     for (Index j = first; j < features; ++j) {
       const auto pivot = strip.Load(row + j * outputs);
       auto sine = precision * pivot;
-      // The floor lets a feature with no evidence yet pass the step on unchanged.
-      const auto floor = strip.All(1e-200);
-      auto before = strip.Load(stored);
-      before = before < floor ? floor : before;
+      const auto before = strip.Max(strip.All(kLeastEvidence), strip.Load(stored));
       const auto after = before + sine * pivot;
       const auto inverse = 1 / after;
       const auto cosine = before * inverse;
@@ -53,6 +81,28 @@ void Regression::Add(VectorView features, VectorView targets, VectorView precisi
   Load(features);
   row_.col(features_) = targets;
   Rotate(0, precisions.data());
+}
+
+void Regression::Add(const Batch& features, const Batch& targets, const Batch& precisions,
+                     Workspace work) {
+  WithLanes([&, count = features_, outputs = factor_.rows(), factor = factor_.data(),
+             copies = work.Take(workspace(features_)).data()](auto lanes) {
+    for (Index first = 0; first < outputs; first += kOutputsAtOnce) {
+      const Index last = std::min(first + kOutputsAtOnce, outputs);
+      const auto copy = [=](Index i) { return copies + (i - first) * (count + 1) * kBatchSteps; };
+      for (Index i = first; i < last; ++i) {
+        for (Index j = 0; j < count; ++j) lanes.Set(copy(i), j, lanes.Get(features.data(), j));
+        lanes.Set(copy(i), count, lanes.Get(targets.data(), i));
+      }
+      for (Index j = 0; j < count; ++j) {
+        double* const stored = factor + Row(j) * outputs;
+        for (Index i = first; i < last; ++i) {
+          Reflect(lanes, &precisions(0, i), count + 1 - j, copy(i) + j * kBatchSteps, stored + i,
+                  outputs);
+        }
+      }
+    }
+  });
 }
 
 void Regression::AddPrior(MatrixView mean, MatrixView variance) {
@@ -100,6 +150,26 @@ void Regression::Variance(VectorView features, Vector& variance) {
       }
     }
     strip.Store(result, sum);
+  });
+}
+
+void Regression::Variance(const Batch& features, Batch& variance, Workspace work) const {
+  WithLanes([count = features_, outputs = factor_.rows(), factor = factor_.data(),
+             values = features.data(), solved = work.Take(features_).data(),
+             result = variance.data()](auto lanes) {
+    for (Index i = 0; i < outputs; ++i) {
+      auto sum = lanes.All(0);
+      for (Index k = 0; k < count; ++k) {
+        auto rest = lanes.Get(values, k);
+        const double* stored = factor + k * outputs + i;  // Runs down column k.
+        for (Index j = 0; j < k; stored += (count - j) * outputs, ++j) {
+          rest = rest - lanes.Get(solved, j) * *stored;
+        }
+        lanes.Set(solved, k, rest);
+        sum = sum + rest * rest * (1 / *stored);
+      }
+      lanes.Set(result, i, sum);
+    }
   });
 }
 

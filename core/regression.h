@@ -7,6 +7,7 @@
 
 #include "core/algebra.h"
 #include "core/archive.h"
+#include "core/batch.h"
 
 namespace wary {
 
@@ -20,6 +21,8 @@ class Regression {
 
   // `precisions` is 1 / variance for each output's target; 0 leaves an output as it was.
   void Add(VectorView features, VectorView targets, VectorView precisions);
+  // The same for each row, by reflections. A row of zero features adds nothing.
+  void Add(const Batch& features, const Batch& targets, const Batch& precisions, Workspace work);
 
   // Adds an independent Gaussian prior on each weight (outputs × features). Costs p³/3 per output.
   void AddPrior(MatrixView mean, MatrixView variance);
@@ -29,6 +32,10 @@ class Regression {
 
   // The posterior variance of each output's prediction.
   void Variance(VectorView features, Vector& variance);
+  void Variance(const Batch& features, Batch& variance, Workspace work) const;
+
+  // The columns of Workspace that a call on a Batch takes.
+  static Index workspace(Index features) { return kOutputsAtOnce * (features + 1); }
 
   // Column `feature` of each output's root of the posterior covariance, outputs × features: the
   // covariance of output i's weights is the sum over all columns of root.row(i)ᵀ root.row(i).
@@ -39,6 +46,9 @@ class Regression {
   void Transfer(Archive& archive) { archive.Array("factor", factor_); }
 
  private:
+  // One output's reflection fills the wait for another's divisions.
+  static constexpr Index kOutputsAtOnce = 4;
+
   // Where row j of the factor starts: D(j), U(j, j+1 …), then the rotated target.
   Index Row(Index j) const { return j * (features_ + 1) - j * (j - 1) / 2; }
   // Rotates the row in row_, which is zero before `first`, into the factor.

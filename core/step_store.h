@@ -9,6 +9,7 @@
 
 #include "core/algebra.h"
 #include "core/archive.h"
+#include "core/batch.h"
 
 namespace wary {
 
@@ -38,12 +39,31 @@ class StepStore {
     last(states_) = kNoAction;
   }
 
-  // Returns false if no step starts at this entry.
-  bool Get(std::int64_t index, Vector& point, Vector& change) {
-    if (Entry(index)(states_) == kNoAction) return false;
-    point = Entry(index).cast<double>();
-    change = Entry(index + 1).head(states_).cast<double>() - point.head(states_);
-    return true;
+  // Copies steps into the rows, from entry `index` on, until the rows are full or `index` reaches
+  // end(). Returns how many. The other rows become zeros.
+  Index Get(std::int64_t& index, Batch points, Batch& changes) const {
+    const Index size = entries_.rows();
+    const Index states = states_;
+    const float* entry = &entries_(0, index % capacity());
+    Index count = 0;
+    for (const std::int64_t last = end(); index < last && count < kBatchSteps; ++index) {
+      const float* const next =
+          entry + size == entries_.data() + entries_.size() ? entries_.data() : entry + size;
+      if (entry[states] != kNoAction) {
+        for (Index i = 0; i < states; ++i) {
+          points(count, i) = entry[i];
+          changes(count, i) = double{next[i]} - entry[i];
+        }
+        for (Index i = states; i < size; ++i) points(count, i) = entry[i];
+        ++count;
+      }
+      entry = next;
+    }
+    if (count < kBatchSteps) {
+      points.bottomRows(kBatchSteps - count).setZero();
+      changes.bottomRows(kBatchSteps - count).setZero();
+    }
+    return count;
   }
 
   // Drops all but the latest steps, and leaves at least half of the store free.

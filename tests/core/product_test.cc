@@ -13,7 +13,7 @@ Matrix SumInOrder(const Matrix& left, const Matrix& right, Matrix sum) {
 
 // Every mix of strip widths and column counts, and a depth that is gathered in two parts.
 TEST(ProductTest, EqualsThePlainSumBitForBitAndLeavesItsSurroundings) {
-  for (Index rows = 1; rows <= 17; ++rows) {
+  for (Index rows = 1; rows <= 49; ++rows) {
     for (const Index depth : {0, 1, 5, 70}) {
       for (const Index columns : {1, 2, 7}) {
         const Matrix left = Matrix::Random(rows, depth);

@@ -7,6 +7,7 @@
 
 #include "core/box_solver.h"
 #include "core/regression.h"
+#include "core/row_systems.h"
 #include "core/step_store.h"
 #include "gtest/gtest.h"
 
@@ -51,6 +52,66 @@ TEST(Regression, MatchesTheNormalEquations) {
   }
 }
 
+// The first batch has fewer steps than features, and the weights span twelve orders of magnitude.
+TEST(Regression, TakesABatchAsItTakesItsSteps) {
+  std::mt19937_64 random(3);
+  Regression by_step(6, 5);
+  Regression by_batch(6, 5);
+  WorkspaceMemory(0).Lend([&](Workspace work) {
+    Batch features = work.Take(5);
+    Batch targets = work.Take(6);
+    Batch precisions = work.Take(6);
+    for (const Index count : {Index{2}, kBatchSteps, Index{9}}) {
+      features.setZero().topRows(count) = Draw(count, 5, random);
+      targets = Draw(kBatchSteps, 6, random);
+      precisions = (6 * Draw(kBatchSteps, 6, random)).array().exp();
+      by_batch.Add(features, targets, precisions, work);
+      for (Index t = 0; t < count; ++t)
+        by_step.Add(features.row(t), targets.row(t), precisions.row(t));
+    }
+    Matrix expected(6, 5);
+    Matrix weights(6, 5);
+    by_step.Solve(expected);
+    by_batch.Solve(weights);
+    EXPECT_TRUE(weights.isApprox(expected, 1e-9));
+
+    Batch variances = work.Take(6);
+    by_batch.Variance(features, variances, work);
+    Vector variance(6);
+    by_step.Variance(features.row(8), variance);
+    EXPECT_TRUE(variances.row(8).transpose().cwiseQuotient(variance).isOnes(1e-9));
+  });
+}
+
+TEST(RowSystems, MatchEigensInverse) {
+  constexpr Index kRows = 15;  // A strip of every width.
+  constexpr Index kSize = 7;
+  std::mt19937_64 random(4);
+  Matrix lower(kRows, kSize * (kSize + 1) / 2);
+  Matrix diagonal(kRows, kSize);
+  Matrix values = Draw(kRows, kSize, random);
+  Matrix solutions(kRows, kSize);
+  Matrix inverse_diagonals(kRows, kSize);
+  for (Index i = 0; i < kRows; ++i) {
+    const Matrix root = Draw(kSize, kSize, random);
+    Matrix system = root * root.transpose();
+    for (Index j = 0, at = 0; j < kSize; at += kSize - j, ++j) {
+      lower.row(i).segment(at, kSize - j) = system.col(j).tail(kSize - j);
+    }
+    system.diagonal() *= 1.1;
+    diagonal.row(i) = system.diagonal();
+    solutions.row(i) = values.row(i) * system.inverse();
+    inverse_diagonals.row(i) = system.inverse().diagonal();
+  }
+  Matrix result(kRows, kSize);
+  WorkspaceMemory(RowSystemsWorkspace(kSize)).Lend([&](Workspace work) {
+    SolveRowSystems(lower, diagonal, values, work);
+    InvertRowSystems(lower, diagonal, result, work);
+  });
+  EXPECT_TRUE(values.isApprox(solutions, 1e-12));
+  EXPECT_TRUE(result.isApprox(inverse_diagonals, 1e-12));
+}
+
 TEST(BoxSolver, MatchesCoordinateDescent) {
   std::mt19937_64 random(2);
   for (int trial = 0; trial < 200; ++trial) {
@@ -73,14 +134,17 @@ TEST(BoxSolver, MatchesCoordinateDescent) {
 
 std::vector<double> StoredStates(StepStore& store) {
   std::vector<double> states;
-  Vector point(2);
-  Vector change(1);
-  for (std::int64_t entry = store.begin(); entry < store.end(); ++entry) {
-    if (!store.Get(entry, point, change)) continue;
-    EXPECT_EQ(point(1), -point(0));
-    EXPECT_EQ(change(0), 1);
-    states.push_back(point(0));
-  }
+  WorkspaceMemory(0).Lend([&](Workspace work) {
+    const Batch points = work.Take(2);
+    Batch changes = work.Take(1);
+    std::int64_t entry = store.begin();
+    const Index count = store.Get(entry, points, changes);
+    EXPECT_EQ(entry, store.end());
+    EXPECT_EQ(points.col(1), -points.col(0));
+    EXPECT_TRUE(changes.topRows(count).isOnes(0));
+    EXPECT_TRUE(changes.bottomRows(kBatchSteps - count).isZero(0));
+    states.assign(points.data(), points.data() + count);
+  });
   return states;
 }
 
