@@ -70,6 +70,16 @@ absl::Status CheckText(const google::protobuf::Message& message) {
   return absl::OkStatus();
 }
 
+// The session that a proxy should route the call by.
+template <typename Request>
+std::string RouteOf(const Request& request) {
+  if constexpr (requires { request.session_id(); }) {
+    return request.session_id();
+  } else {
+    return "";
+  }
+}
+
 template <typename Request>
 Request Naming(const std::string& id) {
   Request request;
@@ -80,7 +90,9 @@ Request Naming(const std::string& id) {
 }  // namespace
 
 struct Client::Connection {
-  void Prepare(grpc::ClientContext& context, absl::Duration limit) const {
+  void Prepare(grpc::ClientContext& context, absl::Duration limit, const std::string& id) const {
+    // An id that is too long is for the server to refuse, and not for gRPC.
+    if (!id.empty()) context.AddMetadata(kRoutingKey, id.substr(0, kMaxIdBytes));
     context.set_deadline(absl::ToChronoTime(absl::Now() + limit));
     if (!token.empty()) context.AddMetadata(kAuthorizationKey, "Bearer " + token);
   }
@@ -101,7 +113,7 @@ struct Client::Connection {
                                                                 const Request&, Response*),
                                 const Request& request) const {
     grpc::ClientContext context;
-    Prepare(context, timeout);
+    Prepare(context, timeout, RouteOf(request));
     Response response;
     WARY_RETURN_IF_ERROR(Explain((service.*method)(&context, request, &response), request));
     return response;
@@ -123,9 +135,10 @@ struct Client::Connection {
 // queue that the calling thread polls.
 class Client::AsyncStream final : public Stream {
  public:
-  AsyncStream(std::shared_ptr<const Connection> connection, bool wait_for_server)
+  AsyncStream(std::shared_ptr<const Connection> connection, bool wait_for_server,
+              const std::string& id)
       : connection_(std::move(connection)) {
-    connection_->Prepare(context_, absl::InfiniteDuration());
+    connection_->Prepare(context_, absl::InfiniteDuration(), id);
     context_.set_wait_for_ready(wait_for_server);
     context_.set_initial_metadata_corked(true);  // Sent with the first request.
     stream_ = connection_->stub->PrepareAsyncControl(&context_, &queue_);
@@ -248,7 +261,8 @@ absl::StatusOr<v1::StepResponse> Client::Step(const v1::StepRequest& request) co
 absl::Status Client::StepBatch(const v1::StepBatchRequest& request,
                                v1::StepBatchResponse& response) const {
   grpc::ClientContext context;
-  connection_->Prepare(context, connection_->timeout);
+  connection_->Prepare(context, connection_->timeout,
+                       request.steps().empty() ? "" : request.steps(0).session_id());
   return connection_->Explain(connection_->stub->StepBatch(&context, request, &response), request);
 }
 
@@ -256,13 +270,14 @@ absl::StatusOr<v1::EvaluateResponse> Client::Evaluate(const v1::EvaluateRequest&
   return connection_->Call(&Stub::Evaluate, request);
 }
 
-std::unique_ptr<Stream> Client::OpenStream(bool wait_for_server) const {
-  return std::make_unique<AsyncStream>(connection_, wait_for_server);
+std::unique_ptr<Stream> Client::OpenStream(bool wait_for_server,
+                                           const std::string& session_id) const {
+  return std::make_unique<AsyncStream>(connection_, wait_for_server, session_id);
 }
 
 absl::StatusOr<std::string> Client::ExportSession(const std::string& id) const {
   grpc::ClientContext context;
-  connection_->Prepare(context, connection_->timeout);
+  connection_->Prepare(context, connection_->timeout, id);
   const auto request = Naming<v1::ExportSessionRequest>(id);
   const auto reader = connection_->stub->ExportSession(&context, request);
   std::string snapshot;
@@ -274,7 +289,7 @@ absl::StatusOr<std::string> Client::ExportSession(const std::string& id) const {
 absl::StatusOr<v1::Session> Client::ImportSession(const std::string& id,
                                                   const std::string& snapshot) const {
   grpc::ClientContext context;
-  connection_->Prepare(context, connection_->timeout);
+  connection_->Prepare(context, connection_->timeout, id);
   v1::Session session;
   const auto writer = connection_->stub->ImportSession(&context, &session);
   auto piece = Naming<v1::ImportSessionRequest>(id);
@@ -297,7 +312,7 @@ absl::StatusOr<v1::Session> Client::CloneSession(const std::string& id,
 absl::StatusOr<v1::TrainResponse> Client::Train(
     const std::string& id, absl::FunctionRef<absl::Status(v1::TrainRequest&)> next) const {
   grpc::ClientContext context;
-  connection_->Prepare(context, absl::InfiniteDuration());
+  connection_->Prepare(context, absl::InfiniteDuration(), id);
   const auto stream = connection_->stub->Train(&context);
   v1::TrainRequest request;
   v1::TrainResponse progress;
@@ -320,7 +335,7 @@ absl::StatusOr<v1::TrainResponse> Client::Train(
 absl::Status Client::Watch(const std::string& id,
                            absl::FunctionRef<bool(const v1::WatchResponse&)> receive) const {
   grpc::ClientContext context;
-  connection_->Prepare(context, absl::InfiniteDuration());
+  connection_->Prepare(context, absl::InfiniteDuration(), id);
   const auto request = Naming<v1::WatchRequest>(id);
   const auto reader = connection_->stub->Watch(&context, request);
   bool wanted = true;

@@ -66,7 +66,10 @@ class Client {
                          v1::StepBatchResponse& response) const;
   absl::StatusOr<v1::EvaluateResponse> Evaluate(const v1::EvaluateRequest& request) const;
   // With wait_for_server, a server that is down is waited for until the first Send()'s deadline.
-  std::unique_ptr<Stream> OpenStream(bool wait_for_server = false) const;
+  // With a session's id, a proxy routes the stream to that session's replica, which may end it with
+  // UNAVAILABLE to have it routed afresh.
+  std::unique_ptr<Stream> OpenStream(bool wait_for_server = false,
+                                     const std::string& session_id = "") const;
 
   // Returns a snapshot of the whole session.
   absl::StatusOr<std::string> ExportSession(const std::string& id) const;

@@ -12,7 +12,8 @@
 namespace wary {
 namespace {
 
-constexpr absl::Duration kRetryPause = absl::Milliseconds(5);
+constexpr absl::Duration kFirstRetryPause = absl::Milliseconds(5);
+constexpr absl::Duration kLongestRetryPause = absl::Milliseconds(40);
 
 bool Usable(std::span<const double> values, int size) {
   return std::ssize(values) == size &&
@@ -105,23 +106,26 @@ absl::Status ControlLoop::Exchange(absl::Time deadline) {
   }
   const v1::StepRequest reminded = WithReminders();
   absl::Status status = absl::DeadlineExceededError("the server did not answer in time");
-  while (absl::Now() < deadline) {
+  for (absl::Duration pause = kFirstRetryPause; absl::Now() < deadline; pause *= 2) {
     status = Try(reminded, deadline);
     // The number is taken, so the first attempt did arrive, and only it can fetch its reply.
     if (sent_plain && absl::IsFailedPrecondition(status)) status = Try(request_, deadline);
     if (stream_ || absl::IsUnauthenticated(status)) break;
-    absl::SleepFor(std::min(kRetryPause, deadline - absl::Now()));
+    pause = std::min(pause, kLongestRetryPause);
+    absl::SleepFor(std::min(pause, deadline - absl::Now()));
   }
   return status;
 }
 
-// Leaves stream_ empty if the stream broke, as opposed to the server refusing the step.
+// Leaves stream_ empty if the step is worth retrying: the stream broke, or the server cannot answer
+// for now, and a proxy may route a new stream to one that can.
 absl::Status ControlLoop::Try(const v1::StepRequest& request, absl::Time deadline) {
-  if (!stream_) stream_ = client_.OpenStream(/*wait_for_server=*/true);
+  if (!stream_) stream_ = client_.OpenStream(/*wait_for_server=*/true, request.session_id());
   absl::Status status = stream_->Send(request, deadline);
   if (status.ok()) status = stream_->Receive(command_.reply, deadline);
-  if (status.ok()) return RefusalIn(command_.reply);
-  stream_.reset();
+  const bool replied = status.ok();
+  if (replied) status = RefusalIn(command_.reply);
+  if (!replied || absl::IsUnavailable(status)) stream_.reset();
   return status;
 }
 

@@ -10,6 +10,7 @@
 
 namespace wary {
 
+inline constexpr std::size_t kMaxIdBytes = 128;
 // Above the snapshot of the largest session that the server can create.
 inline constexpr std::size_t kMaxSnapshotBytes = std::size_t{256} << 20;
 // Snapshots travel in chunks of this size, well under gRPC's limit on a message.

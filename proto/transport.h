@@ -25,6 +25,8 @@ inline constexpr std::array<std::pair<const char*, int>, 5> kKeepalive = {{
 }};
 
 inline constexpr const char* kAuthorizationKey = "authorization";
+// Carries a call's session id for a proxy to route on. gRPC encodes a binary value, so any id fits.
+inline constexpr const char* kRoutingKey = "wary-session-bin";
 
 inline grpc::Status ToGrpc(const absl::Status& status) {
   return {static_cast<grpc::StatusCode>(status.code()), std::string(status.message())};

@@ -1,5 +1,6 @@
 find_package(CLI11 CONFIG REQUIRED)
 find_package(OpenSSL REQUIRED)
+find_package(PostgreSQL REQUIRED GLOBAL)
 find_package(prometheus-cpp CONFIG REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
 find_package(SQLite3 REQUIRED GLOBAL)
@@ -7,11 +8,12 @@ find_package(ZLIB REQUIRED)
 
 # Sessions and their storage, which know nothing of the network.
 add_library(wary_sessions
-  log.cc long_calls.cc memory_limit.cc session.cc session_table.cc slot.cc snapshot.cc
-  sqlite_store.cc step_feed.cc)
+  checkpointer.cc lease.cc log.cc long_calls.cc memory_limit.cc postgres_connection.cc
+  postgres_lease.cc postgres_store.cc session.cc session_table.cc slot.cc snapshot.cc
+  sqlite_store.cc step_feed.cc tenure.cc)
 target_link_libraries(wary_sessions
-  PUBLIC wary_proto
-  PRIVATE gRPC::gpr spdlog::spdlog SQLite::SQLite3 ZLIB::ZLIB wary_warnings)
+  PUBLIC wary_proto PostgreSQL::PostgreSQL
+  PRIVATE absl::flat_hash_set gRPC::gpr spdlog::spdlog SQLite::SQLite3 ZLIB::ZLIB wary_warnings)
 
 add_executable(wary-server access.cc main.cc metrics.cc server.cc service.cc step_server.cc)
 target_compile_definitions(wary-server PRIVATE WARY_VERSION="${PROJECT_VERSION}")

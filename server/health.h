@@ -18,8 +18,10 @@ class Health final : public grpc::health::v1::Health::Service {
   using Response = grpc::health::v1::HealthCheckResponse;
 
  public:
-  // `serving` must be thread-safe.
-  explicit Health(std::function<bool()> serving) : serving_(std::move(serving)) {}
+  // Both must be thread-safe. `stepping` answers for the name "steps", which is for a proxy: a
+  // replica that cannot store may still control.
+  Health(std::function<bool()> serving, std::function<bool()> stepping)
+      : serving_(std::move(serving)), stepping_(std::move(stepping)) {}
 
   grpc::Status Check(grpc::ServerContext* /*context*/, const Request* request,
                      Response* response) override {
@@ -43,6 +45,8 @@ class Health final : public grpc::health::v1::Health::Service {
   static constexpr std::chrono::milliseconds kWatchPeriod{100};
 
   Response::ServingStatus StatusOf(const Request& request) const {
+    if (request.service() == "steps")
+      return stepping_() ? Response::SERVING : Response::NOT_SERVING;
     if (!request.service().empty() &&
         request.service() != v1::ControllerService::service_full_name()) {
       return Response::SERVICE_UNKNOWN;
@@ -51,6 +55,7 @@ class Health final : public grpc::health::v1::Health::Service {
   }
 
   const std::function<bool()> serving_;
+  const std::function<bool()> stepping_;
 };
 
 }  // namespace wary

@@ -111,9 +111,12 @@ absl::Status LongCalls::Watch(const std::string& id, const Caller<v1::WatchRespo
     WARY_ASSIGN_OR_RETURN(const auto slot, table_.Find(id));
     StepFeed::Subscription subscription(slot->feed());
     const Claim watched{.generation = slot->generation()};
+    WARY_RETURN_IF_ERROR(slot->Acquire(/*wait=*/true).status());
+    const std::uint64_t endings = slot->tenure().endings();
     std::optional<std::uint64_t> described;
     v1::WatchResponse response;
     for (std::int64_t period = 0; !caller.gone(); ++period) {
+      const bool ended = slot->tenure().endings() != endings;
       const bool deleted = !slot->Remembers(watched);
       if (!response.ParseFromString(subscription.Take())) response.Clear();
       if (const std::uint64_t updates = slot->updates(); updates != described && !deleted) {
@@ -124,6 +127,7 @@ absl::Status LongCalls::Watch(const std::string& id, const Caller<v1::WatchRespo
         if (!caller.write(response)) break;
       }
       if (deleted) return absl::NotFoundError(absl::StrCat("session \"", id, "\" was deleted"));
+      if (ended) return Moved(id);
       std::this_thread::sleep_for(kWatchPeriod);
     }
     return absl::OkStatus();  // Hanging up is how a watch ends.

@@ -7,8 +7,10 @@
 #include <cstdlib>
 #include <iostream>
 
+#include "absl/strings/str_cat.h"
 #include "absl/synchronization/mutex.h"
 #include "server/log.h"
+#include "server/postgres_connection.h"
 #include "server/server.h"
 
 namespace wary {
@@ -24,23 +26,35 @@ std::string DefaultDataDir() {
 }
 
 // CLI::Range lets NaN through.
-const CLI::Validator kSeconds(
-    [](const std::string& text) {
-      const double seconds = std::strtod(text.c_str(), nullptr);
-      return seconds >= 0 && seconds <= 1e9 ? "" : text + " is not from 0 to 1e9 seconds";
-    },
-    "SECONDS");
+CLI::Validator Seconds(double least, double most) {
+  return {[=](const std::string& text) {
+            const double seconds = std::strtod(text.c_str(), nullptr);
+            if (seconds >= least && seconds <= most) return std::string();
+            return absl::StrCat(text, " is not from ", least, " to ", most, " seconds");
+          },
+          "SECONDS"};
+}
+
+const CLI::Validator kPostgresUrl(
+    [](const std::string& url) { return std::string(postgres::CheckUrl(url).message()); }, "URL");
 
 void AddFlags(CLI::App& app, ServerOptions& options) {
   app.set_version_flag("--version", "wary-server " WARY_VERSION);
   app.option_defaults()->always_capture_default()->take_last();
   AccessOptions& access = options.access;
   app.add_option("--listen", access.listen, "HOST:PORT or unix:PATH; port 0 picks a free one");
-  app.add_option("--data_dir", options.data_dir, "Where sessions are stored")
-      ->required(options.data_dir.empty());
+  app.add_option("--data_dir", options.data_dir, "Where sessions are stored, without --store");
+  CLI::Option* const store =
+      app.add_option("--store", options.store,
+                     "Share sessions with other replicas, in postgresql://USER@HOST/DATABASE")
+          ->check(kPostgresUrl);
+  app.add_option("--lease_seconds", options.lease_seconds,
+                 "How long a replica keeps its sessions without reaching that database")
+      ->check(Seconds(0.2, 3600))
+      ->needs(store);
   app.add_option("--drain_seconds", options.drain_seconds,
                  "After SIGTERM, go on answering for this long while reporting unhealthy")
-      ->check(kSeconds);
+      ->check(Seconds(0, 1e9));
 
   app.option_defaults()->group("Access");
   app.add_option("--tls_cert", access.tls_cert, "PEM file with the server's certificate chain");
@@ -63,7 +77,7 @@ void AddFlags(CLI::App& app, ServerOptions& options) {
   app.add_option("--max_streams", limits.max_streams, "Open streams and batches")->check(positive);
   app.add_option("--idle_seconds", limits.idle_seconds,
                  "A session unused for this long leaves memory")
-      ->check(kSeconds);
+      ->check(Seconds(0, 1e9));
 }
 
 // Each client holds a socket, and the usual soft limit is 1,024.

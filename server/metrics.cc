@@ -16,8 +16,6 @@
 namespace wary {
 namespace {
 
-double Seconds(Clock::duration duration) { return std::chrono::duration<double>(duration).count(); }
-
 std::string StatusLabel(int condition) {
   if (condition == v1::CONDITION_UNSPECIFIED) return "on_disk";
   return absl::AsciiStrToLower(absl::StripPrefix(v1::Condition_Name(condition), "CONDITION_"));
@@ -39,7 +37,8 @@ class Metrics::Collector final : public prometheus::Collectable {
     std::vector<double> buckets;
     buckets.reserve(metrics_.steps_.size());
     for (auto& bucket : metrics_.steps_) buckets.push_back(static_cast<double>(bucket.exchange(0)));
-    latency_.ObserveMultiple(buckets, Seconds(Clock::duration(metrics_.latency_sum_.exchange(0))));
+    latency_.ObserveMultiple(buckets,
+                             ToSeconds(Clock::duration(metrics_.latency_sum_.exchange(0))));
     steps_.Increment(std::reduce(buckets.begin(), buckets.end()));
 
     const TableStatistics statistics = table_.Statistics();
@@ -47,8 +46,8 @@ class Metrics::Collector final : public prometheus::Collectable {
       sessions_.Add({{"status", StatusLabel(condition)}})
           .Set(static_cast<double>(statistics.sessions[condition]));
     }
-    checkpoint_age_.Set(Seconds(statistics.checkpoint_age));
-    storage_works_.Set(table_.storage_works() ? 1 : 0);
+    checkpoint_age_.Set(ToSeconds(statistics.checkpoint_age));
+    storage_works_.Set(table_.checkpointer().storage_works() ? 1 : 0);
     streams_.Set(metrics_.open_streams_);
     heap_.Set(static_cast<double>(HeapBytes()));
     return registry_.Collect();
@@ -103,7 +102,7 @@ absl::StatusOr<int> Metrics::Expose(const std::string& address) {
 
 void Metrics::CountSteps(std::int64_t count, Clock::duration latency) {
   const auto bucket =
-      std::ranges::lower_bound(kLatencyBounds, Seconds(latency)) - kLatencyBounds.begin();
+      std::ranges::lower_bound(kLatencyBounds, ToSeconds(latency)) - kLatencyBounds.begin();
   steps_[bucket].fetch_add(count, std::memory_order_relaxed);
   latency_sum_.fetch_add(count * latency.count(), std::memory_order_relaxed);
 }

@@ -30,6 +30,8 @@ struct ServerOptions {
   AccessOptions access;
   Limits limits;
   std::string data_dir;
+  std::string store;  // Empty: SQLite, in data_dir.
+  double lease_seconds = 2;
   double drain_seconds = 0;
 };
 

@@ -4,7 +4,7 @@
 #include <grpcpp/resource_quota.h>
 #include <grpcpp/server.h>
 
-#include <condition_variable>
+#include <thread>
 
 #include "absl/strings/str_cat.h"
 #include "core/status_macros.h"
@@ -16,27 +16,16 @@
 namespace wary {
 namespace {
 
-using std::chrono::milliseconds;
-
-// A crash loses at most this much, plus the time that a checkpoint takes.
-constexpr milliseconds kCheckpointPeriod(200);
-constexpr milliseconds kRetryPeriod(1000);
 // Streams never end by themselves, so they are cancelled once other calls have had this long.
-constexpr milliseconds kShutdownGrace(100);
+constexpr std::chrono::milliseconds kShutdownGrace(100);
 constexpr int kMaxBlockingCalls = 4096;
 
-void KeepCheckpointing(const std::stop_token& stop, SessionTable& table) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any never;
-  while (!stop.stop_requested()) {
-    const Clock::time_point start = Clock::now();
-    const Clock::time_point next =
-        start + (table.Checkpoint().ok() ? kCheckpointPeriod : kRetryPeriod);
-    // The short pause lets a waiting call have the store even if checkpoints are overrunning.
-    never.wait_until(lock, stop, std::max(next, Clock::now() + milliseconds(10)),
-                     [] { return false; });
+absl::StatusOr<std::unique_ptr<Store>> OpenStore(const ServerOptions& options) {
+  if (!options.store.empty()) {
+    return OpenPostgresStore(options.store, FromSeconds(options.lease_seconds));
   }
+  if (options.data_dir.empty()) return absl::InvalidArgumentError("--data_dir is required");
+  return OpenSqliteStore(options.data_dir);
 }
 
 void Configure(grpc::ServerBuilder& builder) {
@@ -54,7 +43,8 @@ absl::Status Serve(const ServerOptions& options, const Access& access, SessionTa
     Log(Level::kInfo, "metrics_listening", {{"address", WithPort(address, port)}});
   }
   std::atomic<bool> draining = false;
-  Health health([&] { return !draining && table.storage_works(); });
+  Health health([&] { return !draining && table.checkpointer().storage_works(); },
+                [&] { return !draining && table.lease().Runs(); });
   Service service(table, access, metrics);
 
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
@@ -72,15 +62,20 @@ absl::Status Serve(const ServerOptions& options, const Access& access, SessionTa
         options.access.tls_cert.empty() ? "" : ", or the TLS key does not fit the certificate"));
   }
   steps.Start();
-  const std::jthread checkpointer(KeepCheckpointing, std::ref(table));
+  const std::jthread checkpointer(
+      [&](const std::stop_token& stop) { table.checkpointer().Run(stop); });
 
   const std::string address = WithPort(options.access.listen, port);
-  Log(Level::kInfo, "listening", {{"address", address}, {"data_dir", options.data_dir}});
+  // The URL may hold a password.
+  Log(Level::kInfo, "listening",
+      {{"address", address},
+       options.store.empty() ? std::pair("data_dir", options.data_dir)
+                             : std::pair("store", std::string("postgresql"))});
   while_serving(address);
 
   draining = true;
   Log(Level::kInfo, "draining");
-  std::this_thread::sleep_for(std::chrono::duration<double>(options.drain_seconds));
+  steps.Drain(FromSeconds(options.drain_seconds));
   server->Shutdown(std::chrono::system_clock::now() + kShutdownGrace);
   steps.Stop();
   return absl::OkStatus();
@@ -91,10 +86,10 @@ absl::Status Serve(const ServerOptions& options, const Access& access, SessionTa
 absl::Status RunServer(const ServerOptions& options,
                        absl::FunctionRef<void(const std::string& address)> while_serving) {
   WARY_ASSIGN_OR_RETURN(const Access access, Access::Create(options.access));
-  WARY_ASSIGN_OR_RETURN(auto store, OpenSqliteStore(options.data_dir));
+  WARY_ASSIGN_OR_RETURN(auto store, OpenStore(options));
   WARY_ASSIGN_OR_RETURN(const auto table, SessionTable::Open(std::move(store), options.limits));
   WARY_RETURN_IF_ERROR(Serve(options, access, *table, while_serving));
-  return table->Close();
+  return table->checkpointer().Close();
 }
 
 }  // namespace wary

@@ -35,10 +35,7 @@ struct Closer {
   void operator()(sqlite3_stmt* statement) const { sqlite3_finalize(statement); }
 };
 
-absl::Status NoSuchSession(const std::string& id) {
-  return absl::NotFoundError(absl::StrCat("there is no session \"", id, "\""));
-}
-
+// The one server holds every session for good.
 class SqliteStore final : public Store {
  public:
   explicit SqliteStore(std::string path) : path_(std::move(path)) {}
@@ -51,11 +48,7 @@ class SqliteStore final : public Store {
     // The exclusive lock lasts until the process ends, however it ends.
     WARY_RETURN_IF_ERROR(Script("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT"));
     WARY_ASSIGN_OR_RETURN(const std::int64_t version, Number("PRAGMA user_version"));
-    if (version > kSchemaVersion) {
-      return absl::FailedPreconditionError(absl::StrCat(path_, " has format ", version,
-                                                        ", newer than this server's format ",
-                                                        kSchemaVersion, ": upgrade the server"));
-    }
+    if (version > kSchemaVersion) return NewerFormat(path_, version, kSchemaVersion);
     WARY_ASSIGN_OR_RETURN(const std::int64_t tables, Number("SELECT count(*) FROM sqlite_schema"));
     if (version != kSchemaVersion && tables > 0) {
       return absl::FailedPreconditionError(path_ + " is another program's database");
@@ -65,29 +58,36 @@ class SqliteStore final : public Store {
     return tables > 0 ? absl::OkStatus() : Transact([&] { return Script(kSchema); });
   }
 
-  absl::Status Insert(const SessionWrite& write) override {
-    return Transact([&] {
+  Lease& lease() override { return lease_; }
+  absl::StatusOr<std::optional<Hold>> Acquire(const std::string& /*id*/) override {
+    return Hold{.term = lease_.term()};
+  }
+  absl::Status Release(std::span<const Wanted> /*sessions*/) override { return absl::OkStatus(); }
+
+  absl::StatusOr<Hold> Insert(const SessionWrite& write) override {
+    const auto insert = [&] {
       WARY_RETURN_IF_ERROR(
           Run("INSERT OR IGNORE INTO sessions VALUES (?, ?)", {write.id, write.summary}));
-      if (sqlite3_changes(database_.get()) == 0) {
-        return absl::AlreadyExistsError(absl::StrCat("session \"", write.id, "\" already exists"));
-      }
-      return WriteRecords(write);
-    });
+      return sqlite3_changes(database_.get()) == 0 ? SessionExists(write.id) : WriteRecords(write);
+    };
+    WARY_RETURN_IF_ERROR(Transact(insert));
+    return Hold{.term = lease_.term()};
   }
 
-  absl::Status Write(std::span<const SessionWrite> writes) override {
-    return Transact([&] {
+  absl::StatusOr<std::vector<std::string>> Write(std::span<const SessionWrite> writes) override {
+    const auto write_all = [&] {
       for (const SessionWrite& write : writes) {
         WARY_RETURN_IF_ERROR(
             Run("UPDATE sessions SET summary = ? WHERE id = ?", {write.summary, write.id}));
         WARY_RETURN_IF_ERROR(WriteRecords(write));
       }
       return absl::OkStatus();
-    });
+    };
+    WARY_RETURN_IF_ERROR(Transact(write_all));
+    return std::vector<std::string>();
   }
 
-  absl::Status Remove(const std::string& id) override {
+  absl::Status Remove(const std::string& id, const Hold& /*hold*/) override {
     return Transact([&] {
       WARY_RETURN_IF_ERROR(Run("DELETE FROM sessions WHERE id = ?", {id}));
       return sqlite3_changes(database_.get()) == 0 ? NoSuchSession(id) : RemoveRecords(id);
@@ -98,7 +98,8 @@ class SqliteStore final : public Store {
     return Transact([&] { return Run("REPLACE INTO probe VALUES (1, randomblob(262144))"); });
   }
 
-  absl::StatusOr<std::vector<std::string>> Load(const std::string& id) override {
+  absl::StatusOr<std::vector<std::string>> Load(const std::string& id,
+                                                const Hold& /*hold*/) override {
     const std::lock_guard lock(mutex_);
     std::vector<std::string> records;
     WARY_RETURN_IF_ERROR(Run("SELECT data FROM records WHERE session = ? ORDER BY position", {id},
@@ -203,6 +204,7 @@ class SqliteStore final : public Store {
   }
 
   const std::string path_;
+  Lease lease_;
   std::mutex mutex_;
   std::unique_ptr<sqlite3, Closer> database_;
   std::map<const char*, std::unique_ptr<sqlite3_stmt, Closer>> statements_;

@@ -90,7 +90,8 @@ class StepServer::StepCall : public Call {
       if (status->ok() && !slot->CatchUp(may_wait)) workers.Post([slot] { slot->CatchUp(true); });
       return true;
     };
-    if (!attempt(false)) server_.workers_.Post([attempt] { attempt(true); });
+    if (attempt(false)) return;
+    (slot->Ready() ? server_.workers_ : server_.openers_).Post([attempt] { attempt(true); });
   }
 
   void Refuse(const char* method, const absl::Status& refusal) {
@@ -167,6 +168,8 @@ class StepServer::StreamCall final : public StepCall {
   struct Known {
     std::shared_ptr<Slot> slot;
     Claim claim;
+    std::uint64_t endings = 0;  // Of the slot's tenure, when this stream first came to it.
+    bool fetched = false;       // This stream has since brought the session back.
   };
 
   static constexpr const char* kMethod = "Control";
@@ -175,6 +178,9 @@ class StepServer::StreamCall final : public StepCall {
   void Accept() {
     new StreamCall(server_, queue_);
     number_ = ++server_.streams_opened_;
+    if (server_.table_.lease().shared() && context_.client_metadata().count(kRoutingKey) > 0) {
+      routed_at_ = Clock::now();
+    }
     const absl::Status status = server_.Admit(context_);
     if (status.ok()) return Read();
     server_.metrics_.CountRefusal(kMethod, status);
@@ -193,7 +199,20 @@ class StepServer::StreamCall final : public StepCall {
     }
     const absl::StatusOr<Known*> known = Find(request_.session_id());
     if (!known.ok()) return Refuse(kMethod, known.status());
+    if (NeedsRerouting(**known)) {
+      return Finish(
+          absl::UnavailableError("the stream may belong on another replica: open a new one"));
+    }
     Answer(kMethod, (*known)->slot, &(*known)->claim);
+  }
+
+  // A session that other calls draw away is routed elsewhere by now, and its stream should follow.
+  // It is fetched once more first, because a displaced stream must get ABORTED and not reconnect.
+  bool NeedsRerouting(Known& known) const {
+    const Slot& slot = *known.slot;
+    if (!routed_at_ || !slot.Remembers(known.claim) || slot.Displaced(known.claim)) return false;
+    if (slot.tenure().endings() != known.endings) return std::exchange(known.fetched, true);
+    return server_.rerouter_.IsDue(number_, *routed_at_, Clock::now());
   }
 
   // Only a stream's first step of a session goes through the table and its lock.
@@ -206,7 +225,9 @@ class StepServer::StreamCall final : public StepCall {
       prune_size_ = std::max(kMinPruneSize, 2 * known_.size());
     }
     WARY_ASSIGN_OR_RETURN(auto slot, server_.table_.Find(id));
-    return &(known_[id] = {.slot = std::move(slot), .claim = {.stream = number_}});
+    const std::uint64_t endings = slot->tenure().endings();
+    return &(
+        known_[id] = {.slot = std::move(slot), .claim = {.stream = number_}, .endings = endings});
   }
 
   void Reply(const absl::Status& status) override {
@@ -227,6 +248,8 @@ class StepServer::StreamCall final : public StepCall {
   grpc::ByteBuffer bytes_;
   Stage stage_ = Stage::kAccepting;
   std::uint64_t number_ = 0;
+  std::optional<Clock::time_point>
+      routed_at_;  // Set if it names a session for a proxy to route on.
   std::unordered_map<std::string, Known> known_;
   std::size_t prune_size_ = kMinPruneSize;
 };
@@ -296,28 +319,37 @@ class StepServer::BatchCall final : public Call {
   }
 
   void Run(const std::vector<int>& lane) {
-    std::vector<std::shared_ptr<Slot>> stepped;
-    stepped.reserve(lane.size());
+    std::vector<absl::StatusOr<std::shared_ptr<Slot>>> slots;
+    slots.reserve(lane.size());
     for (const int i : lane) {
-      v1::StepResponse& result = *response_.mutable_results(i);
-      const absl::Status status = Step(request_.steps(i), result, stepped);
-      if (status.ok()) continue;
-      server_.metrics_.CountRefusal(kMethod, status);
-      Fill(status, request_.steps(i), result);
+      const auto& slot = slots.emplace_back(server_.table_.Find(request_.steps(i).session_id()));
+      // Asks for all that other replicas hold before waiting for any.
+      if (slot.ok() && !(*slot)->resident()) (*slot)->Acquire(/*wait=*/false).IgnoreError();
     }
-    answered_ += std::ssize(stepped);
+    std::int64_t answered = 0;
+    for (std::size_t k = 0; k < lane.size(); ++k) {
+      const v1::StepRequest& request = request_.steps(lane[k]);
+      v1::StepResponse& result = *response_.mutable_results(lane[k]);
+      const absl::Status status =
+          slots[k].ok() ? Step(**slots[k], request, result) : slots[k].status();
+      if (status.ok()) {
+        ++answered;
+        continue;
+      }
+      server_.metrics_.CountRefusal(kMethod, status);
+      Fill(status, request, result);
+    }
+    answered_ += answered;
     if (--running_ == 0) Pack();
     // The call may be gone by now.
-    for (const auto& slot : stepped) slot->CatchUp(true);
+    for (const auto& slot : slots) {
+      if (slot.ok()) (*slot)->CatchUp(true);
+    }
   }
 
-  absl::Status Step(const v1::StepRequest& request, v1::StepResponse& result,
-                    std::vector<std::shared_ptr<Slot>>& stepped) {
+  absl::Status Step(Slot& slot, const v1::StepRequest& request, v1::StepResponse& result) const {
     if (server_.stopping_) return absl::UnavailableError("the server is stopping");
-    WARY_ASSIGN_OR_RETURN(auto slot, server_.table_.Find(request.session_id()));
-    WARY_RETURN_IF_ERROR(slot->Step(request, nullptr, true, result).value_or(absl::OkStatus()));
-    stepped.push_back(std::move(slot));
-    return absl::OkStatus();
+    return slot.Step(request, nullptr, true, result).value_or(absl::OkStatus());
   }
 
   void Pack() {
@@ -357,8 +389,10 @@ StepServer::StepServer(Service& service, SessionTable& table, const Access& acce
       access_(access),
       metrics_(metrics),
       max_streams_(max_streams),
+      rerouter_(table.lease()),
       workers_(4 * Cores()),
-      batch_workers_(4 * Cores()) {
+      batch_workers_(4 * Cores()),
+      openers_(8 * Cores()) {
   for (unsigned i = 0; i < Cores() / 2; ++i) queues_.push_back(builder.AddCompletionQueue());
 }
 
@@ -378,6 +412,11 @@ void StepServer::Start() {
       for (bool ok = false; queue->Next(&tag, &ok);) static_cast<Call*>(tag)->Complete(ok);
     });
   }
+}
+
+void StepServer::Drain(Clock::duration length) {
+  rerouter_.Drain(Clock::now(), length);
+  std::this_thread::sleep_for(length);
 }
 
 void StepServer::Stop() {

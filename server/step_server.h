@@ -12,6 +12,7 @@
 #include <thread>
 #include <vector>
 
+#include "server/rerouter.h"
 #include "server/service.h"
 #include "server/worker_pool.h"
 
@@ -25,6 +26,9 @@ class StepServer {
 
   // Call once the gRPC server has started.
   void Start();
+  // Returns after that long. On a shared store, routed streams are ended meanwhile, a few at a
+  // time.
+  void Drain(Clock::duration length);
   // Waits for the last calls. Call between shutting the gRPC server down and destroying it.
   void Stop();
 
@@ -43,6 +47,7 @@ class StepServer {
   const Access& access_;
   Metrics& metrics_;
   const int max_streams_;
+  Rerouter rerouter_;
 
   std::atomic<int> calls_ = 0;
   std::atomic<bool> stopping_ = false;
@@ -50,7 +55,9 @@ class StepServer {
   std::vector<std::unique_ptr<grpc::ServerCompletionQueue>> queues_;
   std::vector<std::jthread> pollers_;
   WorkerPool workers_;
-  WorkerPool batch_workers_;  // Apart, so that no single step queues behind a batch.
+  // These are apart, so that no running session's step queues behind a batch or the store.
+  WorkerPool batch_workers_;
+  WorkerPool openers_;
 };
 
 }  // namespace wary

@@ -1,12 +1,20 @@
 find_package(GTest CONFIG REQUIRED)
 include(GoogleTest)
 
-# One test binary from every *_test.cc in a folder, linked to the given targets.
+# One test binary from every *_test.cc in a folder, linked to the given targets. The tests whose
+# names start with Postgres are left to wary_add_cluster_test().
 function(wary_add_tests name folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*_test.cc)
   add_executable(${name} ${sources})
   target_link_libraries(${name} PRIVATE GTest::gmock GTest::gtest_main ${ARGN})
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST TEST_FILTER -Postgres*
+    PROPERTIES TIMEOUT 300)
+endfunction()
+
+# They run as one, so that they share a database server, and alone, because leases need the CPU.
+function(wary_add_cluster_test name binary)
+  add_test(NAME ${name} COMMAND ${binary} --gtest_filter=Postgres*)
+  set_tests_properties(${name} PROPERTIES LABELS cluster RUN_SERIAL ON TIMEOUT 600)
 endfunction()
 
 wary_add_tests(core_tests core wary_oracle)
@@ -14,15 +22,25 @@ target_link_options(core_tests PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap
 wary_add_tests(plants_tests plants wary_oracle)
 add_subdirectory(benchmarks)
 
-add_library(wary_test_support support/server_process.cc)
-target_link_libraries(wary_test_support PUBLIC wary_client)
+find_program(WARY_PG_CONFIG pg_config REQUIRED)
+execute_process(COMMAND ${WARY_PG_CONFIG} --bindir
+  OUTPUT_VARIABLE postgres_dir OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+add_library(wary_test_support support/cluster.cc support/process.cc support/server_process.cc)
+target_link_libraries(wary_test_support PUBLIC wary_client PRIVATE PostgreSQL::PostgreSQL)
 target_compile_definitions(wary_test_support
-  PUBLIC WARY_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+  PUBLIC WARY_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}"
+  PRIVATE WARY_POSTGRES_DIR="${postgres_dir}"
+          WARY_PROXY_CONFIG="${PROJECT_SOURCE_DIR}/docker/haproxy.cfg")
 add_dependencies(wary_test_support wary-server)
 
 wary_add_tests(integration_tests integration wary_test_support wary_stubs SQLite::SQLite3)
 wary_add_tests(server_tests server wary_sessions wary_test_support)
 target_compile_definitions(server_tests PRIVATE WARY_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/server/fixtures")
+
+wary_add_cluster_test(Cluster.Store server_tests)
+wary_add_tests(cluster_tests cluster wary_test_support)
+add_dependencies(cluster_tests integration_tests)
+wary_add_cluster_test(Cluster.Replicas cluster_tests)
 
 # Too long for CTest: ./run endure.
 add_executable(endurance_tests integration/endurance.cc)

@@ -4,92 +4,17 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
-#include <fstream>
 #include <map>
-#include <mutex>
 #include <thread>
 
 #include "absl/strings/str_format.h"
-#include "client/control_loop.h"
+#include "tests/support/running_plant.h"
 #include "tests/support/server_process.h"
 #include "tests/support/status_matchers.h"
 #include "tests/support/test_plant.h"
 
 namespace wary {
 namespace {
-
-// A plant at 100 Hz on its own thread, which checks its own rate limit and setpoint.
-class RunningPlant {
- public:
-  RunningPlant(const ServerProcess& server, int index)
-      : id_(absl::StrCat("plant-", index)), client_(server.Connect()) {
-    client_.CreateSession(id_, TestConfig(/*ranges=*/index % 10 == 0)).value();
-    ControlLoop loop =
-        ControlLoop::Attach(client_, id_, {.deadline = absl::Milliseconds(100), .safe_action = {0}})
-            .value();
-    thread_ = std::jthread([this, index, loop = std::move(loop)](
-                               const std::stop_token& stop) mutable { Run(stop, index, loop); });
-  }
-
-  const std::string& id() const { return id_; }
-  int recoveries() const { return recoveries_; }
-
-  // Since the last call of Lost().
-  bool Answered() {
-    const std::lock_guard lock(mutex_);
-    return !answered_.empty();
-  }
-  // How long before the kill the first step that the store lacks was answered.
-  absl::Duration Lost(std::uint64_t stored, absl::Time kill) {
-    const std::lock_guard lock(mutex_);
-    const auto first = answered_.upper_bound(stored);
-    const absl::Duration lost =
-        first == answered_.end() ? absl::ZeroDuration() : kill - first->second;
-    answered_.clear();
-    return lost;
-  }
-
- private:
-  void Run(const std::stop_token& stop, int seed, ControlLoop& loop) {
-    TestPlant plant(id_, seed);
-    std::vector<double> setpoint;
-    std::optional<double> last;
-    bool interrupted = false;
-    for (int step = 0; !stop.stop_requested(); ++step) {
-      Observation observation{.state = plant.state()};
-      if (step % 37 == 0) observation.setpoint = setpoint = std::vector(2, 2 * std::sin(step));
-      const Command& command = loop.Step(observation);
-      EXPECT_NEAR(command.action[0], last.value_or(command.action[0]), kTestRate + 1e-12) << id_;
-      last = command.action[0];
-      plant.Apply(command.action);
-      if (command.status.ok()) {
-        const std::lock_guard lock(mutex_);
-        answered_[command.reply.sequence()] = absl::Now();
-      } else {
-        EXPECT_THAT(command.status.code(),
-                    ::testing::AnyOf(Code::kDeadlineExceeded, Code::kUnavailable, Code::kCancelled))
-            << command.status;
-      }
-      if (std::exchange(interrupted, !command.status.ok()) && !interrupted)
-        CheckSetpoint(setpoint[0]);
-      absl::SleepFor(absl::Milliseconds(10));
-    }
-  }
-
-  void CheckSetpoint(double expected) {
-    const auto session = client_.GetSession(id_);
-    if (!session.ok()) return;  // Killed again already.
-    EXPECT_EQ(session->config().states(0).target(), expected) << id_;
-    ++recoveries_;
-  }
-
-  const std::string id_;
-  const Client client_;
-  std::mutex mutex_;
-  std::map<std::uint64_t, absl::Time> answered_;
-  std::atomic<int> recoveries_ = 0;
-  std::jthread thread_;
-};
 
 // Creates, updates and deletes until the server dies. Returns the mode that each session must
 // have, from what was acknowledged, with none for a deleted one.
@@ -114,7 +39,7 @@ TEST(Endurance, Crashes) {
   ASSERT_THAT(server.Start(), IsOk());
   std::vector<std::unique_ptr<RunningPlant>> plants(20);
   for (int i = 0; i < std::ssize(plants); ++i)
-    plants[i] = std::make_unique<RunningPlant>(server, i);
+    plants[i] = std::make_unique<RunningPlant>(server.Connect(), i, absl::Milliseconds(10));
   std::mt19937_64 random(1);
   absl::Duration most_lost;
   int checked = 0;
@@ -158,13 +83,6 @@ TEST(Endurance, Crashes) {
   EXPECT_LE(most_lost, absl::Seconds(1));
 }
 
-double ResidentMegabytes(pid_t pid) {
-  double size = 0;
-  double resident = 0;
-  std::ifstream(absl::StrCat("/proc/", pid, "/statm")) >> size >> resident;
-  return resident * static_cast<double>(getpagesize()) / (1 << 20);
-}
-
 TEST(Endurance, Soak) {
   constexpr int kSessions = 1000;
   constexpr int kRounds = 10'000;
@@ -200,7 +118,7 @@ TEST(Endurance, Soak) {
       if (i % 2 == 0) streams[i] = client.OpenStream();
     }
     if (round % (kRounds / 10) != 0) continue;
-    megabytes.push_back(ResidentMegabytes(server.pid()));
+    megabytes.push_back(server.Kibibytes("VmRSS:") / 1024);
     absl::PrintF("%8d steps, %4.0f s: %.1f MB resident\n", round * kSessions,
                  absl::ToDoubleSeconds(absl::Now() - start), megabytes.back());
     std::fflush(stdout);

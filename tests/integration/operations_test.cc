@@ -8,8 +8,6 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include <fstream>
-
 #include "absl/strings/str_cat.h"
 #include "grpc/health/v1/health.grpc.pb.h"
 #include "proto/transport.h"
@@ -24,21 +22,6 @@ using ::testing::HasSubstr;
 using ::testing::Not;
 
 constexpr const char* kToken = "0123456789-not-a-real-token";
-
-std::string WriteFile(const std::string& path, const std::string& text) {
-  std::ofstream(path) << text;
-  return path;
-}
-
-// Writes a self-signed path.pem and path.key.
-std::string MakeCertificate(const std::string& path) {
-  const std::string command = absl::StrCat(
-      "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -subj /CN=test "
-      "-addext subjectAltName=IP:127.0.0.1 -keyout '",
-      path, ".key' -out '", path, ".pem' 2>/dev/null");
-  EXPECT_EQ(std::system(command.c_str()), 0);
-  return path;
-}
 
 std::shared_ptr<grpc::Channel> Channel(const ServerProcess& server) {
   return grpc::CreateChannel(server.address(), grpc::InsecureChannelCredentials());
@@ -127,13 +110,13 @@ TEST(Access, TlsAdmitsOnlyTheRightCertificates) {
   const std::string ours = MakeCertificate(files / "server");
   const std::string plant = MakeCertificate(files / "plant");
   const std::string stranger = MakeCertificate(files / "stranger");
-  ServerProcess server({"--tls_cert=" + ours + ".pem", "--tls_key=" + ours + ".key",
-                        "--tls_client_ca=" + plant + ".pem"});
+  ServerProcess server(
+      {"--tls_cert=" + ours, "--tls_key=" + ours + ".key", "--tls_client_ca=" + plant});
   ASSERT_THAT(server.Start(), IsOk());
   const auto list = [&](const std::string& trusted, const std::string& identity) {
-    ClientOptions options{.tls_ca_file = trusted + ".pem"};
+    ClientOptions options{.tls_ca_file = trusted};
     if (!identity.empty()) {
-      options.tls_cert_file = identity + ".pem";
+      options.tls_cert_file = identity;
       options.tls_key_file = identity + ".key";
     }
     return server.Connect(options).ListSessions();
@@ -143,7 +126,7 @@ TEST(Access, TlsAdmitsOnlyTheRightCertificates) {
   EXPECT_THAT(list(ours, stranger), Not(IsOk()));
   EXPECT_THAT(list(stranger, plant), Not(IsOk()));
   EXPECT_THAT(server.Connect().ListSessions(), Not(IsOk()));
-  EXPECT_THAT(ServerProcess({"--tls_cert=" + ours + ".pem", "--tls_key=" + plant + ".key"}).Start(),
+  EXPECT_THAT(ServerProcess({"--tls_cert=" + ours, "--tls_key=" + plant + ".key"}).Start(),
               Fails(Code::kUnavailable, "does not fit the certificate"));
 }
 
@@ -154,13 +137,13 @@ TEST(Access, UnsafeOrMalformedSettingsStopTheServerStarting) {
   const std::vector<std::pair<std::vector<std::string>, std::string>> cases = {
       {{"--listen=0.0.0.0:0"}, "beyond loopback"},
       {{"--listen=[::]:0", token}, "beyond loopback"},
-      {{"--listen=0.0.0.0:0", "--tls_cert=" + ours + ".pem", "--tls_key=" + ours + ".key"},
+      {{"--listen=0.0.0.0:0", "--tls_cert=" + ours, "--tls_key=" + ours + ".key"},
        "beyond loopback"},
       {{"--metrics_listen=0.0.0.0:0"}, "--public_metrics"},
       {{"--listen=127.0.0.1"}, "HOST:PORT"},
       {{"--listen=127.0.0.1:70000"}, "HOST:PORT"},
-      {{"--tls_cert=" + ours + ".pem"}, "--tls_key"},
-      {{"--tls_cert=" + ours + ".pem", "--tls_key=" + files / "token"}, "not a PEM file"},
+      {{"--tls_cert=" + ours}, "--tls_key"},
+      {{"--tls_cert=" + ours, "--tls_key=" + files / "token"}, "not a PEM file"},
       {{"--token_file=" + files / "absent"}, "No such file"},
       {{"--token_file=" + WriteFile(files / "empty", "\n")}, "must hold one token"},
       {{"--token_file=" + WriteFile(files / "short", "abc")}, "at least 16"},

@@ -1,4 +1,4 @@
-// The table over a real SQLite store, with checkpoints and faults under the test's control.
+// The table over each real store, with checkpoints and faults under the test's control.
 
 #include "server/session_table.h"
 
@@ -10,7 +10,7 @@
 
 #include "core/status_macros.h"
 #include "server/snapshot.h"
-#include "tests/support/server_process.h"
+#include "tests/server/each_store.h"
 #include "tests/support/status_matchers.h"
 #include "tests/support/test_plant.h"
 
@@ -22,23 +22,32 @@ using ::testing::SizeIs;
 // Asks `fault` before each write.
 class FaultyStore final : public Store {
  public:
-  explicit FaultyStore(const std::string& directory) : real_(OpenSqliteStore(directory).value()) {}
+  explicit FaultyStore(std::unique_ptr<Store> real) : real_(std::move(real)) {}
 
-  absl::Status Insert(const SessionWrite& write) override {
+  Lease& lease() override { return real_->lease(); }
+  absl::StatusOr<std::optional<Hold>> Acquire(const std::string& id) override {
+    return real_->Acquire(id);
+  }
+  absl::Status Release(std::span<const Wanted> sessions) override {
+    return real_->Release(sessions);
+  }
+  absl::StatusOr<Hold> Insert(const SessionWrite& write) override {
     WARY_RETURN_IF_ERROR(fault());
     return real_->Insert(write);
   }
-  absl::Status Write(std::span<const SessionWrite> writes) override {
+  absl::StatusOr<std::vector<std::string>> Write(std::span<const SessionWrite> writes) override {
     WARY_RETURN_IF_ERROR(fault());
-    return real_->Write(writes);
+    auto refused = real_->Write(writes);
+    if (lose_replies) return absl::UnavailableError("no reply");
+    return refused;
   }
-  absl::Status Remove(const std::string& id) override {
+  absl::Status Remove(const std::string& id, const Hold& hold) override {
     WARY_RETURN_IF_ERROR(fault());
-    return real_->Remove(id);
+    return real_->Remove(id, hold);
   }
   absl::Status Probe() override { return fault(); }
-  absl::StatusOr<std::vector<std::string>> Load(const std::string& id) override {
-    return real_->Load(id);
+  absl::StatusOr<std::vector<std::string>> Load(const std::string& id, const Hold& hold) override {
+    return real_->Load(id, hold);
   }
   absl::StatusOr<std::vector<Listed>> List(const std::string& after, int limit) override {
     return real_->List(after, limit);
@@ -46,12 +55,13 @@ class FaultyStore final : public Store {
   absl::StatusOr<std::int64_t> Count() override { return real_->Count(); }
 
   std::function<absl::Status()> fault = absl::OkStatus;
+  bool lose_replies = false;  // Write() then succeeds, and says that it failed.
 
  private:
   std::unique_ptr<Store> real_;
 };
 
-class Table : public ::testing::Test {
+class Table : public EachStore {
  public:
   absl::StatusOr<v1::StepResponse> Step(const v1::StepRequest& request) {
     v1::StepResponse response;
@@ -66,7 +76,7 @@ class Table : public ::testing::Test {
   // Drops all that is in memory, and opens the store again.
   void Crash(const Limits& limits = {}) {
     table_.reset();
-    auto store = std::make_unique<FaultyStore>(directory_ / "data");
+    auto store = std::make_unique<FaultyStore>(Open());
     store_ = store.get();
     table_ = SessionTable::Open(std::move(store), limits).value();
   }
@@ -80,41 +90,49 @@ class Table : public ::testing::Test {
     update.add_action_cost(5);
     return table_->Update(update);
   }
+  absl::Status Checkpoint() { return table_->checkpointer().Checkpoint(); }
+  // After Crash(), and before the table has opened the session.
+  std::vector<std::string> Records(const std::string& id) {
+    return store_->Load(id, store_->Acquire(id).value().value()).value();
+  }
   void CheckpointAndExpectToSurvive(const std::string& id) {
-    ASSERT_THAT(table_->Checkpoint(), IsOk());
+    ASSERT_THAT(Checkpoint(), IsOk());
     const std::string before = Saved(id);
     Crash();
     EXPECT_TRUE(Saved(id) == before);
   }
 
-  TempDir directory_;
   FaultyStore* store_ = nullptr;
   std::unique_ptr<SessionTable> table_;
 };
 
-TEST_F(Table, ReplayingJournalsRebuildsASessionExactly) {
+WARY_TEST_EACH_STORE(Table);
+
+TEST_P(Table, ReplayingJournalsRebuildsASessionExactly) {
   for (const bool ranges : {false, true}) {
     const std::string id = ranges ? "rbf" : "linear";
     ASSERT_THAT(Create(id, ranges), IsOk());
     TestPlant plant(id);
     plant.Run(*this, 20);
-    ASSERT_THAT(table_->Checkpoint(), IsOk());
+    ASSERT_THAT(Checkpoint(), IsOk());
     plant.request().mutable_setpoint()->Resize(2, 0.5);
     plant.request().set_sequence(30);
     plant.Run(*this, 20);
     CheckpointAndExpectToSurvive(id);
   }
-  EXPECT_THAT(store_->Load("linear").value(), SizeIs(3));
+  Crash();
+  EXPECT_THAT(Records("linear"), SizeIs(3));
 }
 
-TEST_F(Table, ALongJournalGivesWayToASnapshot) {
+TEST_P(Table, ALongJournalGivesWayToASnapshot) {
   ASSERT_THAT(Create("a"), IsOk());
   TestPlant("a").Run(*this, 20'000);
   CheckpointAndExpectToSurvive("a");
-  EXPECT_THAT(store_->Load("a").value(), SizeIs(1));
+  Crash();
+  EXPECT_THAT(Records("a"), SizeIs(1));
 }
 
-TEST_F(Table, AnIdleSessionLeavesMemoryAndComesBackUnchanged) {
+TEST_P(Table, AnIdleSessionLeavesMemoryAndComesBackUnchanged) {
   Crash({.idle_seconds = 0});
   ASSERT_THAT(Create("idle"), IsOk());
   ASSERT_THAT(Create("twin"), IsOk());
@@ -123,14 +141,14 @@ TEST_F(Table, AnIdleSessionLeavesMemoryAndComesBackUnchanged) {
   std::string replies;
   for (int i = 0; i < 6; ++i) {
     replies += plant.Run(*this, 10);
-    ASSERT_THAT(table_->Checkpoint(), IsOk());
+    ASSERT_THAT(Checkpoint(), IsOk());
     EXPECT_EQ(table_->Statistics().sessions[v1::CONDITION_UNSPECIFIED], 2);
   }
   EXPECT_TRUE(replies == expected);
   EXPECT_EQ(table_->List({}).value().sessions(0).sequence(), 60);
 }
 
-TEST_F(Table, WhatCannotBeStoredIsNotDoneAndNothingUnsavedLeavesMemory) {
+TEST_P(Table, WhatCannotBeStoredIsNotDoneAndNothingUnsavedLeavesMemory) {
   Crash({.idle_seconds = 0});
   ASSERT_THAT(Create("a"), IsOk());
   TestPlant plant("a");
@@ -138,12 +156,12 @@ TEST_F(Table, WhatCannotBeStoredIsNotDoneAndNothingUnsavedLeavesMemory) {
   const std::string before = Saved("a");
   store_->fault = [] { return absl::ResourceExhaustedError("full"); };
   const auto full = Fails(Code::kResourceExhausted, "full");
-  EXPECT_THAT(table_->Checkpoint(), full);
+  EXPECT_THAT(Checkpoint(), full);
   EXPECT_THAT(Reweigh("a"), full);
   EXPECT_THAT(table_->Delete("a"), full);
   EXPECT_THAT(Create("b"), full);
-  EXPECT_THAT(table_->Checkpoint(), full);
-  EXPECT_FALSE(table_->storage_works());
+  EXPECT_THAT(Checkpoint(), full);
+  EXPECT_FALSE(table_->checkpointer().storage_works());
   EXPECT_TRUE(Saved("a") == before);
   EXPECT_THAT(table_->Describe("b"), Fails(Code::kNotFound, "b"));
 
@@ -152,7 +170,29 @@ TEST_F(Table, WhatCannotBeStoredIsNotDoneAndNothingUnsavedLeavesMemory) {
   CheckpointAndExpectToSurvive("a");
 }
 
-TEST_F(Table, StepsGoOnWhileAnUpdateIsBeingStored) {
+TEST_P(Table, AWriteWhoseReplyIsLostIsNeitherRepeatedNorHalfApplied) {
+  ASSERT_THAT(Create("a"), IsOk());
+  TestPlant plant("a");
+  const auto without_reply = [&](auto call) {
+    plant.Run(*this, 10);
+    store_->lose_replies = true;
+    EXPECT_THAT(call(), Fails(Code::kUnavailable, "no reply"));
+    store_->lose_replies = false;
+    plant.Run(*this, 10);
+    CheckpointAndExpectToSurvive("a");
+  };
+  without_reply([&] { return Checkpoint(); });
+  without_reply([&] { return Reweigh("a"); });
+  without_reply([&] {
+    const auto slot = table_->Find("a").value();
+    Slot::Fork fork = slot->MakeFork().value();
+    fork.session = Session::Create(TestConfig()).value();
+    return table_->Merge("a", *slot, std::move(fork));
+  });
+  EXPECT_EQ(table_->Describe("a").value().report().steps(), 60);
+}
+
+TEST_P(Table, StepsGoOnWhileAnUpdateIsBeingStored) {
   ASSERT_THAT(Create("a"), IsOk());
   TestPlant plant("a");
   store_->fault = [&] {
@@ -165,7 +205,7 @@ TEST_F(Table, StepsGoOnWhileAnUpdateIsBeingStored) {
   CheckpointAndExpectToSurvive("a");
 }
 
-TEST_F(Table, RacingCallsOnOneNameLeaveItWhole) {
+TEST_P(Table, RacingCallsOnOneNameLeaveItWhole) {
   Crash({.idle_seconds = 0});
   {
     const auto repeat = [](auto call) {
@@ -177,7 +217,7 @@ TEST_F(Table, RacingCallsOnOneNameLeaveItWhole) {
         }
       });
     };
-    const std::jthread checkpoints = repeat([&](int) { return table_->Checkpoint(); });
+    const std::jthread checkpoints = repeat([&](int) { return Checkpoint(); });
     const std::jthread updates = repeat([&](int) { return Reweigh("a"); });
     const std::jthread readers = repeat([&](int) { return table_->Describe("a").status(); });
     const std::jthread listers = repeat([&](int) { return table_->List({}).status(); });

@@ -1,4 +1,4 @@
-// Matchers for absl::Status and absl::StatusOr, and a wait for what happens in the background.
+// Matchers for absl::Status and absl::StatusOr.
 
 #ifndef WARY_TESTS_SUPPORT_STATUS_MATCHERS_H_
 #define WARY_TESTS_SUPPORT_STATUS_MATCHERS_H_
@@ -7,7 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/match.h"
-#include "absl/time/clock.h"
+#include "tests/support/eventually.h"
 
 namespace wary {
 
@@ -27,15 +27,6 @@ MATCHER(IsOk, "") {
 MATCHER_P2(Fails, code, words, "") {
   *result_listener << StatusOf(arg).ToString();
   return StatusOf(arg).code() == code && absl::StrContains(StatusOf(arg).message(), words);
-}
-
-template <typename Condition>
-bool Eventually(Condition holds) {
-  for (const absl::Time deadline = absl::Now() + absl::Seconds(60); absl::Now() < deadline;) {
-    if (holds()) return true;
-    absl::SleepFor(absl::Milliseconds(10));
-  }
-  return false;
 }
 
 }  // namespace wary

@@ -25,6 +25,8 @@ _CHANNEL_OPTIONS = (
     ("grpc.use_local_subchannel_pool", 1),
     ("grpc.enable_retries", 0),
 )
+_ROUTING_KEY = "wary-session-bin"
+_MAX_ID_BYTES = 128
 _MAX_SECONDS = 1e9
 
 
@@ -54,14 +56,16 @@ class Connection:
         )
         self._methods = {name: self._bind(name) for name in METHODS}
 
-    def start(self, method: str, request: Any, **options: Any) -> Any:
-        """Returns what a generated stub would, and raises as it would."""
-        return self._methods[method](request, metadata=self._metadata, **options)
+    def start(self, method: str, request: Any, session_id: str, **options: Any) -> Any:
+        """Returns what a generated stub would, and raises as it would. A proxy routes on the id."""
+        route = ((_ROUTING_KEY, session_id.encode()[:_MAX_ID_BYTES]),) if session_id else ()
+        return self._methods[method](request, metadata=self._metadata + route, **options)
 
-    def call(self, method: str, request: Any, *, timed: bool = True) -> Message:
-        """Returns the reply, or a list of the replies."""
+    def call(self, method: str, request: Any, route: str = "", *, timed: bool = True) -> Message:
+        """Returns the reply, or a list of the replies. `route` is for a request with no id."""
+        session_id = getattr(request, "session_id", route)
         with self.explained():
-            reply = self.start(method, request, timeout=self.timeout if timed else None)
+            reply = self.start(method, request, session_id, timeout=self.timeout if timed else None)
             if not METHODS[method].server_streaming:
                 return reply
             try:
@@ -97,11 +101,12 @@ class Stream:
     awaited with its own.
     """
 
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, session_id: str) -> None:
         self._server = connection.server
         self._requests: queue.SimpleQueue[Message] = queue.SimpleQueue()
         self._replies: queue.SimpleQueue[Message] = queue.SimpleQueue()
-        call = connection.start("Control", iter(self._requests.get, None), wait_for_ready=True)
+        requests = iter(self._requests.get, None)
+        call = connection.start("Control", requests, session_id, wait_for_ready=True)
         # Neither thread refers to this object, so dropping it ends them too.
         self.close = weakref.finalize(self, _hang_up, call, self._requests)
         threading.Thread(target=_read, args=(connection, call, self._replies), daemon=True).start()

@@ -126,7 +126,8 @@ class Client:
     def step_batch(self, steps: Sequence[StepRequest]) -> list[StepResponse | Error]:
         """Takes up to 1,024 steps of any sessions, and returns each one's reply or refusal."""
         request = _convert.write(_request("StepBatch"), {"steps": steps}, _NO_MATRICES)
-        results = self._connection.call("StepBatch", request).results
+        route = request.steps[0].session_id if steps else ""
+        results = self._connection.call("StepBatch", request, route).results
         return [_convert.read_refusal(result) or _convert.read_step(result) for result in results]
 
     def evaluate(
@@ -179,7 +180,7 @@ class Client:
         """
         size = Size.of(self.get_session(session_id).config)
         requests = _log.requests(session_id, size, states, actions, episode_start, terminal)
-        replies = self._connection.call("Train", requests, timed=False)
+        replies = self._connection.call("Train", requests, session_id, timed=False)
         return _convert.read_session(replies[-1].session)
 
     def export_session(self, session_id: str) -> bytes:
@@ -192,7 +193,8 @@ class Client:
             _request("ImportSession", session_id=session_id, chunk=snapshot[i : i + CHUNK_BYTES])
             for i in range(0, len(snapshot), CHUNK_BYTES)
         ]
-        return _convert.read_session(self._connection.call("ImportSession", iter(pieces)))
+        reply = self._connection.call("ImportSession", iter(pieces), session_id)
+        return _convert.read_session(reply)
 
     def clone_session(self, session_id: str, new_session_id: str = "") -> Session:
         """Returns the copy."""

@@ -19,7 +19,8 @@ from wary.errors import Error
 from wary.records import Array, Session, StepResponse
 
 _LOG = logging.getLogger("wary")
-_RETRY_PAUSE = 0.005
+_FIRST_RETRY_PAUSE = 0.005
+_LONGEST_RETRY_PAUSE = 0.04
 _StepRequest = MESSAGES["wary.v1.StepRequest"]
 
 
@@ -147,6 +148,7 @@ class ControlLoop:
                 return outcome
         reminded = self._with_reminders(request)
         outcome = Error(StatusCode.DEADLINE_EXCEEDED, "the server did not answer in time")
+        pause = _FIRST_RETRY_PAUSE
         while time.monotonic() < deadline:
             outcome = self._try(reminded, deadline)
             # The number is taken, so the first attempt did arrive, and only it can fetch its reply.
@@ -154,12 +156,13 @@ class ControlLoop:
                 outcome = self._try(request, deadline)
             if self._stream or _is(outcome, StatusCode.UNAUTHENTICATED):
                 break
-            time.sleep(max(0, min(_RETRY_PAUSE, deadline - time.monotonic())))
+            time.sleep(max(0, min(pause, deadline - time.monotonic())))
+            pause = min(2 * pause, _LONGEST_RETRY_PAUSE)
         return outcome
 
     def _try(self, request: Message, deadline: float) -> Message | Error:
-        """Leaves no stream if the stream broke, as opposed to the server refusing the step."""
-        self._stream = self._stream or Stream(self._connection)
+        """Leaves no stream if the step is worth retrying: it broke, or the server is unavailable."""
+        self._stream = self._stream or Stream(self._connection, self._session_id)
         try:
             reply = self._stream.exchange(request, deadline)
         except Error as error:
@@ -168,7 +171,10 @@ class ControlLoop:
         except BaseException:  # After Ctrl-C, the late reply must not answer the next step.
             self.close()
             raise
-        return _convert.read_refusal(reply) or reply
+        refusal = _convert.read_refusal(reply)
+        if _is(refusal, StatusCode.UNAVAILABLE):
+            self.close()
+        return refusal or reply
 
     def _with_reminders(self, request: Message) -> Message:
         reminded = _StepRequest()
