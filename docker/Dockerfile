@@ -11,7 +11,7 @@ RUN cmake -B build -G Ninja -DWARY_TESTS=OFF && ./run build && strip build/bin/*
 FROM ${BASE}
 RUN apt-get update -qq \
  && apt-get install -qq --no-install-recommends ca-certificates libcsv3 libgrpc++1.51 \
-      libprometheus-cpp-pull1.0 libspdlog1.10 libsqlite3-0 libutf8proc2 libyaml-cpp0.7 openssl \
+      libprometheus-cpp-pull1.0 libpq5 libspdlog1.10 libsqlite3-0 libutf8proc2 libyaml-cpp0.7 openssl \
  && rm -rf /var/lib/apt/lists/* \
  && install -d -o 10001 -g 10001 -m 700 /data /credentials
 COPY --from=build /src/build/bin/wary-server /src/build/bin/wary /usr/local/bin/

@@ -23,13 +23,14 @@ endfunction()
 
 add_library(wary_messages)
 wary_generate(wary_messages cpp ${CMAKE_CURRENT_SOURCE_DIR}
-  wary/v1/session wary/v1/controller_service wary/v1/snapshot)
+  wary/v1/session wary/v1/controller_service wary/v1/routing wary/v1/snapshot)
 wary_generate(wary_messages cpp ${GRPC_PROTO_DIR} grpc/health/v1/health)
 target_include_directories(wary_messages SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)
 target_link_libraries(wary_messages PUBLIC protobuf::libprotobuf)
 
 add_library(wary_stubs)
-wary_generate(wary_stubs grpc ${CMAKE_CURRENT_SOURCE_DIR} wary/v1/controller_service)
+wary_generate(wary_stubs grpc ${CMAKE_CURRENT_SOURCE_DIR}
+  wary/v1/controller_service wary/v1/routing)
 wary_generate(wary_stubs grpc ${GRPC_PROTO_DIR} grpc/health/v1/health)
 target_link_libraries(wary_stubs PUBLIC wary_messages gRPC::grpc++)
 

@@ -1,5 +1,6 @@
-// The standard gRPC health service. gRPC's own would add callback threads, which compete with the
-// step queues for the sockets and slow every step.
+// Whether the server is fit for use: the standard gRPC health service, and a probe for a proxy.
+// gRPC's own health service would add callback threads, which compete with the step queues for the
+// sockets and slow every step.
 
 #ifndef WARY_SERVER_HEALTH_H_
 #define WARY_SERVER_HEALTH_H_
@@ -10,6 +11,7 @@
 
 #include "grpc/health/v1/health.grpc.pb.h"
 #include "wary/v1/controller_service.grpc.pb.h"
+#include "wary/v1/routing.grpc.pb.h"
 
 namespace wary {
 
@@ -18,10 +20,8 @@ class Health final : public grpc::health::v1::Health::Service {
   using Response = grpc::health::v1::HealthCheckResponse;
 
  public:
-  // Both must be thread-safe. `stepping` answers for the name "steps", which is for a proxy: a
-  // replica that cannot store may still control.
-  Health(std::function<bool()> serving, std::function<bool()> stepping)
-      : serving_(std::move(serving)), stepping_(std::move(stepping)) {}
+  // `serving` must be thread-safe.
+  explicit Health(std::function<bool()> serving) : serving_(std::move(serving)) {}
 
   grpc::Status Check(grpc::ServerContext* /*context*/, const Request* request,
                      Response* response) override {
@@ -45,8 +45,6 @@ class Health final : public grpc::health::v1::Health::Service {
   static constexpr std::chrono::milliseconds kWatchPeriod{100};
 
   Response::ServingStatus StatusOf(const Request& request) const {
-    if (request.service() == "steps")
-      return stepping_() ? Response::SERVING : Response::NOT_SERVING;
     if (!request.service().empty() &&
         request.service() != v1::ControllerService::service_full_name()) {
       return Response::SERVICE_UNKNOWN;
@@ -55,6 +53,21 @@ class Health final : public grpc::health::v1::Health::Service {
   }
 
   const std::function<bool()> serving_;
+};
+
+class Routing final : public v1::Routing::Service {
+ public:
+  // `stepping` must be thread-safe.
+  explicit Routing(std::function<bool()> stepping) : stepping_(std::move(stepping)) {}
+
+  grpc::Status Probe(
+      grpc::ServerContext* /*context*/,
+      grpc::ServerReaderWriter<v1::ProbeMessage, v1::ProbeMessage>* /*stream*/) override {
+    if (stepping_()) return grpc::Status::OK;
+    return {grpc::UNAVAILABLE, "the server is draining, or its lease has run out"};
+  }
+
+ private:
   const std::function<bool()> stepping_;
 };
 

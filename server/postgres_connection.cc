@@ -111,17 +111,18 @@ absl::StatusOr<Rows> Connection::Run(const char* sql, std::initializer_list<Para
                                   kBinary) != 0);
 }
 
-void Connection::AwaitNotification(const std::string& payload, Clock::time_point deadline) {
+bool Connection::AwaitNotification(const std::string& payload, Clock::time_point deadline) {
   while (connection_) {
     bool found = false;
     while (PGnotify* notification = PQnotifies(connection_.get())) {
       found = found || notification->extra == payload;
       PQfreemem(notification);
     }
-    if (found || Clock::now() >= deadline || !Poll(POLLIN, deadline - Clock::now())) return;
+    if (found || Clock::now() >= deadline || !Poll(POLLIN, deadline - Clock::now())) return found;
     if (PQconsumeInput(connection_.get()) == 0) connection_.reset();
   }
   std::this_thread::sleep_until(deadline);
+  return false;
 }
 
 absl::Status Connection::Connect() {

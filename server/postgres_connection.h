@@ -62,8 +62,8 @@ class Connection {
   // Runs one statement as a transaction of its own, so a paused caller holds no lock. `sql` is a
   // literal: values reach the database only as parameters.
   absl::StatusOr<Rows> Run(const char* sql, std::initializer_list<Parameter> parameters = {});
-  // Returns at the deadline, or sooner on a notification with this payload.
-  void AwaitNotification(const std::string& payload, Clock::time_point deadline);
+  // Waits until the deadline for a notification with this payload, and returns whether one came.
+  bool AwaitNotification(const std::string& payload, Clock::time_point deadline);
 
  private:
   absl::Status Connect();

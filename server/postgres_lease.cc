@@ -12,6 +12,7 @@ namespace {
 
 constexpr int kRenewalsPerLease = 20;
 constexpr Clock::duration kLongestRenewalPeriod = std::chrono::milliseconds(500);
+constexpr Clock::duration kStopLatency = std::chrono::milliseconds(20);
 // The replica gives up this part of the lease, in case its clock runs slower than the database's.
 constexpr int kClockMarginDivisor = 20;
 
@@ -54,11 +55,14 @@ void LeaseKeeper::Keep(const std::stop_token& stop) {
   const Clock::duration period = std::min(length_ / kRenewalsPerLease, kLongestRenewalPeriod);
   bool failing = false;
   for (Clock::time_point due = Clock::now() + period; !stop.stop_requested();) {
-    connection_.AwaitNotification(absl::StrCat(term_), due);
+    const bool asked = connection_.AwaitNotification(absl::StrCat(term_),
+                                                     std::min(due, Clock::now() + kStopLatency));
     absl::Status status;
     if (Clock::now() >= due) {
       due = Clock::now() + period;
       status = Renew();
+    } else if (!asked) {
+      continue;
     }
     if (status.ok()) status = ReadWanted();
     if (std::exchange(failing, !status.ok()) == failing) continue;

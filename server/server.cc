@@ -43,8 +43,8 @@ absl::Status Serve(const ServerOptions& options, const Access& access, SessionTa
     Log(Level::kInfo, "metrics_listening", {{"address", WithPort(address, port)}});
   }
   std::atomic<bool> draining = false;
-  Health health([&] { return !draining && table.checkpointer().storage_works(); },
-                [&] { return !draining && table.lease().Runs(); });
+  Health health([&] { return !draining && table.checkpointer().storage_works(); });
+  Routing routing([&] { return !draining && table.lease().Runs(); });
   Service service(table, access, metrics);
 
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
@@ -52,7 +52,7 @@ absl::Status Serve(const ServerOptions& options, const Access& access, SessionTa
   Configure(builder);
   int port = 0;
   builder.AddListeningPort(access.address(), access.credentials(), &port);
-  builder.RegisterService(&service).RegisterService(&health);
+  builder.RegisterService(&service).RegisterService(&health).RegisterService(&routing);
   StepServer steps(service, table, access, metrics, options.limits.max_streams, builder);
   const std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
   if (!server) {

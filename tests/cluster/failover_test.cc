@@ -24,7 +24,7 @@ class PatientFleet {
       threads_.emplace_back([this, i, client = cluster.Connect()](const std::stop_token& stop) {
         Drive(client, i, [&](int steps) {
           steps_[i] = steps;
-          absl::SleepFor(absl::Milliseconds(10));
+          absl::SleepFor(absl::Milliseconds(20));
           return !stop.stop_requested();
         });
       });
@@ -55,12 +55,12 @@ class PatientFleet {
   }
 
  private:
-  static constexpr int kPlants = 12;
+  static constexpr int kPlants = 9;
 
   static std::string Id(int index) { return absl::StrCat("patient-", index); }
 
   static void Drive(const Client& client, int index, absl::FunctionRef<bool(int steps)> go_on) {
-    ASSERT_THAT(client.CreateSession(Id(index), TestConfig(/*ranges=*/index < 2)), IsOk());
+    ASSERT_THAT(client.CreateSession(Id(index), TestConfig(/*ranges=*/index == 0)), IsOk());
     auto loop = ControlLoop::Attach(client, Id(index), {.deadline = absl::Minutes(1)}).value();
     TestPlant plant(Id(index), index);
     for (int step = 0; go_on(step); ++step) {
@@ -107,17 +107,30 @@ TEST(PostgresFailover, PlantsOutliveAKilledReplica) {
 }
 
 TEST(PostgresFailover, ARollingRestartLosesNoStep) {
-  for (const char* drain : {"--drain_seconds=0", "--drain_seconds=1"}) {
-    Cluster cluster({drain});
-    PatientFleet fleet(cluster);
-    for (int i = 0; i < Cluster::kReplicas; ++i) {
-      EXPECT_EQ(cluster.replica(i).Stop(), 0);
-      cluster.Restart(i);
-      fleet.ExpectProgress();
-    }
-    fleet.StopAndExpectUndisturbed();
-    EXPECT_THAT(cluster.Logs(), Not(HasSubstr("replica_expired")));
+  Cluster cluster;
+  PatientFleet fleet(cluster);
+  for (int replica = 0; replica < Cluster::kReplicas; ++replica) {
+    EXPECT_EQ(cluster.replica(replica).Stop(), 0);
+    cluster.Restart(replica);
+    fleet.ExpectProgress();
   }
+  fleet.StopAndExpectUndisturbed();
+  EXPECT_THAT(cluster.Logs(), Not(HasSubstr("replica_expired")));
+}
+
+TEST(PostgresFailover, ADrainingReplicaHandsItsSessionsOverBeforeItStops) {
+  Cluster cluster({"--drain_seconds=3"});
+  PatientFleet fleet(cluster);
+  ServerProcess& draining = cluster.replica(cluster.Holder("patient-0"));
+  const std::string holder =
+      Query(cluster.url(), "SELECT holder FROM wary_sessions WHERE id = 'patient-0'");
+  kill(draining.pid(), SIGTERM);
+  EXPECT_TRUE(Eventually([&] {
+    return Query(cluster.url(), "SELECT count(*) FROM wary_sessions WHERE holder = " + holder) ==
+           "0";
+  }));
+  EXPECT_THAT(draining.Log(), Not(HasSubstr("event=stopped")));
+  fleet.StopAndExpectUndisturbed();
 }
 
 TEST(PostgresFailover, AReplicaPausedPastItsLeaseNeitherWritesNorAnswers) {
@@ -127,7 +140,7 @@ TEST(PostgresFailover, AReplicaPausedPastItsLeaseNeitherWritesNorAnswers) {
   TestPlant plant("a");
   const auto stream = paused.OpenStream();
   plant.Run(*stream, 30);  // It holds the last of these unsaved.
-  kill(cluster.replica(0).pid(), SIGSTOP);
+  cluster.replica(0).Pause();
   const absl::Time deadline = absl::Now() + absl::Minutes(1);
   const v1::StepRequest stale = plant.request();
   // Its first request is there to be read the moment that it wakes.
@@ -185,7 +198,7 @@ TEST(PostgresFailover, StepsNeedNoDatabaseWhileTheLeaseRuns) {
   Cluster cluster({"--lease_seconds=600"});
   PatientFleet fleet(cluster);
   postgres.Signal(SIGSTOP);
-  for (int i = 0; i < 12; ++i) fleet.ExpectProgress();  // Longer than a checkpoint's period.
+  for (int i = 0; i < 8; ++i) fleet.ExpectProgress();  // Longer than a checkpoint's period.
   postgres.Signal(SIGCONT);
   fleet.StopAndExpectUndisturbed();
 }

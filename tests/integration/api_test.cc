@@ -266,9 +266,9 @@ TEST_F(Api, OneStreamAnswersManySessionsInOrder) {
 TEST_F(Api, TheNewestStreamToStepASessionOwnsIt) {
   const std::string id = Create();
   TestPlant plant(id);
-  const auto first = client_.OpenStream();
+  const auto first = client_.OpenStream(false, id);
   plant.Run(*first, 3);
-  auto second = Connect().OpenStream();
+  auto second = Connect().OpenStream(false, id);
   v1::StepRequest bad = plant.request();
   bad.clear_state();
   EXPECT_THAT(second->Step(bad), Fails(Code::kInvalidArgument, "state"));
@@ -279,7 +279,7 @@ TEST_F(Api, TheNewestStreamToStepASessionOwnsIt) {
   second.reset();
   EXPECT_THAT(first->Step(plant.request()), Fails(Code::kAborted, "taken over"));
   EXPECT_THAT(first->Step(TestPlant(Create()).request()), IsOk());
-  EXPECT_THAT(client_.OpenStream()->Step(plant.request()), IsOk());
+  EXPECT_THAT(client_.OpenStream(false, id)->Step(plant.request()), IsOk());
 
   ASSERT_THAT(client_.DeleteSession(id), IsOk());
   ASSERT_THAT(client_.CreateSession(id, TestConfig()), IsOk());

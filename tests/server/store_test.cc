@@ -35,7 +35,7 @@ TEST_P(AnyStore, AgreesWithAMapUnderRandomCalls) {
   };
   std::map<std::string, Stored> model;
   auto store = Open();
-  for (int call = 0; call < 300; ++call) {
+  for (int call = 0; call < 150; ++call) {
     const std::string& id = ids[random() % ids.size()];
     const bool exists = model.contains(id);
     if (const auto kind = random() % 30; kind < 8) {

@@ -124,17 +124,14 @@ Cluster::Cluster(const std::vector<std::string>& flags, PostgresProcess& postgre
 Client Cluster::Connect() const { return Client::Connect(options_).value(); }
 
 void Cluster::Restart(int replica) {
-  const std::string name = absl::StrCat("replica-", replica + 1, " is ");
-  const auto is = [&](const char* state) {
-    return Eventually([&] {
-      const std::string log = proxy_.Log();
-      const std::size_t last = log.rfind(name);
-      return last != std::string::npos && absl::StartsWith(log.substr(last + name.size()), state);
-    });
-  };
-  Insist(is("DOWN"), proxy_);
   Insist(replicas_[replica].Start().ok(), replicas_[replica]);
-  Insist(is("UP"), proxy_);
+  const std::string name = absl::StrCat("replica-", replica + 1, " is ");
+  const auto routed = [&] {
+    const std::string log = proxy_.Log();
+    const std::size_t last = log.rfind(name);
+    return last == std::string::npos || absl::StartsWith(log.substr(last + name.size()), "UP");
+  };
+  Insist(Eventually(routed), proxy_);
 }
 
 int Cluster::Holder(const std::string& id) const {

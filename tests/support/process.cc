@@ -114,6 +114,11 @@ int Process::Stop(int signal) {
   return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 
+void Process::Pause() const {
+  kill(pid_, SIGSTOP);
+  waitpid(pid_, nullptr, WUNTRACED);
+}
+
 double Process::Kibibytes(const std::string& label) const {
   std::ifstream status(absl::StrCat("/proc/", pid_, "/status"));
   double size = NAN;

@@ -47,6 +47,9 @@ class Process {
   // ended it.
   int Stop(int signal = SIGTERM);
 
+  // Returns once every thread has stopped. SIGCONT resumes it.
+  void Pause() const;
+
   pid_t pid() const { return pid_; }
   // A line of its /proc status, such as "VmRSS:".
   double Kibibytes(const std::string& label) const;
