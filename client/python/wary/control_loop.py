@@ -161,7 +161,7 @@ class ControlLoop:
         return outcome
 
     def _try(self, request: Message, deadline: float) -> Message | Error:
-        """Leaves no stream if the step is worth retrying: it broke, or the server is unavailable."""
+        """Leaves no stream if a retry may help: it broke, or the server is unavailable."""
         self._stream = self._stream or Stream(self._connection, self._session_id)
         try:
             reply = self._stream.exchange(request, deadline)
