@@ -39,6 +39,7 @@ constexpr auto kSuites = std::to_array<Suite>({
     {"setpoints", "Setpoint changes", Setpoints},
     {"bad-data", "5% of steps dropped and 1% of readings spiked", BadData},
     {"train", "Learning from logs", Train},
+    {"cluster", "Replicas on PostgreSQL behind HAProxy", Replicas},
     {"speed", "Speed: Wary / baseline = ratio, in µs", Speed, &Bench::StartComparisons},
 });
 

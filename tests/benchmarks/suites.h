@@ -14,6 +14,9 @@ void Methods(Bench& bench, Backend& backend);
 void Published(Bench& bench, Backend& backend);
 void StartUp(Bench& bench, Backend& backend);
 
+// cluster_suites.cc. Starts its own servers, so it ignores the backend.
+void Replicas(Bench& bench, Backend& backend);
+
 // log_suites.cc. Always through a server, so it ignores the backend.
 void Train(Bench& bench, Backend& backend);
 

@@ -16,6 +16,9 @@
 
 namespace wary {
 
+// Protobuf would log every string that is not UTF-8.
+inline const google::protobuf::LogSilencer kSilencer;
+
 inline void Require(bool holds, const std::string& rule) {
   if (holds) return;
   std::cerr << "Broken: " << rule << '\n';
