@@ -15,7 +15,9 @@ target_link_libraries(wary_sessions
   PUBLIC wary_proto PostgreSQL::PostgreSQL
   PRIVATE absl::flat_hash_set gRPC::gpr spdlog::spdlog SQLite::SQLite3 ZLIB::ZLIB wary_warnings)
 
-add_executable(wary-server access.cc main.cc metrics.cc server.cc service.cc step_server.cc)
+add_executable(wary-server
+  access.cc async_call.cc batch_call.cc main.cc metrics.cc server.cc service.cc step_calls.cc
+  step_server.cc)
 target_compile_definitions(wary-server PRIVATE WARY_VERSION="${PROJECT_VERSION}")
 target_link_libraries(wary-server PRIVATE wary_sessions wary_stubs gRPC::grpc++_reflection
   absl::synchronization CLI11::CLI11 OpenSSL::Crypto prometheus-cpp::pull wary_warnings)

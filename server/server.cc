@@ -53,7 +53,7 @@ absl::Status Serve(const ServerOptions& options, const Access& access, SessionTa
   int port = 0;
   builder.AddListeningPort(access.address(), access.credentials(), &port);
   builder.RegisterService(&service).RegisterService(&health).RegisterService(&routing);
-  StepServer steps(service, table, access, metrics, options.limits.max_streams, builder);
+  StepServer steps(service, table, access, metrics, builder);
   const std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
   if (!server) {
     return absl::UnavailableError(absl::StrCat(

@@ -12,12 +12,10 @@
 
 namespace wary {
 
-// Control is raw, so that a request that cannot be parsed is refused like any other. StepBatch is,
-// so that a worker parses it.
 class Service final
     : public v1::ControllerService::WithRawMethod_Control<
           v1::ControllerService::WithRawMethod_StepBatch<
-              v1::ControllerService::WithAsyncMethod_Step<v1::ControllerService::Service>>> {
+              v1::ControllerService::WithRawMethod_Step<v1::ControllerService::Service>>> {
  public:
   Service(SessionTable& table, const Access& access, Metrics& metrics)
       : table_(table),

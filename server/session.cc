@@ -11,6 +11,22 @@
 #include "server/snapshot.h"
 
 namespace wary {
+namespace {
+
+// Scratch messages belong to the thread here, so that all its sessions share them in the caches.
+void EncodeEntry(const v1::StepRequest& request, std::string& entry) {
+  thread_local v1::Journal journal;
+  journal.clear_steps();
+  v1::StepRequest& step = *journal.add_steps();
+  step.MergeFrom(request);
+  step.clear_session_id();
+  if (!v1::StepRequest::GetReflection()->GetUnknownFields(step).empty()) {
+    step.DiscardUnknownFields();
+  }
+  journal.SerializeToString(&entry);
+}
+
+}  // namespace
 
 absl::StatusOr<std::unique_ptr<Session>> Session::Create(const v1::SessionConfig& config) {
   WARY_ASSIGN_OR_RETURN(Config converted, FromProto(config));
@@ -32,16 +48,13 @@ absl::StatusOr<std::unique_ptr<Session>> Session::Restore(const v1::Snapshot& sn
       !std::ranges::all_of(reply.action(), [](double value) { return std::isfinite(value); })) {
     return absl::DataLossError("the snapshot's last reply has no usable action");
   }
-  session.last_response_ = reply;
-  session.Encode(snapshot.last_request(), session.last_entry_);
+  session.sequence_ = reply.sequence();
+  session.last_reply_ = reply.SerializeAsString();
+  EncodeEntry(snapshot.last_request(), session.last_entry_);
   return created;
 }
 
-Session::Session(std::unique_ptr<Controller> controller) : controller_(std::move(controller)) {
-  scratch_journal_.add_steps();
-}
-
-absl::Status Session::Step(const v1::StepRequest& request, v1::StepResponse& response) {
+absl::Status Session::Step(const v1::StepRequest& request) {
   if (request.sequence() == 0) {
     return absl::InvalidArgumentError("sequence is 0, but it starts at 1");
   }
@@ -51,26 +64,28 @@ absl::Status Session::Step(const v1::StepRequest& request, v1::StepResponse& res
                         request.sequence(), sequence()));
   }
   if (request.sequence() == sequence()) {
-    Encode(request, scratch_entry_);
-    if (scratch_entry_ != last_entry_) {
-      return absl::FailedPreconditionError(absl::StrFormat(
-          "sequence is %d, but a different request has already used that number", sequence()));
-    }
-  } else {
-    const bool after_gap = request.sequence() != sequence() + 1;
-    WARY_RETURN_IF_ERROR(controller_->Step(ToObservation(request, after_gap)));
-    Fill(controller_->answer(), request, last_response_);
-    Encode(request, last_entry_);
+    std::string entry;
+    EncodeEntry(request, entry);
+    if (entry == last_entry_) return absl::OkStatus();
+    return absl::FailedPreconditionError(absl::StrFormat(
+        "sequence is %d, but a different request has already used that number", sequence()));
   }
-  response = last_response_;
+  const bool after_gap = request.sequence() != sequence() + 1;
+  WARY_RETURN_IF_ERROR(controller_->Step(ToObservation(request, after_gap)));
+  sequence_ = request.sequence();
+  thread_local v1::StepResponse response;
+  Fill(controller_->answer(), request, response);
+  response.SerializeToString(&last_reply_);
+  EncodeEntry(request, last_entry_);
   return absl::OkStatus();
 }
 
 v1::Condition Session::condition() const { return ToProto(controller_->answer().condition); }
 
 void Session::AppendWatched(const v1::StepRequest& request, std::string& entries) {
-  scratch_watched_.clear_steps();
-  v1::WatchResponse::Step& step = *scratch_watched_.add_steps();
+  thread_local v1::WatchResponse watched;
+  watched.clear_steps();
+  v1::WatchResponse::Step& step = *watched.add_steps();
   v1::StepRequest& asked = *step.mutable_request() = request;
   asked.clear_session_id();
   asked.clear_full_covariances();
@@ -79,7 +94,7 @@ void Session::AppendWatched(const v1::StepRequest& request, std::string& entries
     asked.add_setpoint(state.target.value_or(0));
   }
   Fill(controller_->answer(), asked, *step.mutable_response());
-  scratch_watched_.AppendToString(&entries);
+  watched.AppendToString(&entries);
 }
 
 absl::Status Session::LearnRow(const v1::TrainRequest::Row& row, v1::TrainResponse& progress) {
@@ -100,20 +115,10 @@ absl::Status Session::Freeze(v1::Policy& policy) {
   return absl::OkStatus();
 }
 
-void Session::Encode(const v1::StepRequest& request, std::string& entry) {
-  v1::StepRequest& step = *scratch_journal_.mutable_steps(0);
-  step = request;
-  step.clear_session_id();
-  if (!v1::StepRequest::GetReflection()->GetUnknownFields(step).empty())
-    step.DiscardUnknownFields();
-  scratch_journal_.SerializeToString(&entry);
-}
-
 // An update is journalled a moment before it is applied, so a step from in between may now be
 // refused. It then counts as a gap.
 void Session::Replay(const v1::Journal& journal) {
-  v1::StepResponse response;
-  for (const v1::StepRequest& step : journal.steps()) Step(step, response).IgnoreError();
+  for (const v1::StepRequest& step : journal.steps()) Step(step).IgnoreError();
   if (journal.has_update()) Update(journal.update()).IgnoreError();
 }
 
@@ -178,7 +183,7 @@ v1::Snapshot Session::Save() {
   SaveFields(*controller_, snapshot);
   if (v1::Journal last; sequence() > 0 && last.ParseFromString(last_entry_)) {
     *snapshot.mutable_last_request() = last.steps(0);
-    *snapshot.mutable_last_response() = last_response_;
+    snapshot.mutable_last_response()->ParseFromString(last_reply_);
   }
   return snapshot;
 }

@@ -23,9 +23,12 @@ class Session {
   static absl::StatusOr<std::unique_ptr<Session>> Create(const v1::SessionConfig& config);
   static absl::StatusOr<std::unique_ptr<Session>> Restore(const v1::Snapshot& snapshot);
 
-  absl::Status Step(const v1::StepRequest& request, v1::StepResponse& response);
+  absl::Status Step(const v1::StepRequest& request);
+  // The last step's StepResponse, serialised. In a fleet a step's time goes on fetching its session
+  // into the caches, and bytes take less room there than a message.
+  const std::string& reply() const { return last_reply_; }
   void CatchUp() { controller_->CatchUp(); }
-  std::uint64_t sequence() const { return last_response_.sequence(); }
+  std::uint64_t sequence() const { return sequence_; }
   v1::Condition condition() const;
   // The last step as a serialised Journal. Joined together, such entries are a Journal too.
   const std::string& journal_entry() const { return last_entry_; }
@@ -53,17 +56,12 @@ class Session {
   v1::Snapshot Save();
 
  private:
-  explicit Session(std::unique_ptr<Controller> controller);
-
-  void Encode(const v1::StepRequest& request, std::string& entry);
+  explicit Session(std::unique_ptr<Controller> controller) : controller_(std::move(controller)) {}
 
   std::unique_ptr<Controller> controller_;
+  std::uint64_t sequence_ = 0;
   std::string last_entry_;
-  v1::StepResponse last_response_;
-
-  v1::Journal scratch_journal_;
-  std::string scratch_entry_;
-  v1::WatchResponse scratch_watched_;
+  std::string last_reply_;
 };
 
 }  // namespace wary

@@ -28,7 +28,7 @@ void Track(Clock::duration sample, std::optional<Clock::duration>& typical) {
 }  // namespace
 
 std::optional<absl::Status> Slot::Step(const v1::StepRequest& request, Claim* claim, bool may_wait,
-                                       v1::StepResponse& response) {
+                                       std::string& reply) {
   std::unique_lock lock(mutex_, std::try_to_lock);
   const bool ready = lock && Ready();
   if (!may_wait && !(ready && ExpectedStepTime() < kBrief)) return std::nullopt;
@@ -43,7 +43,8 @@ std::optional<absl::Status> Slot::Step(const v1::StepRequest& request, Claim* cl
   const bool repeat = request.sequence() == session_->sequence();
   const Clock::time_point start = Clock::now();
   last_used_.store(start, std::memory_order_relaxed);
-  WARY_RETURN_IF_ERROR(session_->Step(request, response));
+  WARY_RETURN_IF_ERROR(session_->Step(request));
+  reply = session_->reply();
   if (!repeat) {
     Record(Clock::now() - start);
     feed_.Publish([&](std::string& entries) { session_->AppendWatched(request, entries); });

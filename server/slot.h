@@ -36,10 +36,11 @@ class Slot {
   Slot(std::string id, Store& store, MemoryLimit& memory)
       : id_(std::move(id)), store_(store), memory_(memory), tenure_(store) {}
 
-  // `claim` is null for a unary call. Unless `may_wait`, returns nothing and does nothing if the
-  // step could be slow: the session is heavy, busy or not Ready().
+  // Sets `reply` to a serialised StepResponse. `claim` is null for a unary call. Unless `may_wait`,
+  // returns nothing and does nothing if the step could be slow: the session is heavy, busy or not
+  // Ready().
   std::optional<absl::Status> Step(const v1::StepRequest& request, Claim* claim, bool may_wait,
-                                   v1::StepResponse& response);
+                                   std::string& reply);
   // Does the learning that the last step left for later, unless the session is busy. Returns false
   // and does nothing if that could be slow and not `may_wait`.
   bool CatchUp(bool may_wait);

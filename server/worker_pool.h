@@ -7,33 +7,46 @@
 #include <deque>
 #include <functional>
 #include <mutex>
-#include <stop_token>
 #include <thread>
 #include <vector>
 
 namespace wary {
 
-// Runs jobs first come, first served. Thread-safe. Destruction finishes those that are waiting.
+// Runs jobs first come, first served, each on the thread that has been idle for the shortest time,
+// whose caches are the warmest. Thread-safe. Destruction finishes the jobs that are waiting.
 class WorkerPool {
  public:
-  explicit WorkerPool(unsigned threads) {
-    for (unsigned i = 0; i < threads; ++i) {
-      threads_.emplace_back([this](const std::stop_token& stop) { Work(stop); });
-    }
+  explicit WorkerPool(unsigned threads) : wakers_(threads) {
+    for (auto& waker : wakers_) threads_.emplace_back([this, &waker] { Work(waker); });
+  }
+  WorkerPool(const WorkerPool&) = delete;
+  WorkerPool& operator=(const WorkerPool&) = delete;
+  ~WorkerPool() {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+    for (auto& waker : wakers_) waker.notify_one();
   }
 
   void Post(std::function<void()> job) {
-    {
-      const std::lock_guard lock(mutex_);
-      jobs_.push_back(std::move(job));
-    }
-    posted_.notify_one();
+    std::unique_lock lock(mutex_);
+    jobs_.push_back(std::move(job));
+    if (idle_.empty()) return;
+    std::condition_variable* const waker = idle_.back();
+    idle_.pop_back();
+    lock.unlock();
+    waker->notify_one();
   }
 
  private:
-  void Work(const std::stop_token& stop) {
+  void Work(std::condition_variable& waker) {
     std::unique_lock lock(mutex_);
-    while (posted_.wait(lock, stop, [this] { return !jobs_.empty(); })) {
+    while (!jobs_.empty() || !stopping_) {
+      if (jobs_.empty()) {
+        idle_.push_back(&waker);
+        waker.wait(lock);
+        std::erase(idle_, &waker);  // In case no job woke it.
+        continue;
+      }
       const std::function<void()> job = std::move(jobs_.front());
       jobs_.pop_front();
       lock.unlock();
@@ -43,8 +56,10 @@ class WorkerPool {
   }
 
   std::mutex mutex_;
-  std::condition_variable_any posted_;
+  bool stopping_ = false;
   std::deque<std::function<void()>> jobs_;
+  std::vector<std::condition_variable> wakers_;
+  std::vector<std::condition_variable*> idle_;
   std::vector<std::jthread> threads_;
 };
 

@@ -141,9 +141,8 @@ class FuzzInput : public FuzzedDataProvider {
     request.set_terminal(Rarely());
     if (Below(64) == 63) request.ParsePartialFromString(ConsumeRandomLengthString(64));
     const bool repeat = request.sequence() == session.sequence();
-    v1::StepResponse response;
-    absl::Status status = session.Step(request, response);
-    if (status.ok() && !repeat) CheckAction(response.action(), config);
+    absl::Status status = session.Step(request);
+    if (status.ok() && !repeat) CheckAction(Parsed(session.reply()).action(), config);
     return status;
   }
 };

@@ -23,10 +23,9 @@ constexpr int kSteps = 40;
 void WriteFixture(const std::string& path, bool ranges) {
   const auto session = Session::Create(TestConfig(ranges, 1)).value();
   TestPlant plant("", 1, 1);
-  v1::StepResponse reply;
   for (int i = 0; i < kSteps; ++i) {
-    ASSERT_THAT(session->Step(plant.request(), reply), IsOk());
-    plant.Apply(reply.action());
+    ASSERT_THAT(session->Step(plant.request()), IsOk());
+    plant.Apply(Parsed(session->reply()).action());
   }
   std::ofstream(path, std::ios::binary) << Seal(session->Save().SerializeAsString());
 }
@@ -45,12 +44,11 @@ TEST(Format1, OpensWholeAndStepsOn) {
     EXPECT_EQ(session.Describe("").report().steps(), kSteps);
 
     v1::StepRequest request = snapshot.last_request();
-    v1::StepResponse reply;
-    EXPECT_THAT(session.Step(request, reply), IsOk());
-    EXPECT_EQ(reply.action(0), snapshot.last_response().action(0));
+    EXPECT_THAT(session.Step(request), IsOk());
+    EXPECT_EQ(Parsed(session.reply()).action(0), snapshot.last_response().action(0));
     request.set_sequence(kSteps + 1);
-    EXPECT_THAT(session.Step(request, reply), IsOk());
-    EXPECT_LE(std::abs(reply.action(0)), kTestLimit);
+    EXPECT_THAT(session.Step(request), IsOk());
+    EXPECT_LE(std::abs(Parsed(session.reply()).action(0)), kTestLimit);
   }
 }
 

@@ -64,10 +64,10 @@ class FaultyStore final : public Store {
 class Table : public EachStore {
  public:
   absl::StatusOr<v1::StepResponse> Step(const v1::StepRequest& request) {
-    v1::StepResponse response;
+    std::string reply;
     WARY_RETURN_IF_ERROR(
-        *table_->Find(request.session_id()).value()->Step(request, nullptr, true, response));
-    return response;
+        *table_->Find(request.session_id()).value()->Step(request, nullptr, true, reply));
+    return Parsed(reply);
   }
 
  protected:

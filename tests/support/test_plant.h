@@ -35,6 +35,12 @@ inline v1::SessionConfig TestConfig(bool ranges = false, int states = 2, int act
   return config;
 }
 
+inline v1::StepResponse Parsed(const std::string& reply) {
+  v1::StepResponse response;
+  if (!response.ParseFromString(reply)) throw std::runtime_error("the reply is not a StepResponse");
+  return response;
+}
+
 // Each state is a noisy lag of one action.
 class TestPlant {
  public:
