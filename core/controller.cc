@@ -3,13 +3,13 @@
 #include <Eigen/Cholesky>
 #include <cmath>
 #include <optional>
-#include <string_view>
 #include <utility>
 
-#include "absl/strings/str_format.h"
 #include "core/actuator.h"
+#include "core/answer.h"
 #include "core/learner.h"
 #include "core/linear_learner.h"
+#include "core/log_follower.h"
 #include "core/monitor.h"
 #include "core/problem.h"
 #include "core/random.h"
@@ -17,6 +17,8 @@
 #include "core/rbf_learner.h"
 #include "core/regulator.h"
 #include "core/report.h"
+#include "core/request_checks.h"
+#include "core/status_macros.h"
 #include "core/supervisor.h"
 #include "core/units.h"
 
@@ -32,38 +34,10 @@ constexpr int kFrozenRehearsals = 1000;
 // Update() rehearses at once, so that the next action already follows the new costs.
 constexpr int kUpdateRehearsals = 20;
 
-enum class Need : std::uint8_t { kRequired, kOptional };
-
-absl::Status Check(std::string_view field, std::span<const double> values,
-                   const std::vector<Signal>& signals, Need need) {
-  if (values.empty() && need == Need::kOptional) return absl::OkStatus();
-  if (values.size() != signals.size()) {
-    return absl::InvalidArgumentError(absl::StrFormat(
-        "%s has %d values, but must have %d", std::string(field), values.size(), signals.size()));
-  }
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    if (std::isfinite(values[i])) continue;
-    return absl::InvalidArgumentError(absl::StrFormat("%s[%d] (%s) is %g, but must be finite",
-                                                      std::string(field), i, signals[i].name,
-                                                      values[i]));
-  }
-  return absl::OkStatus();
-}
-
 Problem Pose(const Config& config, Units& units) {
   Problem problem;
   units.Pose(config, problem);
   return problem;
-}
-
-Answer BlankAnswer(std::size_t n, std::size_t m) {
-  Answer answer;
-  answer.action = answer.action_stddev = std::vector<double>(m);
-  answer.predicted_state = answer.predicted_lower = answer.predicted_upper = answer.noise_stddev =
-      answer.model_stddev = answer.costate = std::vector<double>(n);
-  answer.action_covariance.resize(m * m);
-  answer.noise_covariance = answer.model_covariance = std::vector<double>(n * n);
-  return answer;
 }
 
 std::unique_ptr<Learner> MakeLearner(const Config& config, const Problem& problem) {
@@ -80,16 +54,15 @@ class DhpController final : public Controller {
         learner_(MakeLearner(config_, problem_)),
         monitor_(problem_),
         actuator_(config_, units_.actions, problem_),
-        logged_(config_, units_.actions, problem_),
+        log_(config_, units_.actions, problem_),
         supervisor_(problem_),
         random_(config_.seed),
-        answer_(BlankAnswer(config_.states.size(), config_.actions.size())),
+        answer_(BlankAnswer(problem_)),
         expected_(problem_.states()),
         prediction_(problem_.states()),
         decision_(problem_.states(), problem_.actions()),
         state_(problem_.states()),
         ahead_(problem_.states()),
-        spread_(problem_.states()),
         action_(problem_.actions()),
         lower_(problem_.actions()),
         upper_(problem_.actions()),
@@ -108,7 +81,7 @@ class DhpController final : public Controller {
   const Answer& answer() const override { return answer_; }
 
   absl::Status Step(const Observation& observation) override {
-    if (absl::Status status = Validate(observation); !status.ok()) return status;
+    WARY_RETURN_IF_ERROR(CheckObservation(config_, observation, watched_));
     CatchUp();
     if (steps_ == 0 && !observation.applied_action.empty()) RestAt(observation.applied_action);
     const bool moved = MoveSetpoint(observation.setpoint);
@@ -134,7 +107,7 @@ class DhpController final : public Controller {
                         learner_->regulator().steady_state().point().tail(problem_.actions()));
 
     learner_->Predict(state, actuator_.acting(), expected_);
-    Fill(expected_, answer_);
+    FillAnswer(decision_, expected_, monitor_.calibration(), problem_, units_, answer_);
     expectation_stale_ = monitor_.distrusted();
     episode_over_ = observation.terminal;
     ++steps_;
@@ -151,11 +124,9 @@ class DhpController final : public Controller {
 
   absl::StatusOr<Answer> Evaluate(std::span<const double> state,
                                   std::span<const double> action) override {
-    absl::Status status = Check("state", state, config_.states, Need::kRequired);
-    status.Update(Check("action", action, config_.actions, Need::kOptional));
-    if (!status.ok()) return status;
+    WARY_RETURN_IF_ERROR(CheckStateAndAction(config_, state, action));
     CatchUp();
-    Answer answer = BlankAnswer(config_.states.size(), config_.actions.size());
+    Answer answer = BlankAnswer(problem_);
     ToProblem(state, state_);
     LookAhead(state_);
     Decide(state_, answer);
@@ -166,7 +137,7 @@ class DhpController final : public Controller {
       decision_.action = actuator_.command(problem_.delay - 1);
     }
     learner_->Predict(state_, decision_.action, prediction_);
-    Fill(prediction_, answer);
+    FillAnswer(decision_, prediction_, monitor_.calibration(), problem_, units_, answer);
     return answer;
   }
 
@@ -187,30 +158,12 @@ class DhpController final : public Controller {
   }
 
   absl::StatusOr<bool> LearnRow(const LogRow& row) override {
-    absl::Status status = Check("state", row.state, config_.states, Need::kRequired);
-    status.Update(Check("action", row.action, config_.actions, Need::kOptional));
-    if (!status.ok()) return status;
+    WARY_RETURN_IF_ERROR(CheckStateAndAction(config_, row.state, row.action));
     CatchUp();
     actuator_.LoseTrack();
     ToProblem(row.state, state_);
-    if (row.episode_start) logged_.LoseTrack();
-    const bool follows = logged_.acting_is_known();
-    if (follows) {
-      learner_->Predict(monitor_.reading(), logged_.acting(), expected_);
-      learner_->Skim(expected_);
-      monitor_.Observe(logged_.acting(), expected_, state_, /*frozen=*/false, *learner_);
-      learner_->Digest(monitor_.state());
-    } else {
-      monitor_.Restart(state_);
-    }
-    if (row.terminal) learner_->LearnTerminal(state_);
-    if (row.terminal || row.action.empty()) {
-      logged_.LoseTrack();
-    } else {
-      logged_.Send(row.action);
-    }
     ++steps_;
-    return follows;
+    return log_.Follow(row, state_, monitor_, *learner_, expected_);
   }
 
   void Converge() override {
@@ -218,7 +171,7 @@ class DhpController final : public Controller {
     learner_->regulator().steady_state().Follow(monitor_.state());
     learner_->Converge(monitor_.state());
     for (int round = 0; round < kUpdateRehearsals; ++round) Rehearse(monitor_.state());
-    logged_.LoseTrack();
+    log_.End();
     supervisor_.Advance(answer_.fallback, monitor_.ignorance(),
                         learner_->regulator().steady_state().point().tail(problem_.actions()));
     Answer at_setpoint;
@@ -269,23 +222,10 @@ class DhpController final : public Controller {
     archive.Array("expected_state", expected_.mean);
     archive.Array("expected_noise", expected_.noise_covariance);
     archive.Array("expected_ignorance", expected_.model_variance);
-    TransferAnswer(archive);
+    TransferAnswer(archive, answer_);
   }
 
  private:
-  absl::Status Validate(const Observation& observation) const {
-    absl::Status status = Check("state", observation.state, config_.states, Need::kRequired);
-    status.Update(
-        Check("applied_action", observation.applied_action, config_.actions, Need::kOptional));
-    if (!observation.setpoint.empty()) status.Update(CheckSetpoint(config_, observation.setpoint));
-    if (!status.ok()) return status;
-    if (watched_ && config_.mode == Mode::kWatch && observation.applied_action.empty() &&
-        !observation.episode_start) {
-      return absl::InvalidArgumentError("applied_action is empty, but must be given in watch mode");
-    }
-    return absl::OkStatus();
-  }
-
   void ToProblem(std::span<const double> values, Vector& state) const {
     units_.states.ToProblem(values, state);
     problem_.WrapIntoRange(state);
@@ -403,59 +343,6 @@ class DhpController final : public Controller {
     decision_.action = decision_.action.cwiseMax(lower_).cwiseMin(upper_);
   }
 
-  // Everything in the answer that follows from decision_ and the prediction, but the action.
-  void Fill(const Prediction& prediction, Answer& answer) {
-    const Axes& states = units_.states;
-    action_ = decision_.covariance.diagonal().cwiseSqrt();
-    units_.actions.SpreadToUser(action_, answer.action_stddev);
-    units_.actions.CovarianceToUser(decision_.covariance, answer.action_covariance);
-    spread_ = units_.cost_unit * decision_.costate.cwiseQuotient(states.scale.cwiseAbs2());
-    states.SpreadToUser(spread_, answer.costate);
-
-    spread_ = prediction.noise_covariance.diagonal().cwiseSqrt();
-    states.SpreadToUser(spread_, answer.noise_stddev);
-    states.CovarianceToUser(prediction.noise_covariance, answer.noise_covariance);
-    spread_ = prediction.model_variance.cwiseSqrt();
-    states.SpreadToUser(spread_, answer.model_stddev);
-    for (Index i = 0; i < spread_.size(); ++i) {
-      const double stddev = std::min(answer.model_stddev[i], 1e150);
-      answer.model_covariance[i * (spread_.size() + 1)] = stddev * stddev;
-    }
-
-    // A periodic state's interval stays around its prediction, so it may pass the range's ends.
-    ahead_ = prediction.mean;
-    problem_.WrapIntoRange(ahead_);
-    states.ToUser(ahead_, answer.predicted_state);
-    const auto fill_end = [&](auto end, std::vector<double>& values) {
-      for (Index i = 0; i < spread_.size(); ++i) {
-        const double variance = prediction.noise_covariance(i, i) + prediction.model_variance(i);
-        spread_(i) = ahead_(i) + (monitor_.calibration().*end)(i)*std::sqrt(variance);
-      }
-      states.ToUser(spread_, values);
-    };
-    fill_end(&Calibration::lower, answer.predicted_lower);
-    fill_end(&Calibration::upper, answer.predicted_upper);
-  }
-
-  void TransferAnswer(Archive& archive) {
-    archive.Enter("answer");
-    archive.Array("action", answer_.action);
-    archive.Array("action_stddev", answer_.action_stddev);
-    archive.Array("predicted_state", answer_.predicted_state);
-    archive.Array("predicted_lower", answer_.predicted_lower);
-    archive.Array("predicted_upper", answer_.predicted_upper);
-    archive.Array("noise_stddev", answer_.noise_stddev);
-    archive.Array("model_stddev", answer_.model_stddev);
-    archive.Array("costate", answer_.costate);
-    archive.Array("action_covariance", answer_.action_covariance);
-    archive.Array("noise_covariance", answer_.noise_covariance);
-    archive.Array("model_covariance", answer_.model_covariance);
-    archive.Count("condition", answer_.condition, Condition::kOutOfRegion);
-    archive.Count("data_fault", answer_.data_fault, DataFault::kUpdateUndone);
-    archive.Count("fallback", answer_.fallback, true);
-    archive.Leave();
-  }
-
   Config config_;
   Units units_;
   Problem problem_;
@@ -463,7 +350,7 @@ class DhpController final : public Controller {
   std::unique_ptr<Learner> learner_;
   Monitor monitor_;
   Actuator actuator_;
-  Actuator logged_;  // The commands of the log being learned.
+  LogFollower log_;
   Supervisor supervisor_;
   std::optional<RateGovernor> governor_;  // Where some action has a max_rate.
   Random random_;
@@ -478,7 +365,7 @@ class DhpController final : public Controller {
 
   Prediction prediction_;
   Decision decision_;
-  Vector state_, ahead_, spread_, action_, lower_, upper_;
+  Vector state_, ahead_, action_, lower_, upper_;
   Matrix probe_;
   Eigen::LLT<Matrix> cholesky_;
 };

@@ -13,9 +13,7 @@ void Problem::Wrap(Eigen::Ref<Vector> difference) const {
 }
 
 void Problem::WrapIntoRange(Eigen::Ref<Vector> state) const {
-  for (Index i = 0; i < states(); ++i) {
-    if (period(i) > 0) state(i) -= period(i) * std::floor((state(i) - state_min(i)) / period(i));
-  }
+  for (Index i = 0; i < states(); ++i) state(i) = InRange(i, state(i));
 }
 
 }  // namespace wary

@@ -4,6 +4,7 @@
 #ifndef WARY_CORE_PROBLEM_H_
 #define WARY_CORE_PROBLEM_H_
 
+#include <cmath>
 #include <vector>
 
 #include "core/algebra.h"
@@ -21,6 +22,10 @@ struct Problem {
   void Wrap(Eigen::Ref<Vector> difference) const;
   // Brings each periodic entry of a state into [min, max).
   void WrapIntoRange(Eigen::Ref<Vector> state) const;
+  double InRange(Index i, double state) const {
+    if (!(period(i) > 0)) return state;
+    return state - period(i) * std::floor((state - state_min(i)) / period(i));
+  }
 
   Matrix state_cost;
   Matrix action_cost;

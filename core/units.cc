@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "core/clamp.h"
 
@@ -11,11 +10,6 @@ namespace {
 
 // Any finite reading is answered, but as if it were at most this many scales out.
 constexpr double kFarthestReading = 1e60;
-
-double Finite(double value) {
-  constexpr double kLargestDouble = std::numeric_limits<double>::max();
-  return std::isnan(value) ? kLargestDouble : Clamp(value, -kLargestDouble, kLargestDouble);
-}
 
 double RestOf(const Signal& signal) {
   if (signal.target) return *signal.target;
@@ -62,14 +56,10 @@ void Axes::ToProblem(std::span<const double> values, Vector& scaled) const {
 }
 
 void Axes::ToUser(VectorView scaled, std::vector<double>& values) const {
-  for (Index i = 0; i < scale.size(); ++i) values[i] = Finite(origin(i) + scale(i) * scaled(i));
+  for (Index i = 0; i < scale.size(); ++i) values[i] = ToUser(i, scaled(i));
 }
 
-void Axes::SpreadToUser(VectorView scaled, std::vector<double>& values) const {
-  for (Index i = 0; i < scale.size(); ++i) values[i] = Finite(scale(i) * scaled(i));
-}
-
-void Axes::CovarianceToUser(MatrixView scaled, std::vector<double>& values) const {
+void Axes::CovarianceToUser(const Matrix& scaled, std::vector<double>& values) const {
   auto value = values.begin();
   for (Index i = 0; i < scale.size(); ++i) {
     for (Index j = 0; j < scale.size(); ++j) *value++ = Finite(scale(i) * scale(j) * scaled(j, i));

@@ -3,6 +3,8 @@
 #ifndef WARY_CORE_UNITS_H_
 #define WARY_CORE_UNITS_H_
 
+#include <cmath>
+#include <limits>
 #include <span>
 #include <vector>
 
@@ -15,10 +17,18 @@ namespace wary {
 // The states, or the actions. Results are always finite. Allocates only on construction.
 struct Axes {
   void ToProblem(std::span<const double> values, Vector& scaled) const;
+  double ToUser(Index i, double scaled) const { return Finite(origin(i) + scale(i) * scaled); }
   void ToUser(VectorView scaled, std::vector<double>& values) const;
   // For differences and deviations, which have no origin.
-  void SpreadToUser(VectorView scaled, std::vector<double>& values) const;
-  void CovarianceToUser(MatrixView scaled, std::vector<double>& values) const;
+  double SpreadToUser(Index i, double scaled) const { return Finite(scale(i) * scaled); }
+  void CovarianceToUser(const Matrix& scaled, std::vector<double>& values) const;
+
+  static double Finite(double value) {
+    constexpr double kLargest = std::numeric_limits<double>::max();
+    if (std::abs(value) <= kLargest) [[likely]]
+      return value;
+    return value < 0 ? -kLargest : kLargest;
+  }
 
   Vector origin;
   Vector scale;
