@@ -4,8 +4,6 @@
 #ifndef WARY_CORE_BASIS_H_
 #define WARY_CORE_BASIS_H_
 
-#include <cmath>
-
 #include "core/algebra.h"
 #include "core/archive.h"
 #include "core/batch.h"
@@ -21,10 +19,11 @@ class AffineBasis {
 
   Index size() const { return centre_.size() + 1; }
 
-  void Features(VectorView point, Vector& features) const {
+  void Features(const Vector& point, Vector& features) const {
     features(0) = 1;
-    features.tail(centre_.size()) = point - centre_;
-    problem_.Wrap(features.segment(1, problem_.states()));
+    const Index states = problem_.states();
+    for (Index i = 0; i < states; ++i) features(1 + i) = problem_.Wrapped(i, point(i) - centre_(i));
+    for (Index i = states; i < centre_.size(); ++i) features(1 + i) = point(i) - centre_(i);
   }
 
   // Turns `count` rows whose last columns hold z into φ(z), and the other rows into zeros.
@@ -34,7 +33,7 @@ class AffineBasis {
     if (count < kBatchSteps) batch.bottomRows(kBatchSteps - count).setZero();
     for (Index i = 0; i < problem_.states(); ++i) {
       if (problem_.period(i) <= 0) continue;
-      for (double& value : batch.col(1 + i)) value = std::remainder(value, problem_.period(i));
+      for (double& value : batch.col(1 + i)) value = problem_.Wrapped(i, value);
     }
   }
 

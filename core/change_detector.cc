@@ -29,9 +29,7 @@ ChangeDetector::ChangeDetector(Index states, Index actions)
       centre_(Eigen::ArrayXd::Zero(states + actions)),
       power_(centre_),
       typical_deviation_(Eigen::ArrayXd::Zero(states)),
-      features_(states + actions + 1),
-      error_(states),
-      error_variance_(states) {
+      features_(states + actions + 1) {
   for (Window& window : windows_) {
     window.score.resize(states, features_.size());
     window.variance.resize(states, features_.size());
@@ -50,10 +48,16 @@ void ChangeDetector::Reset() {
 }
 
 std::optional<std::int64_t> ChangeDetector::WatchSize(const Vector& errors) {
-  excess_ = (excess_ + errors.array().square().min(kGrossSquare) - kToleratedSquare).max(0);
-  run_ = (excess_ > 0).select(run_ + 1, 0);
+  double largest = 0;
+  for (Index i = 0; i < errors.size(); ++i) {
+    const double square = std::min(errors(i) * errors(i), kGrossSquare);
+    excess_(i) = std::max(excess_(i) + square - kToleratedSquare, 0.0);
+    run_(i) = (run_(i) + 1) * static_cast<double>(excess_(i) > 0);
+    largest = std::max(largest, excess_(i));
+  }
+  if (largest < kExcessAlarm) return std::nullopt;
   Index state = 0;
-  if (excess_.maxCoeff(&state) < kExcessAlarm) return std::nullopt;
+  excess_.maxCoeff(&state);
   return std::llround(run_(state));
 }
 
@@ -61,36 +65,46 @@ std::optional<std::int64_t> ChangeDetector::WatchCorrelation(const Vector& error
                                                              const Vector& deviations) {
   // Features are centred and capped, so that no one step can raise the alarm.
   const double rate = 1 / std::min(++steps_, kCentreMemory);
-  auto inputs = features_.head(centre_.size());
-  inputs -= centre_;
-  centre_ += rate * inputs;
-  power_ += rate * (inputs.square() - power_);
-  inputs = (inputs / (power_.sqrt() + 1e-100)).max(-2.5).min(2.5);
+  ForStrips(centre_.size(), [rate, features = features_.data(), centre = centre_.data(),
+                             power = power_.data()](auto strip) {
+    const auto input = strip.Load(features) - strip.Load(centre);
+    strip.Store(centre, strip.Load(centre) + rate * input);
+    const auto square = strip.Load(power) + rate * (input * input - strip.Load(power));
+    strip.Store(power, square);
+    strip.Store(features, strip.Cap(input / (strip.Root(square) + 1e-100), 2.5));
+  });
   features_(centre_.size()) = 1;
 
-  // Steps with more noise than usual say less.
-  typical_deviation_ += rate * (deviations.array() - typical_deviation_);
-  error_variance_ = (typical_deviation_ / deviations.array()).min(1.5);
-  error_ = errors.array().max(-3).min(3) * error_variance_;
-  error_variance_ = kSelfScaling * error_.square() + (1 - kSelfScaling) * error_variance_.square();
+  std::array<double, 3> excesses = {};
+  ForStrips(errors.size(), [&, rate, states = errors.size(), count = features_.size(),
+                            features = features_.data()](auto strip) {
+    // Steps with more noise than usual say less.
+    const auto deviation = strip.Load(deviations.data());
+    auto typical = strip.Load(typical_deviation_.data());
+    typical += rate * (deviation - typical);
+    strip.Store(typical_deviation_.data(), typical);
+    const auto weight = strip.Cap(typical / deviation, 1.5);
+    const auto error = strip.Cap(strip.Load(errors.data()), 3) * weight;
+    const auto spread = kSelfScaling * (error * error) + (1 - kSelfScaling) * (weight * weight);
 
-  for (std::size_t w = 0; w < windows_.size(); ++w) {
-    Window& window = windows_[w];
-    const double keep = 1 - 1 / kMemories[w];
-    const Index states = error_.size();
-    ForStrips(states, [=, count = features_.size(), features = features_.data(),
-                       score = window.score.data(), variance = window.variance.data(),
-                       error = error_.data(), error_variance = error_variance_.data()](auto strip) {
+    for (std::size_t w = 0; w < windows_.size(); ++w) {
+      const double keep = 1 - 1 / kMemories[w];
+      double* const scores = windows_[w].score.data();
+      double* const variances = windows_[w].variance.data();
+      auto excess = strip.All(0);
       for (Index j = 0, at = 0; j < count; ++j, at += states) {
         const double feature = features[j];
-        strip.Store(score + at, keep * strip.Load(score + at) + feature * strip.Load(error));
-        strip.Store(variance + at, keep * keep * strip.Load(variance + at) +
-                                       feature * feature * strip.Load(error_variance));
+        const auto score = keep * strip.Load(scores + at) + feature * error;
+        const auto variance = keep * keep * strip.Load(variances + at) + feature * feature * spread;
+        strip.Store(scores + at, score);
+        strip.Store(variances + at, variance);
+        excess = strip.Max(score * score - kScoreAlarm * variance, excess);
       }
-    });
-    if ((window.score.square() - kScoreAlarm * window.variance).maxCoeff() > 1e-100) {
-      return std::llround(std::min(kMemories[w], steps_) / 2);
+      excesses[w] += strip.Sum(strip.Max(excess - 1e-100, strip.All(0)));
     }
+  });
+  for (std::size_t w = 0; w < windows_.size(); ++w) {
+    if (excesses[w] > 0) return std::llround(std::min(kMemories[w], steps_) / 2);
   }
   return std::nullopt;
 }
@@ -98,7 +112,8 @@ std::optional<std::int64_t> ChangeDetector::WatchCorrelation(const Vector& error
 std::optional<std::int64_t> ChangeDetector::Observe(const Vector& state, const Vector& action,
                                                     const Vector& errors,
                                                     const Vector& deviations) {
-  features_.head(centre_.size()) << state.array(), action.array();
+  for (Index i = 0; i < state.size(); ++i) features_(i) = state(i);
+  for (Index j = 0; j < action.size(); ++j) features_(state.size() + j) = action(j);
   std::optional<std::int64_t> change = WatchSize(errors);
   if (!change) change = WatchCorrelation(errors, deviations);
   if (change) Reset();

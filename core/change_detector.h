@@ -45,7 +45,7 @@ class ChangeDetector {
   double steps_ = 0;
   std::array<Window, 3> windows_;
 
-  Eigen::ArrayXd features_, error_, error_variance_;
+  Eigen::ArrayXd features_;
 };
 
 }  // namespace wary

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/clamp.h"
+#include "core/fixed_size.h"
 #include "core/product.h"
 #include "core/row_systems.h"
 
@@ -17,8 +18,21 @@ constexpr double kHeldWorth = 1000;
 constexpr double kLeastVariance = 1e-12;
 // Keeps a covariance definite when its variances differ by more than a double can hold.
 constexpr double kDefinite = 1 + 1e-11;
+constexpr double kMomentum = 0.78;
+// The step for a term that dominates the noise. One with a small share of it bends the likelihood
+// less, and steps farther: see Stride(). The share that counts as dominant, for a term and for an
+// actuator's gain noise.
 constexpr double kStep = 0.5;
-constexpr double kMomentum = 0.7;
+constexpr double kLeastBend = 0.1;
+constexpr double kDominantTerm = 0.17;
+constexpr double kDominantGain = 0.38;
+// The same for P₀, and the most that one step takes from its deviations.
+constexpr double kAdditiveStep = 0.6;
+constexpr double kLeastAdditiveBend = 0.25;
+constexpr double kLargestShrink = 0.7;
+// A step with more than kWild / states times the typical noise has less say in the fit. A few steps
+// of a runaway would otherwise bend the likelihood so sharply that the fit never settled.
+constexpr double kWild = 200;
 // A term's size is the number of steps' worth of variance that it explains. One that the data do
 // not support is held at this size, turning to where they would support it most.
 constexpr double kLeastSize = 0.1;
@@ -42,6 +56,9 @@ constexpr double kGainNoiseWorth = 7;
 constexpr double kGainNoiseFade = 50;
 constexpr double kGainNoisePrice = 2;
 constexpr double kGainNoiseChance = 3.2;
+
+// `dominance` is a share of the noise over the share that counts as dominant.
+double Stride(double dominance) { return kStep / std::min(kLeastBend + dominance, 1.0); }
 
 // One Jacobi sweep toward making `symmetric` diagonal. Each rotation also goes to `also`.
 template <typename Also>
@@ -83,9 +100,9 @@ struct WhiteSteps {
   const double* FactorRow(Index i) const { return factors + i * terms * kBatchSteps; }
   const double* SquareRow(Index i) const { return square + i * states * kBatchSteps; }
 
-  // Sets the square's lower triangle to P, and adds weight × (P − I) to `spread`. Returns the sum
-  // of the weights, which are the forward model's, so that one wild step does not stand for all.
-  [[gnu::always_inline]] double Spread(double* spread) const {
+  // Sets the square's lower triangle to P, and adds weight × (P − I) to `spread`. Returns the
+  // weights, which are the forward model's, so that one wild step does not stand for all.
+  [[gnu::always_inline]] Pack Spread(double* spread) const {
     Pack trace = lanes.All(1);
     for (Index i = 0; i < states; ++i) {
       for (Index j = 0; j <= i; ++j) Set(i, j, lanes.Dot(FactorRow(i), 1, FactorRow(j), 1, terms));
@@ -96,7 +113,7 @@ struct WhiteSteps {
       for (Index j = 0; j <= i; ++j) AddSum(i, j, weight * Get(i, j), spread);
       Set(i, i, (Get(i, i) + lanes.All(1)) * kDefinite);
     }
-    return lanes.Sum(weight);
+    return weight;
   }
 
   // Turns the lower triangle into the whole of −P⁻¹, by Gauss-Jordan sweeps.
@@ -117,15 +134,15 @@ struct WhiteSteps {
     }
   }
 
-  // Turns the square into P⁻¹rrᵀP⁻¹ − freedom × P⁻¹, twice the gradient in P, and adds it to
+  // Turns the square into say × P⁻¹rrᵀP⁻¹ − freedom × P⁻¹, twice the gradient in P, and adds it to
   // `slope`. Replaces r by freedom × diag P⁻¹.
-  [[gnu::always_inline]] void Slope(const Pack& freedom, double* slope) const {
+  [[gnu::always_inline]] void Slope(const Pack& freedom, const Pack& say, double* slope) const {
     for (Index i = 0; i < states; ++i) {
       lanes.Set(column, i, lanes.Dot(SquareRow(i), 1, errors, 1, states));
     }
     // No one step may outweigh the others, however strongly the states are correlated.
     const Pack limit = lanes.All(50.0 + 2.0 * static_cast<double>(states));
-    const Pack trust = limit / lanes.Max(limit, lanes.Dot(column, 1, errors, 1, states) * -1);
+    const Pack trust = say * limit / lanes.Max(limit, lanes.Dot(column, 1, errors, 1, states) * -1);
     for (Index i = 0; i < states; ++i) {
       lanes.Set(errors, i, freedom * Get(i, i) * -1);
       const Pack score = trust * lanes.Get(column, i);
@@ -191,6 +208,7 @@ ErrorModel::ErrorModel(Index states, Index features, Index terms)
       move_(states, features),
       score_(states),
       diagonal_(states),
+      strides_(terms),
       state_cholesky_(states),
       memory_(workspace() + features + states * terms + states + 1) {
   // Zero is a saddle of the likelihood, so the terms start small and unlike each other.
@@ -247,6 +265,8 @@ void ErrorModel::AddToRefit(Index count, const Batch& features, Batch& factors,
   Batch white = work.Take(terms_.rows());
   double* const square = work.Take(states * states).data();
   double* const column = work.Take(states).data();
+  SetProduct(whiten_, typical_, inverse_);
+  const double wild = kWild / static_cast<double>(states) * inverse_.cwiseProduct(whiten_).sum();
   SetProduct(residuals, whiten_.transpose(), errors);
   for (Index k = 0; k < terms; ++k) {
     SetProduct(factors.middleCols(k * states, states), whiten_.transpose(),
@@ -256,11 +276,14 @@ void ErrorModel::AddToRefit(Index count, const Batch& features, Batch& factors,
   WithLanes([&](auto lanes) {
     const WhiteSteps<decltype(lanes)> steps = {lanes,         states, terms, white.data(),
                                                errors.data(), square, column};
-    weight_ += steps.Spread(spread_.data()) - static_cast<double>(kBatchSteps - count);
+    const auto weight = steps.Spread(spread_.data());
+    weight_ += lanes.Sum(weight) - static_cast<double>(kBatchSteps - count);
+    const auto say = lanes.Max(lanes.All(-1), weight * -wild) * -1;  // At most 1.
+    const auto free = say * lanes.Load(freedom.data());
     steps.Invert();
-    steps.Slope(lanes.Load(freedom.data()), slope_.data());
+    steps.Slope(free, say, slope_.data());
     steps.Pull(factors.data());
-    freedom_ += lanes.Sum(lanes.Load(freedom.data()));
+    freedom_ += lanes.Sum(free);
     for (Index i = 0; i < states; ++i) precision_(i) += lanes.Sum(lanes.Get(errors.data(), i));
 
     const Index size = features.cols();
@@ -312,9 +335,9 @@ bool ErrorModel::FinishRefit(Workspace work) {
     effects_.setZero();
     gain_noise_ = assumed_gain_noise_;
   }
-  inverse_.noalias() = colour_.lazyProduct(spread_);
-  typical_.noalias() = inverse_.lazyProduct(colour_.transpose()) / (1 + weight_);
-  typical_ += additive_;
+  SetProduct(colour_, spread_, inverse_);
+  SetProduct(inverse_, colour_.transpose(), typical_);
+  typical_ = typical_ / (1 + weight_) + additive_;
   BeginRefit();
   return finite;
 }
@@ -326,23 +349,28 @@ void ErrorModel::StepAdditive() {
   const double prior_share = std::exp2(-2 * freedom_);
   diagonal_ = (1 - prior_share) * additive_.diagonal() + prior_share * prior_variance_;
   square_ = imagined * whiten_ * diagonal_.asDiagonal();
-  slope_.noalias() += square_.lazyProduct(whiten_.transpose());
+  AddProduct(square_, whiten_.transpose(), slope_);
   slope_.diagonal().array() -= imagined;
   precision_.array() += imagined;
 
   // P₀ ← S P₀ Sᵀ stays definite for any S, and the cap keeps a large step from overshooting.
+  precision_.array() *=
+      kLeastAdditiveBend + (1 - kLeastAdditiveBend) / (freedom_ + imagined) * precision_.array();
   square_ = precision_.cwiseInverse().asDiagonal() * slope_;
-  square_ *= kStep / std::sqrt(1 + square_.cwiseAbs().rowwise().sum().maxCoeff() / 4);
+  progress_ += kAdditiveStep * square_.cwiseProduct(slope_).sum();
+  const double reach = square_.cwiseAbs().rowwise().sum().maxCoeff();
+  const double shrink = std::max(-square_.diagonal().minCoeff(), kLargestShrink);
+  square_ *= std::min(kAdditiveStep / std::sqrt(1 + reach / 4), kLargestShrink / shrink);
   square_.diagonal().array() += 1;
-  inverse_.noalias() = colour_.lazyProduct(square_);
-  additive_.noalias() = inverse_.lazyProduct(inverse_.transpose());
+  SetProduct(colour_, square_, inverse_);
+  SetProduct(inverse_, inverse_.transpose(), additive_);
   additive_.diagonal() = additive_.diagonal().cwiseMax(kLeastVariance);
 }
 
 // Each column of each term pays price × log(threshold + size) / 2. That shrinks a column that
 // chance could explain to nothing and leaves a large one be, so noise is additive until the data
 // say otherwise, and then multiplies as few inputs as they allow. Sets the term's rows of
-// firmness_, and of spare_terms_ to each column times the share of it that goes to P₀.
+// firmness_ and strides_, and of spare_terms_ to each column times the share of it that goes to P₀.
 void ErrorModel::PriceColumns(Index k) {
   const Index states = additive_.rows();
   const double steps = 1 + freedom_;
@@ -357,9 +385,12 @@ void ErrorModel::PriceColumns(Index k) {
     }
   }
   if (k < effects_.cols()) {
-    score_.noalias() = gain_noise_(k) * whiten_.lazyProduct(effects_.col(k));
-    size += score_.cwiseAbs2().dot(information_.col(term.cols() - 1 - k));
+    SetProduct(whiten_, effects_.col(k), score_);
+    size += gain_noise_(k) * gain_noise_(k) *
+            score_.cwiseAbs2().dot(information_.col(term.cols() - 1 - k));
   }
+
+  strides_(k) = Stride(size / steps / kDominantTerm);
 
   // A column starts to grow once its gain per refit beats chance. The larger its term already is,
   // the better the data fix it, and the harder it can be held: but only by what it alone explains,
@@ -369,16 +400,20 @@ void ErrorModel::PriceColumns(Index k) {
       kChance * std::sqrt(ratio) + kEarlyChance * ratio / (1 + steps / kEarlySteps);
   const double company = kCompany * std::min(size / steps, 1.0);
   const double price = kPrice * static_cast<double>(states);
-  auto firmness = firmness_.middleRows(k * states, states);
-  firmness = (chance + kSharedCompany * company) * information_ + company * own_information_;
-  for (Index j = 0; j < term.cols(); ++j) {
-    const double strain = term.col(j).cwiseAbs2().dot(firmness.col(j));
-    firmness.col(j) *= price / (price + strain);
-    // What the price takes from the term goes to P₀, which could otherwise collapse.
-    const double given =
-        kRefund * price * strain / (price + strain) / (term.col(j).squaredNorm() + 1e-300);
-    spare_terms_.col(j).segment(k * states, states) = given * term.col(j);
-  }
+  WithRows(states, [&](auto rows) {
+    for (Index j = 0, at = k; j < term.cols(); ++j, at += term_count()) {
+      const auto column = rows.At(terms_.data(), at);
+      auto firmness = rows.At(firmness_.data(), at);
+      firmness = (chance + kSharedCompany * company) * rows.At(information_.data(), j) +
+                 company * rows.At(own_information_.data(), j);
+      const double strain = column.cwiseAbs2().dot(firmness);
+      const double eased = price / (price + strain);
+      firmness *= eased;
+      // What the price takes from the term goes to P₀, which could otherwise collapse.
+      rows.At(spare_terms_.data(), at) =
+          kRefund * eased * strain / (column.squaredNorm() + 1e-300) * column;
+    }
+  });
 }
 
 void ErrorModel::AddGainNoise(double sign) {
@@ -399,7 +434,7 @@ void ErrorModel::StepGainNoise() {
   const Index states = additive_.rows();
   for (Index k = 0; k < effects_.cols(); ++k) {
     const Index column = terms_.cols() - 1 - k;
-    score_.noalias() = whiten_.lazyProduct(effects_.col(k));
+    SetProduct(whiten_, effects_.col(k), score_);
     const double slope = score_.dot(term_gradient_.col(column).segment(k * states, states));
     const double curvature = score_.cwiseAbs2().dot(information_.col(column));
     double& noise = gain_noise_(k);
@@ -407,8 +442,9 @@ void ErrorModel::StepGainNoise() {
     const double firmness = kGainNoiseWorth / (1 + freedom_ / kGainNoiseFade);
     const double threshold = kGainNoisePrice * std::sqrt(1 + freedom_) / kGainNoiseChance;
     const double shrinkage = curvature * kGainNoisePrice / (threshold + curvature * noise * noise);
+    const double stride = Stride(curvature * noise * noise / (1 + freedom_) / kDominantGain);
     const double move = (slope - firmness * (noise - assumed_gain_noise_(k)) - shrinkage * noise) /
-                        (curvature / kStep + firmness + shrinkage);
+                        (curvature / stride + firmness + shrinkage);
     noise += Clamp(move, -0.3 * noise, 0.3 * noise);
   }
 }
@@ -435,15 +471,15 @@ void ErrorModel::StepTerms(Workspace work) {
   Matrix& force = spare_terms_;
   force = term_gradient_ - firmness_.cwiseProduct(terms_);
   for (Index row = 0; row < terms_.rows(); row += states) {
-    metric_ = information_ + kStep * firmness_.middleRows(row, states);
-    move_ = kStep * force.middleRows(row, states);
+    metric_ = information_ + strides_(row / states) * firmness_.middleRows(row, states);
+    move_ = strides_(row / states) * force.middleRows(row, states);
     SolveRowSystems(curvature_, metric_, move_, work);
     term_gradient_.middleRows(row, states) = move_;
   }
-  const double step_size = term_gradient_.cwiseProduct(force).sum();
+  progress_ = term_gradient_.cwiseProduct(force).sum();
   const double agreement = velocity_.cwiseProduct(force).sum();
   velocity_ *= agreement > 0 ? kMomentum : 0;
-  velocity_ += term_gradient_ / std::sqrt(1 + step_size / (1 + freedom_));
+  velocity_ += term_gradient_ / std::sqrt(1 + progress_ / (1 + freedom_));
   terms_ += velocity_;
   MultiplyTerms(colour_, terms_, spare_terms_);
   MultiplyTerms(colour_, velocity_, spare_terms_);
@@ -456,8 +492,8 @@ void ErrorModel::BeginRefit() {
   colour_ = state_cholesky_.matrixL();
   whiten_.setIdentity();
   state_cholesky_.matrixL().solveInPlace(whiten_);
-  inverse_.noalias() = whiten_.lazyProduct(typical_);
-  square_.noalias() = inverse_.lazyProduct(whiten_.transpose());
+  SetProduct(whiten_, typical_, inverse_);
+  SetProduct(inverse_, whiten_.transpose(), square_);
   for (int sweep = 0; sweep < 2; ++sweep) {
     JacobiSweep(square_, [&](Index p, Index q, const Eigen::JacobiRotation<double>& rotation) {
       colour_.applyOnTheRight(p, q, rotation);

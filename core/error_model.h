@@ -54,6 +54,8 @@ class ErrorModel {
   bool FinishRefit() {
     return memory_.Lend([&](Workspace work) { return FinishRefit(work); });
   }
+  // Right after it: about twice the log-likelihood that its step set out to gain.
+  double progress() const { return progress_; }
   // The columns of Workspace that either takes.
   Index workspace() const;
 
@@ -64,6 +66,8 @@ class ErrorModel {
 
   // Abandons the refit, and takes the present noise as the prior for new steps.
   void Restart();
+  // Whether no refit has finished since.
+  bool restarted() const { return held_share_ == 1; }
 
   void Transfer(Archive& archive);
 
@@ -96,9 +100,10 @@ class ErrorModel {
   Matrix term_gradient_;  // Stacked as terms_.
   Matrix curvature_;      // Row i: the lower triangle of Σ (P⁻¹)ᵢᵢ φφᵀ.
 
+  double progress_ = 0;
   Matrix old_terms_, old_additive_, firmness_, spare_terms_, information_, own_information_,
       square_, inverse_, metric_, move_;
-  Vector score_, diagonal_;
+  Vector score_, diagonal_, strides_;
   Eigen::LLT<Matrix> state_cholesky_;
   WorkspaceMemory memory_;
 };

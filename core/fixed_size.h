@@ -78,10 +78,12 @@ void InvertDefinite(const Size& size, Square& matrix) {
 
 // matrix × vector, for column-major storage of a square.
 template <typename Size>
-typename Size::Column Times(const Size& size, const double* matrix, const double* vector) {
+[[gnu::always_inline]] inline typename Size::Column Times(const Size& size, const double* matrix,
+                                                          const double* vector) {
   typename Size::Column sum = Size::Column::Zero(size.rows);
   if constexpr (Size::kUnrolled) {
-    for (Index j = 0; j < size.count(); ++j) sum += vector[j] * size.At(matrix, j);
+#pragma GCC unroll 4
+    for (Index j = 0; j < Size::kMost; ++j) sum += vector[j] * size.At(matrix, j);
   } else {
     SetProduct(typename Size::ConstSquareView(matrix, size.rows, size.rows), size.At(vector), sum);
   }

@@ -31,21 +31,31 @@ constexpr double kPrecedentHalfway = 30;
 // A squared correlation up to this counts as none.
 constexpr double kChanceCorrelation = 0.08;
 
-// Stored steps refitted per step: kRefitWork / age, within these bounds and three whole refits.
-constexpr double kRefitWork = 14000;
-constexpr double kLeastRefits = 8;
-constexpr double kMostRefits = 60;
-constexpr double kMostSweeps = 3;
+// Stored steps refitted per step: kRefitPace, and at first kEarlyPace more, which has halved after
+// kEarlyPaceHalfway steps. They never make more than kMostRefits whole refits.
+constexpr double kRefitPace = 16;
+constexpr double kEarlyPace = 150;
+constexpr double kEarlyPaceHalfway = 30;
+constexpr double kMostRefits = 3;
+// With more inputs than this the pace falls in proportion, which keeps a step's work cubic.
+constexpr double kFullPaceInputs = 12;
+// From this age on, a refit whose progress per weight is below kCalmProgress is followed by a pause
+// as long as kPause refits.
+constexpr std::int64_t kFirstPause = 30;
+constexpr double kCalmProgress = 0.25;
+constexpr double kPause = 2.5;
+// The pace with a full store, while the noise is as predicted.
+constexpr double kMaturePace = 0.125;
 
 // A user's guess earns the patience of this many steps per input.
 constexpr Index kGuessWorth = 10;
 constexpr int kConvergingRounds = 1000;
 constexpr Index kConvergingWork = 300;  // Refits times inputs.
-// Each this many steps per input add one step to the wait between rehearsals.
-constexpr Index kStepsPerRest = 15;
+// After this many steps per input, a decision can do without its own step's rehearsal.
+constexpr Index kStepsToAnswerFirst = 15;
+// Each this many steps add one step to the wait between rehearsals.
+constexpr std::int64_t kStepsPerRest = 32;
 constexpr std::int64_t kLongestRest = 128;
-// With a full store, and noise as predicted, one stored step is refitted in this many steps.
-constexpr std::int64_t kMatureRefitPeriod = 8;
 
 PlantModel::Shape ShapeOf(const Problem& problem) {
   const Index n = problem.states();
@@ -103,13 +113,15 @@ class LinearLearner final : public Learner {
     if (learned) Refit();
     const bool settled = Adapt(regulator_.affordable_rounds());
     // An older model moves less with each step, so the networks can wait longer between targets.
-    const std::int64_t rest = std::min(model_.age() / (kStepsPerRest * basis_.size()),
-                                       regulator_.steady_state().can_wait());
+    const std::int64_t rest =
+        std::min(model_.age() / kStepsPerRest, regulator_.steady_state().can_wait());
     rest_ = std::min(rest, settled ? kLongestRest : kLongestRest / 8);
     if (learned) regulator_.Visit(state, static_cast<double>(std::max<std::int64_t>(rest_, 1)));
   }
 
-  bool CanRehearseLater() const override { return model_.age() > kStepsPerRest * basis_.size(); }
+  bool CanRehearseLater() const override {
+    return model_.age() > kStepsToAnswerFirst * basis_.size();
+  }
 
   void Converge(VectorView /*state*/) override {
     model_.forward_model().Solve();
@@ -177,14 +189,18 @@ class LinearLearner final : public Learner {
     distance = target + (distance.array().abs() < kFarFromTarget).select(0, distance);
   }
 
+  // How many batches the stored steps of a young model fill.
+  double Batches() const { return std::ceil(static_cast<double>(model_.age()) / kBatchSteps); }
+
   // A young model gains most from each refit, so it gets the most work.
   void Refit() {
     const auto age = static_cast<double>(model_.age());
-    const double batches = std::ceil(age / kBatchSteps);
-    double budget =
-        std::min(Clamp(kRefitWork / (age + 1), kLeastRefits, kMostRefits) / age, kMostSweeps) *
-        batches;
-    if (model_.mature() && !model_.noise_is_off()) budget = 1.0 / kMatureRefitPeriod / kBatchSteps;
+    const double afforded = std::min(kFullPaceInputs / static_cast<double>(basis_.size()), 1.0);
+    double budget = afforded * kMaturePace / kBatchSteps;
+    if (!model_.mature() || model_.noise_is_off()) {
+      const double pace = kRefitPace + kEarlyPace / (1 + age / kEarlyPaceHalfway);
+      budget = afforded * std::min(pace / age, kMostRefits) * Batches();
+    }
     // Multiples of the golden ratio spread a fraction of a batch evenly over the steps.
     const double dither = age * std::numbers::phi;
     for (budget += dither - std::floor(dither); budget >= 1; --budget) RefitOne();
@@ -193,14 +209,25 @@ class LinearLearner final : public Learner {
   // Returns whether the step completed a refit.
   bool RefitOne() {
     if (!model_.Refit()) return false;
+    // After a restart the live fit lacks the steps that were kept, so it cannot judge the prior.
+    if (!model_.mature() && !model_.error_model().restarted()) RevisePrior();
+    model_.FinishRefit();
     model_.error_model().Anchor(model_.forward_model().weights().rightCols(problem_.actions()));
-    if (model_.mature()) return true;
+    const auto weights = static_cast<double>(problem_.states() * basis_.size());
+    if (!model_.mature() && model_.age() > kFirstPause &&
+        model_.error_model().progress() < kCalmProgress * weights) {
+      model_.Pause(std::llround(kPause * Batches()));
+    }
+    return true;
+  }
+
+  void RevisePrior() {
     // States that share their noise also share their fits' errors, which then cancel. Pulling one
     // state's weight to zero would spoil that.
     const double apart =
         std::min(1 + kChanceCorrelation - model_.error_model().StrongestCorrelation(), 1.0);
+    model_.forward_model().Solve();
     prior_.Update(Maturity(model_.age(), kSparsityHalfway) * std::pow(apart, 8));
-    return true;
   }
 
   // Rises from 0 to 1, and is a half after `halfway` steps per input.

@@ -53,15 +53,16 @@ void Monitor::Clean(const Prediction& prediction) {
 }
 
 double Monitor::Compare(const Vector& reading, const Prediction& prediction, double slack) {
-  deviations_ =
-      (slack * (prediction.noise_covariance.diagonal() + prediction.model_variance)).cwiseSqrt();
-  errors_ = reading - prediction.mean;
-  problem_.Wrap(errors_);
-  errors_ = errors_.cwiseQuotient(deviations_);
-  next_ = reading - reading_;
-  problem_.Wrap(next_);
-  next_ += reading_;
-  return errors_.cwiseAbs2().maxCoeff();
+  double largest = 0;
+  for (Index i = 0; i < reading.size(); ++i) {
+    deviations_(i) =
+        std::sqrt(slack * (prediction.noise_covariance(i, i) + prediction.model_variance(i)));
+    errors_(i) = problem_.Wrapped(i, reading(i) - prediction.mean(i)) / deviations_(i);
+    next_(i) = reading_(i) + problem_.Wrapped(i, reading(i) - reading_(i));
+    const double square = errors_(i) * errors_(i);
+    largest = std::isnan(square) ? square : std::max(largest, square);
+  }
+  return largest;
 }
 
 // A real kick carries on into the next reading. After a spike, the plant is where it was headed.

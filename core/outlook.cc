@@ -53,28 +53,31 @@ Outlook::Outlook(const LocalModel& shape)
 void Outlook::At(const Vector& deviation, const Problem& problem, const LocalModel& model,
                  const Matrix& slope, const Matrix& gain) {
   offset.head(deviation.size()) = deviation;
-  offset.tail(gain.rows()).noalias() = gain.lazyProduct(deviation);
+  SetProduct(gain, deviation, offset.tail(gain.rows()));
   SetProduct(model.jacobian, offset, next_);
   SetProduct(slope, next_, costate_);
   SetProduct(model.noise.jacobians, offset, Eigen::Map<Vector>(factors_.data(), factors_.size()));
   factors_ += model.noise.factors;
 
   WithRows(deviation.size(), [&](auto size) {
-    const auto form = [&](const Matrix& matrix, const double* vector) {
-      return Times(size, matrix.data(), vector).dot(size.At(vector));
-    };
+    const auto form = [&](const Matrix& matrix, const double* vector)
+                          __attribute__((always_inline)) {
+                            return Times(size, matrix.data(), vector).dot(size.At(vector));
+                          };
     value = form(slope, deviation.data()) / 2;
     state_cost = form(problem.state_cost, deviation.data());
     noise_cost = size.All(slope).cwiseProduct(size.All(model.additive_covariance)).sum() / 2;
     variance = form(model.additive_covariance, costate_.data());
-    multiplied = 0;
+    double cost = 0;
+    double squares = 0;
     for (Index k = 0; k < factors_.cols(); ++k) {
-      multiplied += form(slope, &factors_(0, k)) / 2;
+      cost += form(slope, &factors_(0, k));
       const double spread = size.At(factors_.data(), k).dot(size.At(costate_.data()));
-      variance += spread * spread;
+      squares += spread * spread;
     }
-    variance +=
-        kMultipliedSpread * multiplied * multiplied + kAdditiveSpread * noise_cost * noise_cost;
+    multiplied = cost / 2;
+    variance += squares + kMultipliedSpread * multiplied * multiplied +
+                kAdditiveSpread * noise_cost * noise_cost;
   });
 }
 

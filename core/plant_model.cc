@@ -134,14 +134,18 @@ void PlantModel::RefitBatch(Workspace work) {
 }
 
 bool PlantModel::Refit() {
-  return memory_.Lend([&](Workspace work) {
-    RefitBatch(work);
-    if (cursor_ < store_.end() - store_.begin()) return false;
-    cursor_ = 0;
-    if (!mature()) forward_model_.FinishRefit();
-    if (!error_model().FinishRefit(work)) ++undone_;
-    return true;
-  });
+  if (cursor_ < 0) {
+    ++cursor_;
+    return false;
+  }
+  memory_.Lend([&](Workspace work) { RefitBatch(work); });
+  return cursor_ >= store_.end() - store_.begin();
+}
+
+void PlantModel::FinishRefit() {
+  cursor_ = 0;
+  if (!mature()) forward_model_.FinishRefit();
+  if (!memory_.Lend([&](Workspace work) { return error_model().FinishRefit(work); })) ++undone_;
 }
 
 void PlantModel::Forget(std::int64_t recent_steps) {
@@ -191,7 +195,7 @@ void PlantModel::Transfer(Archive& archive) {
   archive.Part("error_model", error_model_);
   archive.Part("store", store_);
   archive.Count("age", age_, kMaxCount);
-  archive.Count("cursor", cursor_, store_.capacity());
+  archive.Integer("cursor", cursor_, -store_.capacity(), store_.capacity());
   archive.Number("surprise", surprise_);
 }
 

@@ -3,6 +3,7 @@
 #ifndef WARY_CORE_PLANT_MODEL_H_
 #define WARY_CORE_PLANT_MODEL_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <utility>
 
@@ -47,8 +48,12 @@ class PlantModel {
   // The error of the prediction in the last Learn(), with outliers cut down.
   const Vector& residual() const { return residual_; }
 
-  // Passes one batch of stored steps to both refits. Returns true if that completed them.
+  // Passes one batch of stored steps to both refits. Returns true if they have now seen every
+  // step, and then FinishRefit() must follow.
   bool Refit();
+  void FinishRefit();
+  // Makes this many calls of Refit() do nothing. Call between refits.
+  void Pause(std::int64_t calls) { cursor_ = -std::min<std::int64_t>(calls, store_.capacity()); }
   // As Learner::TakeUndone().
   std::int64_t TakeUndone() { return std::exchange(undone_, 0); }
 
@@ -74,7 +79,7 @@ class PlantModel {
 
   StepStore store_;
   std::int64_t age_ = 0;
-  std::int64_t cursor_ = 0;  // The refit's next entry.
+  std::int64_t cursor_ = 0;  // The refit's next entry, or below 0 what is left of a pause.
   double surprise_ = 1;      // The recent mean squared error, in predicted variances.
 
   std::int64_t undone_ = 0;

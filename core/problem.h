@@ -20,6 +20,10 @@ struct Problem {
 
   // Brings each periodic entry of a difference of states into [−period/2, period/2].
   void Wrap(Eigen::Ref<Vector> difference) const;
+  double Wrapped(Index i, double difference) const {
+    const bool wraps = period(i) > 0 && std::abs(difference) > period(i) / 2;
+    return wraps ? std::remainder(difference, period(i)) : difference;
+  }
   // Brings each periodic entry of a state into [min, max).
   void WrapIntoRange(Eigen::Ref<Vector> state) const;
   double InRange(Index i, double state) const {

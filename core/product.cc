@@ -66,4 +66,13 @@ void Run(const Product& product) {
   }
 }
 
+void RunOnVector(const double* left, Index stride, const double* right, Index rows, Index depth,
+                 double* result) {
+  ForTallStrips(rows, [=](auto strip) {
+    auto sum = strip.All(0);
+    for (Index k = 0; k < depth; ++k) sum = sum + strip.Load(left + k * stride) * right[k];
+    strip.Store(result, sum);
+  });
+}
+
 }  // namespace wary::internal

@@ -28,27 +28,38 @@ struct Product {
 };
 
 void Run(const Product& product);
+// The commonest product needs less setting up. The columns of `left` are contiguous.
+void RunOnVector(const double* left, Index stride, const double* right, Index rows, Index depth,
+                 double* result);
 
 template <typename Left, typename Right, typename Result>
-void Run(const Left& left, const Right& right, Result& result, bool add) {
+[[gnu::always_inline]] inline void Run(const Left& left, const Right& right, Result& result,
+                                       bool add) {
   eigen_assert(left.cols() == right.rows() && result.rows() == left.rows() &&
                result.cols() == right.cols() && result.rowStride() == 1);
-  Run({.left = {left.data(), left.rowStride(), left.colStride()},
-       .right = {right.data(), right.rowStride(), right.colStride()},
-       .result = result.data(),
-       .result_stride = result.colStride(),
-       .rows = left.rows(),
-       .depth = left.cols(),
-       .columns = right.cols(),
-       .add = add});
+  if constexpr (Left::SizeAtCompileTime != Eigen::Dynamic &&
+                Right::SizeAtCompileTime != Eigen::Dynamic) {
+    if (!add) result.setZero();
+    result.noalias() += left.lazyProduct(right);
+  } else if (Right::ColsAtCompileTime == 1 && !add && left.rowStride() == 1 &&
+             right.rowStride() == 1) {
+    RunOnVector(left.data(), left.colStride(), right.data(), left.rows(), left.cols(),
+                result.data());
+  } else {
+    Run({.left = {left.data(), left.rowStride(), left.colStride()},
+         .right = {right.data(), right.rowStride(), right.colStride()},
+         .result = result.data(),
+         .result_stride = result.colStride(),
+         .rows = left.rows(),
+         .depth = left.cols(),
+         .columns = right.cols(),
+         .add = add});
+  }
 }
-
-// Gathering a transposed operand does not pay for shorter sums than this.
-inline constexpr Index kLeastGathered = 8;
 
 }  // namespace internal
 
-// result = left × right. Each entry's terms are added in order.
+// result = left × right. Unless all sizes are fixed, each entry's terms are added in order.
 template <typename Left, typename Right, typename Result>
 void SetProduct(const Left& left, const Right& right, Result&& result) {
   internal::Run(left, right, result, false);
@@ -58,24 +69,6 @@ void SetProduct(const Left& left, const Right& right, Result&& result) {
 template <typename Left, typename Right, typename Result>
 void AddProduct(const Left& left, const Right& right, Result&& result) {
   internal::Run(left, right, result, true);
-}
-
-// result += leftᵀ × right.
-template <typename Left, typename Right, typename Result>
-void AddInnerProducts(const Left& left, const Right& right, Result&& result) {
-  if (left.rows() >= internal::kLeastGathered) return AddProduct(left.transpose(), right, result);
-  result.noalias() += left.transpose().lazyProduct(right);
-}
-
-// result = scale × leftᵀ × right.
-template <typename Left, typename Right, typename Result>
-void SetInnerProducts(double scale, const Left& left, const Right& right, Result&& result) {
-  if (left.rows() < internal::kLeastGathered) {
-    result.noalias() = scale * left.transpose().lazyProduct(right);
-    return;
-  }
-  SetProduct(left.transpose(), right, result);
-  result *= scale;
 }
 
 }  // namespace wary

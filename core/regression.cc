@@ -117,12 +117,12 @@ void Regression::AddPrior(MatrixView mean, MatrixView variance) {
 
 void Regression::SubstituteBack(Index end, Matrix& solution) const {
   const Index outputs = factor_.rows();
-  ForStrips(outputs, [this, end, outputs, values = solution.data()](auto strip) {
+  ForTallStrips(outputs, [this, end, outputs, values = solution.data()](auto strip) {
     for (Index j = end - 2; j >= 0; --j) {
       auto sum = strip.Load(values + j * outputs);
       const double* const stored = &factor_(0, Row(j));
       for (Index k = j + 1; k < end; ++k) {
-        sum -= strip.Load(stored + (k - j) * outputs) * strip.Load(values + k * outputs);
+        sum = sum - strip.Load(stored + (k - j) * outputs) * strip.Load(values + k * outputs);
       }
       strip.Store(values + j * outputs, sum);
     }

@@ -3,6 +3,9 @@
 #include <cmath>
 #include <limits>
 
+#include "core/fixed_size.h"
+#include "core/product.h"
+
 namespace wary {
 namespace {
 
@@ -36,7 +39,7 @@ Regulator::Regulator(const Problem& problem, Index noise_terms, Index ignorance_
       outlook_(model_),
       free_action_(problem.actions()),
       deviation_(problem.states()),
-      gradient_(problem.actions()),
+      errors_(kRememberedMisses * problem.actions()),
       lower_(problem.actions()),
       upper_(problem.actions()),
       unbounded_below_(
@@ -56,8 +59,8 @@ void Regulator::Expand() {
     free_action_(j) = problem_.learn_free_action[j] ? model_.point(n + j) : problem_.free_action(j);
   }
   deviation_ = model_.mean + steady_state_.disturbance() - model_.point.head(n);
-  next_.costate.noalias() = critic_.costate + critic_.slope.lazyProduct(deviation_);
-  next_.costate *= patience_;
+  SetProduct(critic_.slope, deviation_, next_.costate);
+  next_.costate = patience_ * (critic_.costate + next_.costate);
   next_.slope = patience_ * Prudence() * critic_.slope;
   PriceDelayedNoise();
   targets_.Expand(model_, free_action_, next_, noise_slope_);
@@ -101,7 +104,7 @@ void Regulator::BoundCritic() {
 
 void Regulator::RecordMiss() {
   miss_ = (actor_.gain - miss_) / std::sqrt(double{kRememberedMisses});
-  weighted_miss_.noalias() = curvature_.lazyProduct(miss_);
+  SetProduct(curvature_, miss_, weighted_miss_);
   const double cost = miss_.cwiseProduct(weighted_miss_).sum();
   const double allowed = kLargestErrorShare * 2 * problem_.state_cost.trace() / kRememberedMisses;
   if (cost > allowed) miss_ *= std::sqrt(allowed / cost);
@@ -136,38 +139,49 @@ bool Regulator::Rehearse(int most_rounds, double patience) {
   for (Index j = 0; j < m; ++j) {
     const Index at = problem_.states() + j;
     const auto effect = model_.jacobian.col(at);
-    doubt_(j) = targets_.ignorance_cost().hessian(at, at) /
-                (effect.dot(next_.slope.lazyProduct(effect)) + 1e-100);
+    SetProduct(next_.slope, effect, deviation_);
+    doubt_(j) = targets_.ignorance_cost().hessian(at, at) / (effect.dot(deviation_) + 1e-100);
   }
   if (problem_.method == Method::kProbabilistic) RecordMiss();
   steady_state_.Solve(model_, targets_, actor_.gain, doubt_, 1 - patience);
   return settled;
 }
 
+void Regulator::Deviate(VectorView state) {
+  for (Index i = 0; i < state.size(); ++i) {
+    deviation_(i) = problem_.Wrapped(i, state(i) - steady_state_.point()(i));
+  }
+}
+
 void Regulator::Decide(VectorView state, VectorView lower, VectorView upper, Decision& decision) {
   const Vector& steady = steady_state_.point();
-  deviation_ = state - steady.head(problem_.states());
-  problem_.Wrap(deviation_);
-  decision.costate.noalias() = critic_.costate + critic_.slope.lazyProduct(deviation_);
-  decision.covariance.setZero();
-  for (Index k = 0; k < kRememberedMisses; ++k) {
-    gradient_.noalias() = actor_.error.jacobian(k).lazyProduct(deviation_);
-    decision.covariance.noalias() += gradient_.lazyProduct(gradient_.transpose());
-  }
-
+  Deviate(state);
+  SetProduct(critic_.slope, deviation_, decision.costate);
+  decision.costate += critic_.costate;
+  SetProduct(actor_.error.jacobians, deviation_, errors_);
+  SetProduct(actor_.gain, deviation_, decision.action);
   // The actor's own action solves Theorem 2 unless a limit is in the way.
-  decision.action.noalias() = steady.tail(problem_.actions()) + actor_.gain.lazyProduct(deviation_);
-  lower_ = lower - decision.action;
-  upper_ = upper - decision.action;
-  if (lower_.maxCoeff() <= 0 && upper_.minCoeff() >= 0 && steady_state_.pressure().isZero(0))
-    return;
+  bool free = true;
+  WithRows(problem_.actions(), [&](auto size) {
+    auto covariance = size.All(decision.covariance);
+    covariance.setZero();
+    for (Index k = 0; k < kRememberedMisses; ++k) {
+      AddOuter(size, size.At(errors_.data(), k), 1, covariance);
+    }
+    for (Index j = 0; j < size.count(); ++j) {
+      decision.action(j) += steady(problem_.states() + j);
+      lower_(j) = lower(j) - decision.action(j);
+      upper_(j) = upper(j) - decision.action(j);
+      free = free && lower_(j) <= 0 && upper_(j) >= 0 && steady_state_.pressure()(j) == 0;
+    }
+  });
+  if (free) return;
   decision.action += box_.Solve(curvature_, steady_state_.pressure(), lower_, upper_);
   decision.action = decision.action.cwiseMax(lower).cwiseMin(upper);
 }
 
 void Regulator::Look(VectorView state) {
-  deviation_ = state - steady_state_.point().head(problem_.states());
-  problem_.Wrap(deviation_);
+  Deviate(state);
   outlook_.At(deviation_, problem_, model_, critic_.slope, actor_.gain);
 }
 

@@ -62,6 +62,8 @@ class Regulator {
   void Transfer(Archive& archive);
 
  private:
+  // Sets deviation_, from the steady state.
+  void Deviate(VectorView state);
   void Look(VectorView state);
   double Prudence() const;
   void Expand();
@@ -88,7 +90,7 @@ class Regulator {
   LocalActor actor_target_;
   Matrix miss_, weighted_miss_, square_, stage_;
   Outlook outlook_;
-  Vector free_action_, deviation_, gradient_, lower_, upper_, unbounded_below_, unbounded_above_;
+  Vector free_action_, deviation_, errors_, lower_, upper_, unbounded_below_, unbounded_above_;
   Eigen::LLT<Matrix> state_cholesky_;
 };
 

@@ -61,7 +61,7 @@ void SparsePrior::FindMarginals() {
   marginal_.setZero();
   for (Index j = 0; j < marginal_.cols(); ++j) {
     model_.posterior().CovarianceRoot(j, root_);
-    marginal_ += root_.cwiseAbs2();
+    marginal_.leftCols(j + 1) += root_.leftCols(j + 1).cwiseAbs2();
   }
 }
 
@@ -94,10 +94,10 @@ double SparsePrior::Revise(Index i, Index j, double wide, double share) {
   const double odds = share / (1 + 1e-9 - share) * std::sqrt(if_equal / if_different) *
                       std::exp(std::min(square * (1 / if_equal - 1 / if_different) / 2, 50.0));
 
-  // Moves halfway to the Gaussian prior that shrinks the weight as the mixture would.
+  // The Gaussian prior that shrinks the weight as the mixture would.
   const double pull = spread * std::max(odds, kTightest);
   const double target = std::max(1 / (1 / pull + 1 / wide), narrow_(i, j));
-  variance = Clamp(std::sqrt(variance * target), 1e-24, 1e24);
+  variance = Clamp(target, 1e-24, 1e24);
   return odds / (1 + odds);
 }
 
@@ -114,10 +114,11 @@ void SparsePrior::Update(double maturity) {
         j > states &&
         (model_.weights().col(j).array().square() < kClear * marginal_.col(j).array()).all();
     const double typical = j > states ? TypicalSquare(j, 1) : coupling;
+    const double scale = std::pow(typical / Unknown(j), maturity);
     for (Index i = 0; i < states; ++i) {
       const bool never_zero = !held && (j == i + 1 || unclear_action);
       const bool scaled = !held && !never_zero && j > 0;
-      const double wide = Unknown(j) * (scaled ? std::pow(typical / Unknown(j), maturity) : 1);
+      const double wide = Unknown(j) * (scaled ? scale : 1);
       const double share = never_zero ? 1 : 1 - maturity * (j == 0 ? 0.5 : 1 - share_);
       const double chance = Revise(i, j, wide, share);
       if (j > 0) differing += chance;

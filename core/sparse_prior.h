@@ -26,7 +26,7 @@ class SparsePrior {
   // Resets the model to its present weights, each held until new evidence contradicts it.
   void Hold();
 
-  // Revises the prior variances. Call right after a refit, which is when they match the posterior.
+  // Revises the prior variances. Call once per refit, just before it finishes and takes them up.
   // Until `maturity` nears 1, too little is known to call a weight of an unknown plant zero.
   void Update(double maturity);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/clamp.h"
+#include "core/product.h"
 
 namespace wary {
 namespace {
@@ -102,7 +103,8 @@ void SteadyState::Solve(const LocalModel& model, const Targets& targets, const M
 
   // With δu = K δx + v, the steady states are δz = family (v, 1). Closing the loop first keeps this
   // well posed for plants that integrate.
-  loop_.noalias() = -model.jacobian.leftCols(n) - b.lazyProduct(gain);
+  SetProduct(b, gain, loop_);
+  loop_ = -model.jacobian.leftCols(n) - loop_;
   loop_.diagonal().array() += 1 + leak + 1e-9;
   ExpandCost(model, targets, doubt);
   sources_ << b, model.mean + disturbance_ - model.point.head(n);
@@ -111,15 +113,15 @@ void SteadyState::Solve(const LocalModel& model, const Targets& targets, const M
   lu_.compute(loop_);
   if (followed_) AnchorWanderers(model);
   family_.topRows(n) = lu_.solve(sources_);
-  family_.bottomRows(m).noalias() = gain.lazyProduct(family_.topRows(n));
+  SetProduct(gain, family_.topRows(n), family_.bottomRows(m));
   family_.bottomLeftCorner(m, m).diagonal().array() += 1;
   const auto directions = family_.leftCols(m);
 
   firmness_.setZero();
   held_at_.setZero();
   for (Index held = 0; held <= m; ++held) {
-    weighted_.noalias() = cost_.hessian.lazyProduct(family_);
-    normal_.noalias() = directions.transpose().lazyProduct(weighted_.leftCols(m));
+    SetProduct(cost_.hessian, family_, weighted_);
+    SetProduct(directions.transpose(), weighted_.leftCols(m), normal_);
     normal_.diagonal() *= 1 + 1e-14;
     slope_ = cost_.gradient + weighted_.col(m);
     choice_.noalias() = -directions.transpose().lazyProduct(slope_);

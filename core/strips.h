@@ -5,6 +5,7 @@
 #ifndef WARY_CORE_STRIPS_H_
 #define WARY_CORE_STRIPS_H_
 
+#include <cmath>
 #include <cstring>
 
 #include "core/algebra.h"
@@ -86,9 +87,24 @@ struct Strip<kWidth, 1> {
     } else if constexpr (kWidth == 4) {
       return Strip<2>::Sum(__builtin_shufflevector(pack, pack, 0, 1) +
                            __builtin_shufflevector(pack, pack, 2, 3));
-    } else {
+    } else if constexpr (kWidth == 2) {
       return pack[0] + pack[1];
+    } else {
+      return pack;
     }
+  }
+  // Holds each value within ±bound.
+  [[gnu::always_inline]] static Pack Cap(const Pack& pack, double bound) {
+    return Max(pack < All(bound) ? pack : All(bound), All(-bound));
+  }
+  [[gnu::always_inline]] static Pack Root(Pack pack) {
+    if constexpr (kWidth == 1) {
+      pack = std::sqrt(pack);
+    } else {
+#pragma GCC unroll 8
+      for (int i = 0; i < kWidth; ++i) pack[i] = std::sqrt(pack[i]);
+    }
+    return pack;
   }
   [[gnu::always_inline]] Pack Load(const double* column) const {
     Pack pack;

@@ -30,26 +30,30 @@ auto Fixed(Dense& dense) {
   return Eigen::Map<Mapped>(dense.data(), dense.rows(), dense.cols());
 }
 
-// Sets `cost` to γ E[½ εᵀ slope ε] for the error ε. `scratch` is shaped as one Jacobian.
+// Sets `cost` to γ E[½ εᵀ slope ε] for the error ε. `scratch` has the size of one Jacobian.
 template <int kOutputs, int kInputs, typename Slope>
-void ExpandError(const LocalError& error, const Slope& slope, double discount, Matrix& scratch,
-                 Expansion& cost) {
-  auto weighted = Fixed<kOutputs, kInputs>(scratch);
+[[gnu::flatten]] void ExpandError(const LocalError& error, const Slope& slope, double discount,
+                                  Matrix& scratch, Expansion& cost) {
+  const Index outputs = error.factors.rows();
+  const Index inputs = error.jacobians.cols();
+  Eigen::Map<Eigen::Matrix<double, kInputs, kOutputs>> weighted(scratch.data(), inputs, outputs);
   auto gradient = Fixed<kInputs>(cost.gradient);
   auto hessian = Fixed<kInputs, kInputs>(cost.hessian);
-  const Index rows = weighted.rows();
   cost.value = 0;
   gradient.setZero();
   hessian.setZero();
   for (Index k = 0; k < error.terms(); ++k) {
-    const auto factor = error.factors.block<kOutputs, 1>(0, k, rows, 1);
-    const auto jacobian =
-        error.jacobians.block<kOutputs, kInputs>(k * rows, 0, rows, weighted.cols());
-    SetInnerProducts(discount, slope, jacobian, weighted);
-    cost.value += discount / 2 * factor.dot(slope.lazyProduct(factor));
-    gradient.noalias() += weighted.transpose().lazyProduct(factor);
-    AddInnerProducts(weighted, jacobian, hessian);
+    const auto factor = error.factors.block<kOutputs, 1>(0, k, outputs, 1);
+    const auto jacobian = error.jacobians.block<kOutputs, kInputs>(k * outputs, 0, outputs, inputs);
+    Eigen::Map<Eigen::Matrix<double, kOutputs, 1>> priced(scratch.data(), outputs);
+    SetProduct(slope, factor, priced);
+    cost.value += discount / 2 * factor.dot(priced);
+    SetProduct(jacobian.transpose(), slope, weighted);
+    AddProduct(weighted, factor, gradient);
+    AddProduct(weighted, jacobian, hessian);
   }
+  gradient *= discount;
+  hessian *= discount;
 }
 
 }  // namespace
@@ -66,7 +70,7 @@ Targets::Targets(const Problem& problem)
       lower_(problem.actions()),
       upper_(problem.actions()),
       action_slope_(problem.actions()),
-      weighted_(problem.states(), problem.states() + problem.actions()),
+      weighted_(problem.states() + problem.actions(), problem.states()),
       weighted_gain_(problem.actions(), problem.states()),
       independent_slope_(Matrix::Zero(problem.states(), problem.states())),
       box_(problem.actions()) {}
@@ -90,7 +94,7 @@ void Targets::ExpandSized(const LocalModel& model, VectorView free_action, const
   const auto jacobian = Fixed<kN, kZ>(model.jacobian);
   auto deviation = Fixed<kN>(deviation_);
   auto move = Fixed<kM>(move_);
-  auto weighted = Fixed<kN, kZ>(weighted_);
+  auto weighted = Fixed<kZ, kN>(weighted_);
   auto gradient = Fixed<kZ>(cost_.gradient);
   auto hessian = Fixed<kZ, kZ>(cost_.hessian);
 
@@ -104,10 +108,11 @@ void Targets::ExpandSized(const LocalModel& model, VectorView free_action, const
   in_action.noalias() = 2 * action_cost.lazyProduct(move);
   cost_.value = (deviation.dot(in_state) + move.dot(in_action)) / 2;
 
-  SetInnerProducts(discount, Fixed<kN, kN>(next.slope), jacobian, weighted);
+  SetProduct(jacobian.transpose(), Fixed<kN, kN>(next.slope), weighted);
+  weighted *= discount;
   cost_.value += discount * next.value;
   gradient.noalias() += discount * jacobian.transpose().lazyProduct(Fixed<kN>(next.costate));
-  SetInnerProducts(1, weighted, jacobian, hessian);
+  SetProduct(weighted, jacobian, hessian);
   hessian.template topLeftCorner<kN, kN>(n, n) += 2 * state_cost;
   hessian.template bottomRightCorner<kM, kM>(m, m) += 2 * action_cost;
   if (problem_.method == Method::kConventional) return;
@@ -163,10 +168,11 @@ void Targets::CriticTargetSized(const LocalActor& actor, LocalCritic& target) {
   target.value = cost_.value + move.dot(in_action + action_slope) / 2;
   costate.noalias() = cost_.gradient.head<kN>(n) + cross.transpose().lazyProduct(move) +
                       gain.transpose().lazyProduct(action_slope);
-  weighted_gain.noalias() = cross + curvature.lazyProduct(gain);
-  slope.noalias() = cost_.hessian.topLeftCorner<kN, kN>(n, n) +
-                    cross.transpose().lazyProduct(gain) +
-                    gain.transpose().lazyProduct(weighted_gain);
+  weighted_gain = cross;
+  AddProduct(curvature, gain, weighted_gain);
+  slope = cost_.hessian.topLeftCorner<kN, kN>(n, n);
+  AddProduct(cross.transpose(), gain, slope);
+  AddProduct(gain.transpose(), weighted_gain, slope);
 
   if (problem_.method == Method::kProbabilistic) {
     // e enters wherever u does, in η too, so the curvature in u prices all of its paths.

@@ -31,10 +31,9 @@ TEST(ProductTest, EqualsThePlainSumBitForBitAndLeavesItsSurroundings) {
         inside(expected) = SumInOrder(left, right, Matrix::Zero(rows, columns));
         ASSERT_EQ(frame, expected) << rows << "×" << depth << "×" << columns;
 
-        SetInnerProducts(2, left_turned, right, inside(frame));
-        AddInnerProducts(left_turned, right, inside(frame));
-        inside(expected) *= 3;
-        ASSERT_TRUE(frame.isApprox(expected, 1e-13));
+        SetProduct(left, right.col(0), inside(frame).col(columns - 1));
+        inside(expected).col(columns - 1) = inside(expected).col(0);
+        ASSERT_EQ(frame, expected) << rows << "×" << depth;
       }
     }
   }
