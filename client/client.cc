@@ -214,6 +214,7 @@ class Client::AsyncStream final : public Stream {
 };
 
 absl::StatusOr<Client> Client::Connect(const ClientOptions& options) {
+  TurnOffDeadlockDetection();
   auto connection = std::make_shared<Connection>();
   connection->server = options.server;
   connection->timeout = options.timeout;

@@ -48,6 +48,7 @@ class Stream {
 class Client {
  public:
   // Fails only on bad options. The connection is made by the first call, and again when it breaks.
+  // Turns Abseil's deadlock detection off for the whole process, as in its release builds.
   static absl::StatusOr<Client> Connect(const ClientOptions& options);
 
   // An empty id lets the server pick one, here and in ImportSession() and CloneSession().

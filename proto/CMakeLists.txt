@@ -32,7 +32,7 @@ add_library(wary_stubs)
 wary_generate(wary_stubs grpc ${CMAKE_CURRENT_SOURCE_DIR}
   wary/v1/controller_service wary/v1/routing)
 wary_generate(wary_stubs grpc ${GRPC_PROTO_DIR} grpc/health/v1/health)
-target_link_libraries(wary_stubs PUBLIC wary_messages gRPC::grpc++)
+target_link_libraries(wary_stubs PUBLIC wary_messages absl::synchronization gRPC::grpc++)
 
 add_library(wary_proto convert.cc files.cc)
 target_link_libraries(wary_proto PUBLIC wary_core wary_messages PRIVATE wary_warnings)

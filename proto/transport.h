@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "absl/status/status.h"
+#include "absl/synchronization/mutex.h"
 
 namespace wary {
 
@@ -27,6 +28,11 @@ inline constexpr std::array<std::pair<const char*, int>, 5> kKeepalive = {{
 inline constexpr const char* kAuthorizationKey = "authorization";
 // Carries a call's session id for a proxy to route on. gRPC encodes a binary value, so any id fits.
 inline constexpr const char* kRoutingKey = "wary-session-bin";
+
+// Debian's Abseil has this debugging aid on, which puts one global lock around all of gRPC's.
+inline void TurnOffDeadlockDetection() {
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+}
 
 inline grpc::Status ToGrpc(const absl::Status& status) {
   return {static_cast<grpc::StatusCode>(status.code()), std::string(status.message())};

@@ -20,4 +20,4 @@ add_executable(wary-server
   step_server.cc)
 target_compile_definitions(wary-server PRIVATE WARY_VERSION="${PROJECT_VERSION}")
 target_link_libraries(wary-server PRIVATE wary_sessions wary_stubs gRPC::grpc++_reflection
-  absl::synchronization CLI11::CLI11 OpenSSL::Crypto prometheus-cpp::pull wary_warnings)
+  CLI11::CLI11 OpenSSL::Crypto prometheus-cpp::pull wary_warnings)

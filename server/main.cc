@@ -8,7 +8,7 @@
 #include <iostream>
 
 #include "absl/strings/str_cat.h"
-#include "absl/synchronization/mutex.h"
+#include "proto/transport.h"
 #include "server/log.h"
 #include "server/postgres_connection.h"
 #include "server/server.h"
@@ -99,8 +99,7 @@ int Run(const ServerOptions& options) {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   RaiseFileLimit();
-  // Debian's Abseil has this debugging aid on, which puts a global lock around all of gRPC's.
-  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+  TurnOffDeadlockDetection();
   CaptureLibraryLogs();
 
   const absl::Status status = RunServer(options, [&](const std::string& address) {

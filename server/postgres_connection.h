@@ -22,8 +22,10 @@ absl::Status CheckUrl(const std::string& url);
 
 // A bound value in binary form: a bytea, a bigint, or an array of either.
 struct Parameter {
+  // NOLINTBEGIN(google-explicit-constructor): a statement's values are listed as they are.
   Parameter(const std::string& value);
   Parameter(std::int64_t value);
+  // NOLINTEND(google-explicit-constructor)
   // One element for each item of a range that is not empty.
   template <typename Range, typename Projection>
   Parameter(const Range& items, Projection element) {

@@ -3,6 +3,7 @@
 #ifndef WARY_SERVER_WORKER_POOL_H_
 #define WARY_SERVER_WORKER_POOL_H_
 
+#include <algorithm>
 #include <condition_variable>
 #include <deque>
 #include <functional>
@@ -43,8 +44,8 @@ class WorkerPool {
     while (!jobs_.empty() || !stopping_) {
       if (jobs_.empty()) {
         idle_.push_back(&waker);
-        waker.wait(lock);
-        std::erase(idle_, &waker);  // In case no job woke it.
+        waker.wait(lock,
+                   [&] { return stopping_ || std::ranges::find(idle_, &waker) == idle_.end(); });
         continue;
       }
       const std::function<void()> job = std::move(jobs_.front());

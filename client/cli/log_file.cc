@@ -64,6 +64,7 @@ absl::Status LogFile::Rewind() {
     more = more && csv_->line() < header_.last_line;
   }
   csv_->EndHeader();
+  words_above_.assign(header_.names.size(), true);
   broken_ = true;
   return absl::OkStatus();
 }
@@ -73,16 +74,25 @@ absl::Status LogFile::CellError(std::size_t column, const std::string& complaint
                                           ", ", complaint));
 }
 
-absl::Status LogFile::CheckShape() const {
+// "Max" may be a value too, as of a mode, but then the row above has a word in that column.
+absl::Status LogFile::CheckForSummary() {
   const std::span<const std::string> cells = csv_->cells();
-  for (std::size_t column = 0; column < std::min(cells.size(), header_.names.size()); ++column) {
+  for (std::size_t column = 0; column < std::min(cells.size(), words_above_.size()); ++column) {
     const std::string& cell = cells[column];
-    if (cell.empty() || !absl::ascii_isalpha(cell[0])) continue;
+    const bool word = !cell.empty() && absl::ascii_isalpha(cell[0]);
+    const bool label = column == 0 || !words_above_[column];
+    words_above_[column] = word;
+    if (!word) continue;
     if (IsOneOf(cell, {"total", "totals", "grand total", "subtotal", "sum", "mean", "average"}) ||
-        (column == 0 && IsOneOf(cell, {"min", "minimum", "max", "maximum", "median", "count"}))) {
+        (label && IsOneOf(cell, {"min", "minimum", "max", "maximum", "median", "count"}))) {
       return CellError(column, "so this row looks like a summary; remove it");
     }
   }
+  return absl::OkStatus();
+}
+
+absl::Status LogFile::CheckShape() const {
+  const std::span<const std::string> cells = csv_->cells();
   for (std::size_t column = 0; column < cells.size(); ++column) {
     if (!HoldsRows(cells[column], header_.separator, header_.signals.size())) continue;
     return csv_->Error(
@@ -114,6 +124,7 @@ absl::StatusOr<bool> LogFile::NextRecord() {
     const std::size_t last = std::ranges::max(header_.signals);
     broken_ = broken_ || header || (last < csv_->cells().size() && !Cell(last).empty());
   }
+  WARY_RETURN_IF_ERROR(CheckForSummary());
   WARY_RETURN_IF_ERROR(CheckShape());
   if (header_.episode && (Cell(*header_.episode) != episode_ || episode_.empty())) {
     episode_ = Cell(*header_.episode);

@@ -37,6 +37,7 @@ class LogFile {
   absl::Status Rewind();
   // Moves to the next row of data, and sets broken_ on passing a reason for a break.
   absl::StatusOr<bool> NextRecord();
+  absl::Status CheckForSummary();
   absl::Status CheckShape() const;
   const std::string& Cell(std::size_t column) const { return csv_->cells()[column]; }
   absl::Status CellError(std::size_t column, const std::string& complaint) const;
@@ -62,6 +63,7 @@ class LogFile {
 
   std::unique_ptr<CsvFile> csv_;
   std::vector<double> state_, action_;
+  std::vector<bool> words_above_;  // For each column.
   std::string episode_;
   double time_ = 0;
   bool broken_ = true;

@@ -8,13 +8,13 @@ add_library(wary_bench_table bench.cc)
 target_link_libraries(wary_bench_table PUBLIC wary_core Threads::Threads)
 
 add_executable(wary-echo echo_server.cc)
-target_link_libraries(wary-echo PRIVATE wary_proto wary_stubs absl::synchronization)
+target_link_libraries(wary-echo PRIVATE wary_proto wary_stubs)
 
 file(GLOB suites CONFIGURE_DEPENDS *_suites.cc *timing.cc)
 add_executable(wary-bench grpc_backend.cc library_backend.cc main.cc trial.cc ${suites})
 target_link_libraries(wary-bench
   PRIVATE wary_oracle wary_cli wary_test_support wary_bench_table wary_sessions wary_stubs
-          absl::synchronization CLI11::CLI11)
+          CLI11::CLI11)
 set_source_files_properties(timing.cc PROPERTIES COMPILE_DEFINITIONS
   WARY_PYTHON_BASELINES="${CMAKE_CURRENT_SOURCE_DIR}/python_baselines.py")
 add_dependencies(wary-bench wary wary-echo)

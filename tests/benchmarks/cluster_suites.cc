@@ -8,7 +8,6 @@
 #include <thread>
 
 #include "absl/strings/str_format.h"
-#include "absl/synchronization/mutex.h"
 #include "client/control_loop.h"
 #include "tests/benchmarks/suites.h"
 #include "tests/benchmarks/timing.h"
@@ -164,7 +163,6 @@ double SecondsWithoutTheDatabase(PostgresProcess& postgres) {
 }  // namespace
 
 void Replicas(Bench& bench, Backend& /*backend*/) {
-  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   PostgresProcess postgres(/*sync=*/true);
   const std::string snapshot = MatureSnapshot();
   bench.MeasureAlone("Round trip", 3,

@@ -12,8 +12,8 @@
 #include <vector>
 
 #include "absl/strings/strip.h"
-#include "absl/synchronization/mutex.h"
 #include "proto/files.h"
+#include "proto/transport.h"
 #include "wary/v1/controller_service.grpc.pb.h"
 
 namespace wary::bench {
@@ -161,7 +161,7 @@ void Poll(Echo& echo, grpc::ServerCompletionQueue* queue) {
 }
 
 int Serve(int actions) {
-  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);  // As wary-server does.
+  TurnOffDeadlockDetection();
   Echo echo(actions);
   int port = 0;
   grpc::ServerBuilder builder;

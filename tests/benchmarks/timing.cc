@@ -6,7 +6,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
-#include "absl/synchronization/mutex.h"
 #include "proto/convert.h"
 #include "tests/benchmarks/suites.h"
 #include "tests/benchmarks/trial.h"
@@ -104,8 +103,6 @@ std::vector<std::vector<double>> RunPython(Bench& bench, const std::string& subj
 }
 
 void Speed(Bench& bench, Backend& /*backend*/) {
-  // Debian's Abseil looks for deadlocks in every lock, which would pad both sides of each ratio.
-  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   for (const auto part :
        {TimeLibrary, TimeRiccati, TimeRoundTrips, TimePython, TimeFleets, TimeOtherCalls}) {
     part(bench);

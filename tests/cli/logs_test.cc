@@ -238,6 +238,7 @@ TEST_F(LogsCommandTest, ABadLogIsRefusedWithItsPlaceAndChangesNothing) {
       {Contents("log.csv") + "60.00,1,0.5", "line 1202, column 4: the row ends after 3"},
       {"n,x1,x2,u1\n1,1,2,3\n2,1,2,3\nTotal,2,4,6\n", "line 4, column 1"},
       {"x1,x2,u1,note\n1,2,3,\n1,2,3,\n2,4,6,Grand Total\n", "line 4, column 4"},
+      {"x1,x2,u1,mode,note\n1,2,3,min,\n1,2,3,max,\n1,2,3,,Max\n", "line 4, column 5"},
       {"x1,x2,u1,note\n1,2,3,\"a\n1,2,3,\n2,4,6,b\"\n", "line 2, column 4: a quoted cell"},
       {WithCell(0, 3, "speed"), "line 1: the header has no column for \"x2\""},
       {WithCell(0, 1, "X1"), "could be \"x1\""},

@@ -111,6 +111,7 @@ TEST_F(PostgresHandover, ASessionFollowsItsCallsBitForBit) {
 
 TEST_F(PostgresHandover, AMixedStreamOrBatchGathersItsSessionsWhileOtherCallsDrawThemAway) {
   std::vector<TestPlant> plants;
+  plants.reserve(6);
   for (int i = 0; i < 6; ++i) plants.push_back(Create(absl::StrCat(i), i % 3));
   TestPlant twin = Create("twin", 0);
   const std::jthread meddler([&](const std::stop_token& stop) {

@@ -16,67 +16,91 @@ namespace {
 using ::testing::ElementsAre;
 using ::testing::IsEmpty;
 
-class AnyStore : public EachStore {};
-WARY_TEST_EACH_STORE(AnyStore);
-
-TEST_P(AnyStore, AgreesWithAMapUnderRandomCalls) {
+// Each call changes the store and the map alike.
+class AnyStore : public EachStore {
+ protected:
   struct Stored {
     Hold hold;
     std::string summary;
     std::vector<std::string> records;
   };
-  const std::vector<std::string> ids = {"a",     "A",       "a ", "'; DROP TABLE wary_sessions; --",
-                                        "\\x61", "{\"a\"}", "é",  "$1"};
-  std::mt19937_64 random(1);
-  const auto bytes = [&] {
-    std::string made(random() % 8 == 0 ? 20'000 : 1 + random() % 20, '\0');
-    for (char& byte : made) byte = static_cast<char>(random() % 4 == 0 ? 0 : random());
-    return made;
-  };
-  std::map<std::string, Stored> model;
-  auto store = Open();
-  for (int call = 0; call < 150; ++call) {
-    const std::string& id = ids[random() % ids.size()];
-    const bool exists = model.contains(id);
-    if (const auto kind = random() % 30; kind < 8) {
-      const SessionWrite write{.id = id, .summary = bytes(), .snapshot = bytes()};
-      const auto hold = store->Insert(write);
-      ASSERT_EQ(hold.status().code(), exists ? Code::kAlreadyExists : Code::kOk);
-      if (!exists) model[id] = {*hold, write.summary, {write.snapshot}};
-    } else if (kind < 12) {
-      ASSERT_EQ(store->Remove(id, model[id].hold).code(), exists ? Code::kOk : Code::kNotFound);
-      model.erase(id);
-      ASSERT_THAT(store->Load(id, {}), Fails(Code::kNotFound, id));
-    } else if (kind < 13) {
-      store.reset();
-      store = Open();
-      for (auto& [name, stored] : model) stored.hold = store->Acquire(name).value().value();
-    } else {
-      std::vector<SessionWrite> writes;
-      for (auto& [name, stored] : model) {
-        if (random() % 2 == 0) continue;
-        const auto& write = writes.emplace_back(SessionWrite{name, stored.hold, bytes(),
-                                                             random() % 3 == 0 ? bytes() : "",
-                                                             random() % 4 != 0 ? bytes() : ""});
-        stored.summary = write.summary;
-        if (!write.snapshot.empty()) stored.records = {write.snapshot};
-        if (!write.journal.empty()) stored.records.push_back(write.journal);
-      }
-      ASSERT_THAT(store->Write(writes).value(), IsEmpty());
-    }
 
-    ASSERT_EQ(store->Count().value(), model.size());
-    auto expected = model.upper_bound(id);
-    const auto page = store->List(id, 3).value();
-    ASSERT_EQ(page.size(), std::min<std::ptrdiff_t>(3, std::distance(expected, model.end())));
-    for (const auto& [name, summary] : page) {
-      ASSERT_EQ(name, expected->first);
-      ASSERT_TRUE(summary == expected->second.summary);
-      ASSERT_TRUE(store->Load(name, expected->second.hold).value() == expected->second.records);
-      ++expected;
+  std::string Bytes() {
+    std::string made(random_() % 8 == 0 ? 20'000 : 1 + random_() % 20, '\0');
+    for (char& byte : made) byte = static_cast<char>(random_() % 4 == 0 ? 0 : random_());
+    return made;
+  }
+
+  void Insert(const std::string& id) {
+    const SessionWrite write{.id = id, .summary = Bytes(), .snapshot = Bytes()};
+    const auto hold = store_->Insert(write);
+    ASSERT_EQ(hold.status().code(), map_.contains(id) ? Code::kAlreadyExists : Code::kOk);
+    if (hold.ok()) map_[id] = {*hold, write.summary, {write.snapshot}};
+  }
+
+  void Remove(const std::string& id) {
+    const Code expected = map_.contains(id) ? Code::kOk : Code::kNotFound;
+    EXPECT_EQ(store_->Remove(id, map_[id].hold).code(), expected);
+    map_.erase(id);
+    EXPECT_THAT(store_->Load(id, {}), Fails(Code::kNotFound, id));
+  }
+
+  void Reopen() {
+    store_.reset();
+    store_ = Open();
+    for (auto& [id, stored] : map_) stored.hold = store_->Acquire(id).value().value();
+  }
+
+  void WriteSome() {
+    std::vector<SessionWrite> writes;
+    for (auto& [id, stored] : map_) {
+      if (random_() % 2 == 0) continue;
+      writes.push_back({id, stored.hold, Bytes(), random_() % 3 == 0 ? Bytes() : "",
+                        random_() % 4 != 0 ? Bytes() : ""});
+      const SessionWrite& write = writes.back();
+      stored.summary = write.summary;
+      if (!write.snapshot.empty()) stored.records = {write.snapshot};
+      if (!write.journal.empty()) stored.records.push_back(write.journal);
+    }
+    EXPECT_THAT(store_->Write(writes).value(), IsEmpty());
+  }
+
+  void ExpectAgreementAfter(const std::string& id) {
+    ASSERT_EQ(store_->Count().value(), map_.size());
+    auto expected = map_.upper_bound(id);
+    const auto page = store_->List(id, 3).value();
+    ASSERT_EQ(page.size(), std::min<std::ptrdiff_t>(3, std::distance(expected, map_.end())));
+    for (const Store::Listed& listed : page) {
+      const auto& [name, stored] = *expected++;
+      ASSERT_EQ(listed.id, name);
+      EXPECT_TRUE(listed.summary == stored.summary);
+      EXPECT_TRUE(store_->Load(name, stored.hold).value() == stored.records);
     }
   }
-  EXPECT_THAT(store->Probe(), IsOk());
+
+  std::mt19937_64 random_{1};
+  std::map<std::string, Stored> map_;
+  std::unique_ptr<Store> store_ = Open();
+};
+WARY_TEST_EACH_STORE(AnyStore);
+
+TEST_P(AnyStore, AgreesWithAMapUnderRandomCalls) {
+  const std::vector<std::string> ids = {"a",     "A",       "a ", "'; DROP TABLE wary_sessions; --",
+                                        "\\x61", "{\"a\"}", "é",  "$1"};
+  for (int call = 0; call < 150 && !HasFailure(); ++call) {
+    const std::string& id = ids[random_() % ids.size()];
+    if (const auto kind = random_() % 30; kind < 8) {
+      Insert(id);
+    } else if (kind < 12) {
+      Remove(id);
+    } else if (kind < 14) {
+      Reopen();
+    } else {
+      WriteSome();
+    }
+    ExpectAgreementAfter(id);
+  }
+  EXPECT_THAT(store_->Probe(), IsOk());
 }
 
 class PostgresFencing : public ::testing::Test {
