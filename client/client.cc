@@ -98,7 +98,10 @@ struct Client::Connection {
   }
 
   absl::Status Explain(const grpc::Status& status) const {
-    if (status.error_code() != grpc::UNAVAILABLE) return FromGrpc(status);
+    // The last two are how a call ends that a proxy has cut. The server itself gives neither.
+    const grpc::StatusCode code = status.error_code();
+    if (code != grpc::UNAVAILABLE && code != grpc::CANCELLED && code != grpc::UNKNOWN)
+      return FromGrpc(status);
     return absl::UnavailableError(absl::StrCat("server ", server, ": ", status.error_message()));
   }
 

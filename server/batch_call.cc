@@ -38,6 +38,7 @@ class BatchCall final : public AsyncCall {
  private:
   struct alignas(64) Lane {
     std::vector<const v1::StepRequest*> steps;
+    std::vector<absl::StatusOr<std::shared_ptr<Slot>>> slots;
     std::string results;
     std::vector<std::size_t> ends = {0};  // Of each of the results.
     std::size_t packed = 0;
@@ -95,19 +96,30 @@ class BatchCall final : public AsyncCall {
     }
     running_ = lanes_.size();
     for (std::size_t lane = 1; lane < lanes_.size(); ++lane) {
-      shared_.lanes[lane].Post([this, lane] { Run(lanes_[lane]); });
+      shared_.lanes[lane].Post([this, lane] { Gather(lanes_[lane]); });
     }
-    Run(lanes_[0]);
+    Gather(lanes_[0]);
+  }
+
+  void Gather(Lane& lane) {
+    bool ready = true;
+    lane.slots.reserve(lane.steps.size());
+    for (const v1::StepRequest* step : lane.steps) {
+      const auto& slot = lane.slots.emplace_back(shared_.table.Find(step->session_id()));
+      ready = ready && (!slot.ok() || (*slot)->Ready());
+    }
+    if (ready) return Run(lane);
+    shared_.openers.Post([this, &lane] {
+      // Asks for all that other replicas hold before waiting for any.
+      for (const auto& slot : lane.slots) {
+        if (slot.ok() && !(*slot)->resident()) (*slot)->Acquire(/*wait=*/false).IgnoreError();
+      }
+      Run(lane);
+    });
   }
 
   void Run(Lane& lane) {
-    std::vector<absl::StatusOr<std::shared_ptr<Slot>>> slots;
-    slots.reserve(lane.steps.size());
-    for (const v1::StepRequest* step : lane.steps) {
-      const auto& slot = slots.emplace_back(shared_.table.Find(step->session_id()));
-      // Asks for all that other replicas hold before waiting for any.
-      if (slot.ok() && !(*slot)->resident()) (*slot)->Acquire(/*wait=*/false).IgnoreError();
-    }
+    const auto slots = std::move(lane.slots);
     std::string reply;
     for (std::size_t i = 0; i < slots.size(); ++i) {
       const v1::StepRequest& step = *lane.steps[i];

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <thread>
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
@@ -29,6 +30,8 @@ constexpr std::size_t kSessionsPerHandover = 32;
 constexpr double kIdleSecondsWhenTight = 2;
 constexpr std::chrono::seconds kReleaseDelay(2);
 constexpr std::chrono::seconds kRecountPeriod(5);
+// Lets a database restart before a stopping replica gives up its last steps.
+constexpr std::chrono::seconds kLastWritePatience(20);
 
 }  // namespace
 
@@ -75,21 +78,25 @@ absl::Status Checkpointer::Checkpoint() {
 }
 
 absl::Status Checkpointer::HandOver(const std::vector<Wanted>& requests) {
-  if (requests.empty()) return absl::OkStatus();
+  if (requests.empty() || !storage_works_) return absl::OkStatus();
   const std::lock_guard lock(write_mutex_);
   Slots leaving;
-  std::vector<Wanted> granted;
+  std::vector<Wanted> started;
   for (const Wanted& request : requests) {
     auto slot = slots_.FindOrAdd(request.id);
     if (!slot->StartHandover(request)) continue;
     leaving.push_back(std::move(slot));
-    granted.push_back(request);
+    started.push_back(request);
   }
   // Always a snapshot: it opens faster, and a newer build might replay a journal differently.
   absl::Status status =
       WriteChanges(leaving, Clock::time_point::max(), std::numeric_limits<std::size_t>::max())
           .status();
-  if (std::ranges::none_of(leaving, &Slot::resident)) status.Update(Noted(store_.Release(granted)));
+  std::vector<Wanted> granted;
+  for (std::size_t i = 0; i < leaving.size(); ++i) {
+    if (leaving[i]->HasLeft()) granted.push_back(started[i]);
+  }
+  status.Update(Noted(store_.Release(granted)));
   for (const auto& slot : leaving) slot->FinishHandover();
   return status;
 }
@@ -101,6 +108,12 @@ absl::Status Checkpointer::Close() {
   };
   // Journals go first: they are small, and enough if the process is killed before it has finished.
   absl::Status status = write_all(Clock::time_point::min(), 0);
+  for (const Clock::time_point end = Clock::now() + kLastWritePatience;
+       !status.ok() && store_.lease().shared() && Clock::now() < end;) {
+    std::this_thread::sleep_for(kSharedCheckpointPeriod);
+    status = write_all(Clock::time_point::min(), kSnapshotBytesPerCheckpoint);
+  }
+  if (status.ok()) storage_works_ = true;
   const bool journalled = std::ranges::none_of(slots_.Resident(), &Slot::unsaved);
   // Then the sessions whose plants are already waiting at another replica.
   while (status.ok() && !slots_.Resident().empty()) {

@@ -23,6 +23,8 @@ class Checkpointer {
   void Run(const std::stop_token& stop);
   // Stores the steps since the last call, and moves idle sessions out of memory.
   absl::Status Checkpoint();
+  // Stores and releases sessions that other replicas have asked for, unless the store is failing.
+  absl::Status HandOver(const std::vector<Wanted>& requests);
   // Stores a snapshot of every session, and fails if any step is lost. Call it once nothing else
   // is using them.
   absl::Status Close();
@@ -42,7 +44,6 @@ class Checkpointer {
   std::atomic<std::int64_t>& count() { return count_; }
 
  private:
-  absl::Status HandOver(const std::vector<Wanted>& requests);
   // Returns whether it has stored every change.
   absl::StatusOr<bool> WriteChanges(const Slots& slots, Clock::time_point idle_since,
                                     std::size_t snapshot_budget);

@@ -5,6 +5,7 @@
 #ifndef WARY_SERVER_LEASE_H_
 #define WARY_SERVER_LEASE_H_
 
+#include <algorithm>
 #include <atomic>
 #include <condition_variable>
 #include <cstdint>
@@ -46,9 +47,13 @@ class Lease {
     end_ = until_uptime;
   }
 
-  // When another replica last joined.
-  Clock::time_point last_join() const { return last_join_; }
+  // When another replica last joined, or this one came back from a lapse.
+  Clock::time_point last_join() const { return std::max(last_join_.load(), resumed_.load()); }
   void NoteJoin() { last_join_ = Clock::now(); }
+  void NoteResumption() { resumed_ = Clock::now(); }
+  // After an outage the proxy sends every plant to the first replica that it finds back. For as
+  // long as it takes to find the others, that one must not take their sessions.
+  bool Settling() const { return Clock::now() < resumed_.load() + kSettlingTime; }
 
   // Replaces the requests that are waiting.
   void SetWanted(std::vector<Wanted> wanted);
@@ -58,10 +63,12 @@ class Lease {
 
  private:
   static constexpr Clock::duration kNever = Clock::duration::max();
+  static constexpr Clock::duration kSettlingTime = std::chrono::milliseconds(1500);
 
   std::atomic<std::int64_t> term_ = 1;
   std::atomic<Clock::duration> end_ = kNever;
   std::atomic<Clock::time_point> last_join_ = Clock::time_point::min();
+  std::atomic<Clock::time_point> resumed_ = Clock::time_point::min();
 
   std::mutex mutex_;
   std::condition_variable_any asked_;

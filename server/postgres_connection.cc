@@ -10,7 +10,6 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "absl/strings/str_cat.h"
 #include "core/status_macros.h"
 
 namespace wary::postgres {
@@ -141,9 +140,7 @@ absl::Status Connection::Connect() {
   PQsetnonblocking(connection_.get(), 1);
   // libpq would print them among the structured logs.
   PQsetNoticeProcessor(connection_.get(), [](void*, const char*) {}, nullptr);
-  const std::string setup =
-      absl::StrCat("SET default_transaction_isolation = 'read committed';", setup_);
-  return Finish(PQsendQuery(connection_.get(), setup.c_str()) != 0).status();
+  return Finish(PQsendQuery(connection_.get(), setup_.c_str()) != 0).status();
 }
 
 absl::StatusOr<Rows> Connection::Finish(bool sent) {

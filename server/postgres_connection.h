@@ -58,8 +58,10 @@ class Rows {
 class Connection {
  public:
   // Fails a call once the database has been silent for `patience`. Runs `setup` on connecting.
-  Connection(std::string url, Clock::duration patience, const char* setup)
-      : url_(std::move(url)), patience_(patience), setup_(setup) {}
+  Connection(std::string url, Clock::duration patience, const std::string& setup)
+      : url_(std::move(url)),
+        patience_(patience),
+        setup_("SET default_transaction_isolation = 'read committed';" + setup) {}
 
   // Runs one statement as a transaction of its own, so a paused caller holds no lock. `sql` is a
   // literal: values reach the database only as parameters.
@@ -75,7 +77,7 @@ class Connection {
 
   const std::string url_;
   const Clock::duration patience_;
-  const char* const setup_;
+  const std::string setup_;
   std::unique_ptr<PGconn, void (*)(PGconn*)> connection_{nullptr, PQfinish};
 };
 

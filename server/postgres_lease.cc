@@ -27,17 +27,33 @@ constexpr const char* kRenew = R"sql(
   SELECT id, (SELECT max(id) FROM wary_replicas) FROM (TABLE renewed UNION ALL TABLE joined) AS own
 )sql";
 
+// The caller's own lease must still be fresh, in case the database hung while this was on its way.
 constexpr const char* kRevokeExpired = R"sql(
   DELETE FROM wary_replicas WHERE id IN (
-    SELECT id FROM wary_replicas WHERE id <> $1 AND expires < clock_timestamp()
-    FOR UPDATE SKIP LOCKED)
+    SELECT id FROM wary_replicas WHERE expires < clock_timestamp() FOR UPDATE SKIP LOCKED)
+  AND EXISTS (
+    SELECT FROM wary_replicas
+    WHERE id = $1 AND expires > clock_timestamp() + $2 / 2 * interval '1 microsecond')
   RETURNING id
 )sql";
+
+constexpr const char* kReadWanted = R"sql(
+  SELECT id, fence FROM wary_sessions
+  WHERE holder = $1 AND wanted_by IS NOT NULL AND wanted_until > clock_timestamp()
+)sql";
+
+// A locked table must not hold up the next renewal, nor leave abandoned statements queued behind
+// it.
+std::string KeeperSetup(Clock::duration length) {
+  const auto milliseconds = length / std::chrono::milliseconds(1);
+  return absl::StrCat("LISTEN wary_wanted; SET statement_timeout = ", milliseconds,
+                      "; SET lock_timeout = ", milliseconds / 8);
+}
 
 }  // namespace
 
 LeaseKeeper::LeaseKeeper(const std::string& url, Clock::duration length, Lease& lease)
-    : connection_(url, length, "LISTEN wary_wanted"), length_(length), lease_(lease) {}
+    : connection_(url, length, KeeperSetup(length)), length_(length), lease_(lease) {}
 
 LeaseKeeper::~LeaseKeeper() {
   if (!thread_.joinable()) return;
@@ -75,10 +91,11 @@ void LeaseKeeper::Keep(const std::stop_token& stop) {
 }
 
 absl::Status LeaseKeeper::Renew() {
+  const std::int64_t microseconds = length_ / std::chrono::microseconds(1);
   const Clock::duration asked = Lease::Uptime();
-  WARY_ASSIGN_OR_RETURN(const Rows own,
-                        connection_.Run(kRenew, {term_, length_ / std::chrono::microseconds(1)}));
+  WARY_ASSIGN_OR_RETURN(const Rows own, connection_.Run(kRenew, {term_, microseconds}));
   const std::int64_t previous = std::exchange(term_, own.Number(0, 0));
+  if (previous == term_ && !lease_.Runs()) lease_.NoteResumption();
   lease_.Extend(term_, asked + length_ - length_ / kClockMarginDivisor);
   if (previous != term_) {
     if (previous != 0) Log(Level::kWarning, "lease_lost", {{"term", absl::StrCat(previous)}});
@@ -93,7 +110,7 @@ absl::Status LeaseKeeper::Renew() {
     steady_since_ = Lease::Uptime();
   }
   if (asked - steady_since_ < length_) return absl::OkStatus();
-  WARY_ASSIGN_OR_RETURN(const Rows revoked, connection_.Run(kRevokeExpired, {term_}));
+  WARY_ASSIGN_OR_RETURN(const Rows revoked, connection_.Run(kRevokeExpired, {term_, microseconds}));
   for (int i = 0; i < revoked.size(); ++i) {
     Log(Level::kWarning, "replica_expired", {{"term", absl::StrCat(revoked.Number(i, 0))}});
   }
@@ -101,11 +118,7 @@ absl::Status LeaseKeeper::Renew() {
 }
 
 absl::Status LeaseKeeper::ReadWanted() {
-  WARY_ASSIGN_OR_RETURN(
-      const Rows rows,
-      connection_.Run(
-          "SELECT id, fence FROM wary_sessions WHERE holder = $1 AND wanted_by IS NOT NULL",
-          {term_}));
+  WARY_ASSIGN_OR_RETURN(const Rows rows, connection_.Run(kReadWanted, {term_}));
   std::vector<Wanted> wanted(rows.size());
   for (int i = 0; i < rows.size(); ++i) wanted[i] = {rows.Bytes(i, 0), rows.Number(i, 1)};
   lease_.SetWanted(std::move(wanted));

@@ -32,7 +32,8 @@ constexpr const char* kCreateTables = R"sql(
     CREATE SEQUENCE wary_numbers;
     CREATE TABLE wary_replicas (id bigint PRIMARY KEY, expires timestamptz NOT NULL);
     CREATE TABLE wary_sessions (
-      id bytea PRIMARY KEY, summary bytea NOT NULL, holder bigint NOT NULL, wanted_by bigint,
+      id bytea PRIMARY KEY, summary bytea NOT NULL, holder bigint NOT NULL,
+      wanted_by bigint, wanted_until timestamptz,
       fence bigint NOT NULL DEFAULT nextval('wary_numbers'), serial bigint NOT NULL DEFAULT 0,
       takeovers bigint NOT NULL DEFAULT 0) WITH (fillfactor = 40);
     CREATE INDEX ON wary_sessions (holder) WHERE wanted_by IS NOT NULL;
@@ -43,7 +44,9 @@ constexpr const char* kCreateTables = R"sql(
   END $$
 )sql";
 
-// Comparing with the fence that was seen keeps `free` true of the row that is changed.
+// Comparing with the fence that was seen keeps `free` true of the row that is changed. A request
+// for a held session lapses unless it is repeated, so that no plant is disturbed for a caller long
+// gone.
 constexpr const char* kAcquire = R"sql(
   WITH seen AS (
     SELECT fence, holder = $2 OR NOT EXISTS (SELECT FROM wary_replicas WHERE id = holder) AS free
@@ -52,8 +55,9 @@ constexpr const char* kAcquire = R"sql(
     UPDATE wary_sessions s SET holder = $2, wanted_by = NULL, fence = DEFAULT, serial = 0
     FROM seen WHERE id = $1 AND s.fence = seen.fence AND free RETURNING s.fence, takeovers),
   asked AS (
-    UPDATE wary_sessions s SET wanted_by = $2
-    FROM seen WHERE id = $1 AND s.fence = seen.fence AND NOT free AND wanted_by IS NULL
+    UPDATE wary_sessions s SET wanted_by = $2, wanted_until = clock_timestamp() + '2 s'
+    FROM seen WHERE id = $1 AND s.fence = seen.fence AND NOT free AND $3 = 1
+      AND (wanted_by IS NULL OR wanted_until < clock_timestamp() + '1 s')
     RETURNING pg_notify('wary_wanted', holder::text)::text)
   SELECT taken.* FROM seen LEFT JOIN taken ON true
 )sql";
@@ -128,6 +132,7 @@ class PostgresStore final : public Store {
     if (const std::int64_t version = format.Number(0, 0); version > kTablesVersion) {
       return NewerFormat("the database", version, kTablesVersion);
     }
+    for (SharedConnection& reader : readers_) WARY_RETURN_IF_ERROR(reader.Run("SELECT").status());
     return keeper_.Start();
   }
 
@@ -136,8 +141,10 @@ class PostgresStore final : public Store {
   absl::StatusOr<std::optional<Hold>> Acquire(const std::string& id) override {
     const std::int64_t term = lease_.term();
     if (!lease_.Covers(term)) return LeaseHasRunOut();
-    WARY_ASSIGN_OR_RETURN(const Rows rows, Reader().Run(kAcquire, {id, term}));
+    const bool ask = !lease_.Settling();
+    WARY_ASSIGN_OR_RETURN(const Rows rows, Reader().Run(kAcquire, {id, term, ask ? 1 : 0}));
     if (rows.size() == 0) return NoSuchSession(id);
+    if (rows.IsNull(0, 0) && !ask) return Moved(id);
     if (rows.IsNull(0, 0)) return std::nullopt;
     return Hold{.term = term, .fence = rows.Number(0, 0), .takeovers = rows.Number(0, 1)};
   }

@@ -164,6 +164,8 @@ absl::Status SessionTable::Delete(const std::string& id) {
       slot->FencedOff(hold);
       return status;
     }
+    // It may have got through. If so, the next checkpoint is fenced off.
+    if (!status.ok()) slot->WriteFailed();
     WARY_RETURN_IF_ERROR(checkpointer_.Noted(status));
     --checkpointer_.count();
     slot->Forget();

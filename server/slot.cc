@@ -16,6 +16,8 @@ namespace {
 constexpr Clock::duration kBrief = std::chrono::microseconds(100);
 // The longest that a reader may keep a plant waiting.
 constexpr Clock::duration kMaxReadTime = std::chrono::milliseconds(1);
+// The longest that a slow store may keep it waiting for a handover that can still be cancelled.
+constexpr Clock::duration kMaxHandoverPause = std::chrono::milliseconds(250);
 // The owner, if that is a stream on another replica.
 constexpr std::uint64_t kStreamElsewhere = std::numeric_limits<std::uint64_t>::max();
 
@@ -157,7 +159,12 @@ absl::StatusOr<Hold> Slot::Acquire(bool wait) {
 
 std::unique_lock<std::mutex> Slot::LockOnceSettled() {
   std::unique_lock lock(mutex_);
-  settled_.wait(lock, [this] { return !leaving_; });
+  const auto settled = [this] { return !leaving_; };
+  if (!settled_.wait_for(lock, kMaxHandoverPause, settled) && session_) {
+    leaving_ = false;
+    settled_.notify_all();
+  }
+  settled_.wait(lock, settled);
   return lock;
 }
 
@@ -264,8 +271,9 @@ bool Slot::StartHandover(const Wanted& request) {
 }
 
 void Slot::FinishHandover() {
+  if (!leaving_) return;
   const std::lock_guard lock(mutex_);
-  if (!session_) LetGo();
+  if (HasLeft()) LetGo();
   leaving_ = false;
   settled_.notify_all();
 }
@@ -323,7 +331,7 @@ void Slot::WriteFailed(const SessionWrite& write) {
       write.snapshot.empty() && Unseal(write.journal, journal).ok() && !journal.has_update();
   const std::lock_guard lock(mutex_);
   only_steps ? backlog_.PutBack(journal.SerializeAsString()) : backlog_.RequireSnapshot();
-  unsaved_ = true;
+  unsaved_ = resident();
 }
 
 void Slot::FencedOff(const Hold& hold) {

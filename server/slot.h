@@ -69,7 +69,7 @@ class Slot {
   // What the store lacks, if anything. It then counts as stored, unless one of the next two is
   // called.
   std::optional<SessionWrite> TakeChanges(Snapshots snapshots, Clock::duration replay_allowance);
-  void WriteFailed(const SessionWrite& write);
+  void WriteFailed(const SessionWrite& write = {});
   // The store has turned this hold down, so what is in memory is out of date.
   void FencedOff(const Hold& hold);
   // TakeChanges(), followed by the update, which is checked but not applied.
@@ -83,10 +83,13 @@ class Slot {
   void Unload(Clock::time_point idle_since);
   // Drops it if its lease was revoked and nothing is left to store.
   void UnloadIfRevoked();
-  // Calls wait between these two, and the hold ends if the session has been unloaded meanwhile.
-  // Returns false, and does nothing, if the session is being opened or the request is out of date.
+  // Calls wait between these two, and the hold ends if the session has been unloaded meanwhile. If
+  // that takes long, a call cancels the handover instead. Returns false, and does nothing, if the
+  // session is being opened or the request is out of date.
   bool StartHandover(const Wanted& request);
   void FinishHandover();
+  // Between them: it has been unloaded, so the handover can no longer be cancelled.
+  bool HasLeft() const { return !resident() && leaving_; }
 
   // These do not wait for the lock.
   bool unsaved() const { return unsaved_; }

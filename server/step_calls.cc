@@ -107,6 +107,7 @@ class StreamCall final : public StepCall {
   };
 
   static constexpr std::size_t kMinPruneSize = 64;
+  static constexpr Clock::duration kStalledStore = std::chrono::seconds(2);
 
   ~StreamCall() override {
     --load_;
@@ -176,7 +177,10 @@ class StreamCall final : public StepCall {
     const Slot& slot = *known.slot;
     if (!routed_at_ || !slot.Remembers(known.claim) || slot.Displaced(known.claim)) return false;
     if (slot.tenure().endings() != known.endings) return std::exchange(known.fetched, true);
-    return shared_.rerouter.IsDue(number_, *routed_at_, Clock::now());
+    // A session that cannot be stored cannot follow, and is better controlled from here.
+    const Checkpointer& checkpointer = shared_.table.checkpointer();
+    return shared_.rerouter.IsDue(number_, *routed_at_, Clock::now()) &&
+           checkpointer.storage_works() && checkpointer.age() < kStalledStore;
   }
 
   void Reply(const absl::Status& status) override {

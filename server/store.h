@@ -42,7 +42,8 @@ class Store {
   virtual ~Store() = default;
 
   virtual Lease& lease() = 0;
-  // Returns nothing if another replica holds the session, which is then asked to release it.
+  // Returns nothing if another replica holds the session, which is then asked to release it; or
+  // Moved(), if this is no time to ask.
   virtual absl::StatusOr<std::optional<Hold>> Acquire(const std::string& id) = 0;
   // Passes sessions to the replicas that asked for them. They must have left memory.
   virtual absl::Status Release(std::span<const Wanted> sessions) = 0;

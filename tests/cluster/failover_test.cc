@@ -180,10 +180,13 @@ TEST(PostgresFailover, ADatabaseCrashOrHangLosesNothingAndServiceResumesUnaided)
     EXPECT_THAT(direct.CreateSession("b", TestConfig()), Fails(Code::kUnavailable, "lease"));
     absl::SleepFor(absl::Milliseconds(300));  // Now every lease has expired in the database too.
   };
+  const char* const placement = "SELECT array_agg(holder ORDER BY id) FROM wary_sessions";
+  const std::string before = Query(cluster.url(), placement);
   postgres.Stop(SIGQUIT);
   expect_to_stop_answering();
   postgres.Start();
   fleet.ExpectProgress();
+  EXPECT_EQ(Query(cluster.url(), placement), before) << "No replica takes the others' plants.";
 
   postgres.Signal(SIGSTOP);
   expect_to_stop_answering();
@@ -191,6 +194,52 @@ TEST(PostgresFailover, ADatabaseCrashOrHangLosesNothingAndServiceResumesUnaided)
   EXPECT_TRUE(Eventually([&] { return direct.CheckHealth().ok(); }));
   fleet.StopAndExpectUndisturbed();
   EXPECT_THAT(direct.GetSession("b"), Fails(Code::kNotFound, "b"));
+}
+
+TEST(PostgresFailover, ALockedTableHoldsUpNoRunningSession) {
+  Cluster cluster;
+  const Client holder = cluster.Connect(0);
+  ASSERT_THAT(holder.CreateSession("a", TestConfig()), IsOk());
+  TestPlant plant("a");
+  const std::jthread locker([&] {
+    EXPECT_ANY_THROW(Query(cluster.url(), "BEGIN; LOCK wary_sessions; SELECT pg_sleep(60)"));
+  });
+  const std::string sleepers = " FROM pg_stat_activity WHERE wait_event = 'PgSleep'";
+  EXPECT_TRUE(
+      Eventually([&] { return Query(cluster.url(), "SELECT count(*)" + sleepers) == "1"; }));
+
+  ClientOptions impatient = cluster.options();
+  impatient.timeout = absl::Milliseconds(30);
+  const Client other = cluster.replica(0).Connect(impatient);
+  v1::StepBatchRequest batch;
+  v1::StepBatchResponse reply;
+  *batch.add_steps() = TestPlant("not in memory").request();
+  for (int i = 0; i < 6; ++i) EXPECT_THAT(other.StepBatch(batch, reply), Not(IsOk()));
+  for (int i = 0; i < 22 && !HasFailure(); ++i) {  // Longer than the lease.
+    *batch.mutable_steps(0) = plant.request();
+    EXPECT_THAT(holder.StepBatch(batch, reply), IsOk());
+    EXPECT_THAT(RefusalIn(reply.results(0)), IsOk());
+    plant.Apply(std::vector{0.0});
+    absl::SleepFor(absl::Milliseconds(100));
+  }
+  EXPECT_THAT(cluster.replica(0).Log(), Not(HasSubstr("storage_failed"))) << "It waited that long.";
+  Query(cluster.url(), "SELECT pg_terminate_backend(pid)" + sleepers);
+}
+
+TEST(PostgresFailover, AStoppingReplicaWaitsForTheDatabase) {
+  PostgresProcess& postgres = PostgresProcess::Shared();
+  ServerProcess server({"--store=" + postgres.NewDatabase(), "--lease_seconds=600"});
+  ASSERT_THAT(server.Start(), IsOk());
+  const Client client = server.Connect();
+  ASSERT_THAT(client.CreateSession("a", TestConfig()), IsOk());
+  postgres.Stop(SIGQUIT);
+  TestPlant("a").Run(client, 10);
+  kill(server.pid(), SIGTERM);
+  EXPECT_TRUE(Eventually([&] { return absl::StrContains(server.Log(), "storage_failed"); }));
+  postgres.Start();
+  EXPECT_EQ(server.Stop(0), 0);
+  ASSERT_THAT(server.Start(), IsOk());
+  EXPECT_EQ(server.Connect().GetSession("a").value().report().steps(), 10);
 }
 
 TEST(PostgresFailover, StepsNeedNoDatabaseWhileTheLeaseRuns) {

@@ -13,7 +13,7 @@ namespace wary {
 // The parameter is whether the store is PostgreSQL.
 class EachStore : public ::testing::TestWithParam<bool> {
  protected:
-  // The same data each time. Close the last one first.
+  // The same data each time. On SQLite, close the last one first.
   std::unique_ptr<Store> Open() const {
     if (!GetParam()) return OpenSqliteStore(directory_ / "data").value();
     return OpenPostgresStore(url_, std::chrono::seconds(2)).value();

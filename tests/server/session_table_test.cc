@@ -43,7 +43,8 @@ class FaultyStore final : public Store {
   }
   absl::Status Remove(const std::string& id, const Hold& hold) override {
     WARY_RETURN_IF_ERROR(fault());
-    return real_->Remove(id, hold);
+    absl::Status status = real_->Remove(id, hold);
+    return lose_replies ? absl::UnavailableError("no reply") : status;
   }
   absl::Status Probe() override { return fault(); }
   absl::StatusOr<std::vector<std::string>> Load(const std::string& id, const Hold& hold) override {
@@ -55,7 +56,7 @@ class FaultyStore final : public Store {
   absl::StatusOr<std::int64_t> Count() override { return real_->Count(); }
 
   std::function<absl::Status()> fault = absl::OkStatus;
-  bool lose_replies = false;  // Write() then succeeds, and says that it failed.
+  bool lose_replies = false;  // Write() and Remove() then succeed, and say that they failed.
 
  private:
   std::unique_ptr<Store> real_;
@@ -234,6 +235,44 @@ TEST_P(Table, RacingCallsOnOneNameLeaveItWhole) {
     EXPECT_THAT(Create("a"), IsOk());
   }
   CheckpointAndExpectToSurvive("a");
+}
+
+class SharedTable : public Table {};
+INSTANTIATE_TEST_SUITE_P(Postgres, SharedTable, ::testing::Values(true));
+
+TEST_P(SharedTable, ADeletionWhoseReplyIsLostLeavesNoGhost) {
+  ASSERT_THAT(Create("a"), IsOk());
+  store_->lose_replies = true;
+  EXPECT_THAT(table_->Delete("a"), Fails(Code::kUnavailable, "no reply"));
+  store_->lose_replies = false;
+  ASSERT_THAT(Checkpoint(), IsOk());
+  EXPECT_THAT(table_->Describe("a"), Fails(Code::kNotFound, "a"));
+}
+
+TEST_P(SharedTable, AStepCancelsAHandoverThatTheStoreHoldsUp) {
+  ASSERT_THAT(Create("a"), IsOk());
+  TestPlant plant("a");
+  plant.Run(*this, 5);
+  const auto other = Open();
+  std::vector<Wanted> wanted;
+  ASSERT_TRUE(Eventually([&] {
+    EXPECT_FALSE(other->Acquire("a").value().has_value());
+    wanted = store_->lease().TakeWanted(1, Clock::now(), {});
+    return !wanted.empty();
+  }));
+  store_->fault = [&] {
+    std::jthread([&] { plant.Run(*this, 5); }).join();
+    return absl::OkStatus();
+  };
+  ASSERT_THAT(table_->checkpointer().HandOver(wanted), IsOk());
+  store_->fault = absl::OkStatus;
+  EXPECT_FALSE(other->Acquire("a").value().has_value());
+
+  ASSERT_THAT(table_->checkpointer().HandOver(wanted), IsOk());
+  const Hold hold = other->Acquire("a").value().value();
+  v1::Snapshot snapshot;
+  ASSERT_THAT(Unseal(other->Load("a", hold).value().at(0), snapshot), IsOk());
+  EXPECT_EQ(snapshot.last_response().sequence(), 10);
 }
 
 TEST(Snapshot, FieldsMustMatchTheControllerExactly) {

@@ -78,7 +78,7 @@ class RunningPlant {
         answered_[command.reply.sequence()] = {sent, absl::Now()};
       } else {
         EXPECT_THAT(command.status.code(),
-                    ::testing::AnyOf(Code::kDeadlineExceeded, Code::kUnavailable, Code::kCancelled))
+                    ::testing::AnyOf(Code::kDeadlineExceeded, Code::kUnavailable))
             << command.status;
       }
       if (std::exchange(interrupted, !command.status.ok()) && !interrupted)

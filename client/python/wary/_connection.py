@@ -80,8 +80,10 @@ class Connection:
             yield
         except grpc.RpcError as error:
             silent = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED)
-            source = f"server {self.server}: " if error.code() in silent else ""
-            raise Error(error.code(), f"{source}{error.details()}") from None
+            cut_by_proxy = error.code() in (grpc.StatusCode.CANCELLED, grpc.StatusCode.UNKNOWN)
+            code = grpc.StatusCode.UNAVAILABLE if cut_by_proxy else error.code()
+            source = f"server {self.server}: " if code in silent else ""
+            raise Error(code, f"{source}{error.details()}") from None
 
     def _bind(self, name: str) -> Any:
         method = METHODS[name]
