@@ -17,7 +17,11 @@ namespace {
 using Point = RbfGrid::Point;
 using Square = RbfGrid::Square;
 
-constexpr double kVisitsPerStep = 450;
+constexpr double kVisitsPerStep = 380;
+// Values start at this many steps' cost, since they fall in far fewer sweeps than they rise. They
+// wait for a model of this many steps: a younger one would only spoil them.
+constexpr double kFirstSteps = 100;
+constexpr std::int64_t kLeastAge = 8;
 // Decide() tries this many intervals of each action's range. A Newton step may cross one.
 constexpr int kIntervals = 8;
 constexpr int kNewtonSteps = 2;
@@ -25,10 +29,11 @@ constexpr int kNewtonSteps = 2;
 constexpr int kLookAheadSteps = 30;
 constexpr int kHeldSteps = 4;
 constexpr double kClearGain = 0.002;
-// Rehearsal slows down once no value moves by more than this share.
-constexpr double kRestless = 0.01;
-constexpr double kUnrestFade = 0.9;
-constexpr double kLeastPace = 0.4;
+// Rehearsal slows down once a visit moves a value, on average, by less than this many typical costs
+// of a step. Measured so, a slow plant's large values do not pass for settled ones.
+constexpr double kRestless = 0.08;
+constexpr double kUnrestSweeps = 0.25;  // The span of that average.
+constexpr double kLeastPace = 0.15;
 // Noise of less than this many cells is priced by the critic's slope alone, or not at all.
 constexpr double kSlightNoise = 0.25;
 constexpr double kNoNoise = 0.015;
@@ -79,19 +84,23 @@ class GridPlanner final : public RbfPlanner {
         upper_(m_) {}
 
   void Rehearse(VectorView /*state*/, bool /*fresh*/, double effort) override {
+    if (visits_ == 0) {
+      GuessValues();
+      if (world_.model.age() < kLeastAge) return;
+    }
     SetBowl();
     const Index size = grid_.size();
     const double level = kLevelling * grid_.LeastValue();
     const double typical = world_.model.inputs().Size(problem_.state_cost);
     const auto visits =
         static_cast<Index>(effort * kVisitsPerStep * Clamp(unrest_ / kRestless, kLeastPace, 1.0));
-    unrest_ *= kUnrestFade;
+    const double fade = 1 / (kUnrestSweeps * static_cast<double>(size));
     for (Index k = 0; k < visits; ++k, ++visits_) {
       const Index unit = grid_.InSweep(visits_ / size, visits_ % size);
       const double before = grid_.value(unit);
       Visit(unit, level);
       const double moved = std::abs(grid_.value(unit) - before);
-      if (moved > unrest_ * (before + typical)) unrest_ = std::min(moved / (before + typical), 1.0);
+      unrest_ += fade * ((moved < typical ? moved / typical : 1) - unrest_);
     }
   }
 
@@ -169,6 +178,14 @@ class GridPlanner final : public RbfPlanner {
 
   Eigen::Ref<Matrix> Law(Index unit) { return laws_.middleCols((1 + n_) * unit, 1 + n_); }
   Eigen::Ref<Matrix> Miss(Index unit) { return misses_.middleCols((1 + n_) * unit, 1 + n_); }
+
+  void GuessValues() {
+    for (Index unit = 0; unit < grid_.size(); ++unit) {
+      state_ = grid_.Centre(unit).head(n_);
+      grid_.Set(unit, kFirstSteps * backup_.Cost(state_, world_.anchor.free_action()),
+                Point::Zero());
+    }
+  }
 
   void SetBowl() { grid_.SetBowl(ToPoint(world_.anchor.centre()), ToSquare(world_.anchor.bowl())); }
 
@@ -332,7 +349,7 @@ class GridPlanner final : public RbfPlanner {
   RbfGrid grid_;
   Matrix laws_, misses_;  // Each unit's, side by side.
   std::int64_t visits_ = 0;
-  double unrest_ = 1;  // The largest recent change of a value, as a share of it.
+  double unrest_ = 1;  // The mean recent change of a value, in typical costs.
   Random random_{0};
 
   RbfBackup backup_;
