@@ -9,6 +9,9 @@ namespace wary {
 namespace {
 
 constexpr double kSharpness = 4;  // 1 / width², in half ranges.
+// Each unit stands on this. One that was next to 0 at every step so far could take any weight, and
+// then say that the rest of the region is too noisy ever to enter.
+constexpr double kPedestal = 0.2;
 constexpr double kSignWidth = 0.04;
 constexpr Index kSmallPlantStates = 2;
 
@@ -43,6 +46,7 @@ void RbfNoiseBasis::Features(const Vector& inputs, Vector& features) const {
     features(at++) = -kSharpness / 2 * offset * offset;
   }
   Exponentiate(features.data(), at);
+  for (Index k = 0; k < at; ++k) features(k) += kPedestal;
   for (const Product& product : products_) {
     features(at++) = features(product.feature) * inputs(product.input);
   }
@@ -58,7 +62,7 @@ void RbfNoiseBasis::Jacobian(const Vector& inputs, const Vector& features, const
                              Matrix& jacobian) const {
   const auto unit_slope = [&](Index feature) {
     const Unit& unit = units_[feature];
-    return kSharpness * (unit.centre - inputs(unit.input)) * features(feature);
+    return kSharpness * (unit.centre - inputs(unit.input)) * (features(feature) - kPedestal);
   };
   const Index rows = terms.rows();
   ForStrips(rows, [&, from = terms.data(), to = jacobian.data()](auto strip) {
