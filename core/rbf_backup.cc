@@ -10,6 +10,16 @@ namespace {
 // larger one is a jump to another way of reaching the setpoint, not an error around this one.
 constexpr double kLargestMiss = 0.05;
 
+// vᵀ form v. At these sizes plain loops are several times faster than Eigen's.
+template <typename Form, typename Column>
+double Quadratic(const Form& form, const Column& v) {
+  double sum = 0;
+  for (Index j = 0; j < v.size(); ++j) {
+    for (Index i = 0; i < v.size(); ++i) sum += form(i, j) * v(i) * v(j);
+  }
+  return sum;
+}
+
 }  // namespace
 
 RbfBackup::RbfBackup(const Problem& problem, RbfModel& model, const Vector& free_action)
@@ -25,11 +35,10 @@ RbfBackup::RbfBackup(const Problem& problem, RbfModel& model, const Vector& free
       move_(problem.actions()) {}
 
 double RbfBackup::Cost(VectorView state, VectorView action) {
-  deviation_ = state - problem_.setpoint;
+  for (Index i = 0; i < state.size(); ++i) deviation_(i) = state(i) - problem_.setpoint(i);
   problem_.Wrap(deviation_);
-  move_ = action - free_action_;
-  return deviation_.dot(problem_.state_cost.lazyProduct(deviation_)) +
-         move_.dot(problem_.action_cost.lazyProduct(move_));
+  for (Index j = 0; j < action.size(); ++j) move_(j) = action(j) - free_action_(j);
+  return Quadratic(problem_.state_cost, deviation_) + Quadratic(problem_.action_cost, move_);
 }
 
 void RbfBackup::Linearise(VectorView state, VectorView action) {
@@ -45,18 +54,23 @@ LocalActor& RbfBackup::ActorTarget(VectorView lower, VectorView upper) {
 }
 
 void RbfBackup::Teach(Eigen::Ref<Matrix> law, Eigen::Ref<Matrix> miss) {
-  const Index n = problem_.states();
-  miss = law;
-  law << actor_.action, actor_.gain;
-  miss = law - miss;
-  const double size = problem_.method == Method::kProbabilistic ? miss.norm() : 0;
-  if (size > 0 && std::isfinite(size)) {
-    miss *= std::min(kLargestMiss / size, 1.0);
-  } else {
-    miss.setZero();
+  double squares = 0;
+  for (Index i = 0; i < law.cols(); ++i) {
+    for (Index j = 0; j < law.rows(); ++j) {
+      const double target = i == 0 ? actor_.action(j) : actor_.gain(j, i - 1);
+      miss(j, i) = target - law(j, i);
+      law(j, i) = target;
+      squares += miss(j, i) * miss(j, i);
+    }
   }
-  actor_.error.factors = miss.col(0);
-  actor_.error.jacobians = miss.rightCols(n);
+  const bool counts = problem_.method == Method::kProbabilistic && std::isfinite(squares);
+  const double share = kLargestMiss / std::max(std::sqrt(squares), kLargestMiss);
+  for (Index i = 0; i < law.cols(); ++i) {
+    for (Index j = 0; j < law.rows(); ++j) {
+      miss(j, i) = counts ? share * miss(j, i) : 0;
+      (i == 0 ? actor_.error.factors(j, 0) : actor_.error.jacobians(j, i - 1)) = miss(j, i);
+    }
+  }
 }
 
 const LocalCritic& RbfBackup::CriticTarget() {
@@ -66,8 +80,8 @@ const LocalCritic& RbfBackup::CriticTarget() {
 
 double RbfBackup::ActorErrorCost() const {
   const Index m = problem_.actions();
-  const auto error = actor_.error.factors.col(0);
-  return error.dot(targets_.cost().hessian.bottomRightCorner(m, m).lazyProduct(error)) / 2;
+  return Quadratic(targets_.cost().hessian.bottomRightCorner(m, m), actor_.error.factors.col(0)) /
+         2;
 }
 
 }  // namespace wary

@@ -1,7 +1,9 @@
 #include "core/rbf_fit.h"
 
+#include <algorithm>
 #include <cmath>
 
+#include "core/product.h"
 #include "core/rbf_kernels.h"
 
 namespace wary {
@@ -21,6 +23,7 @@ RbfFit::RbfFit(const RbfInputs& inputs, Index max_rows, Index max_units)
       activations_(max_rows, max_units),
       unit_factor_(Matrix::Zero(max_units, max_units)),
       inverse_factor_(max_units, max_units),
+      at_centres_(max_units, max_units),
       basis_(Padded(max_rows + affine() + max_units), affine() + max_units + 1),
       root_weights_(max_rows),
       leverages_(max_rows),
@@ -103,22 +106,24 @@ void RbfFit::Export(MatrixView inputs, RbfNetwork& network) {
   network.unit_factor_.topLeftCorner(units_, units_) = unit_factor_.topLeftCorner(units_, units_);
   for (Index k = 0; k < units_; ++k) network.centres_.row(k) = inputs.row(centres_[k]);
 
-  const auto unwhiten = [&](Eigen::Ref<Vector> weights) {
+  network.weights_.head(columns()) = -basis_.col(columns()).segment(rows_, columns());
+  network.spread_.topLeftCorner(columns(), columns()) =
+      basis_.block(rows_, 0, columns(), columns());
+  // Only the first `units` of the units' entries are not 0.
+  const auto unwhiten = [&](Eigen::Ref<Vector> weights, Index units) {
     weights.head(affine()).array() *= network.affine_deviation_.array();
-    auto units = weights.tail(units_);
-    for (Index k = units_ - 1; k >= 0; --k) {
-      const Index later = units_ - k - 1;
-      units(k) = (amplitude_ * units(k) -
-                  unit_factor_.col(k).segment(k + 1, later).dot(units.tail(later))) /
-                 unit_factor_(k, k);
+    auto own = weights.segment(affine(), units);
+    for (Index k = units - 1; k >= 0; --k) {
+      const Index later = units - k - 1;
+      own(k) =
+          (amplitude_ * own(k) - unit_factor_.col(k).segment(k + 1, later).dot(own.tail(later))) /
+          unit_factor_(k, k);
     }
   };
-  network.weights_.head(columns()) = -basis_.col(columns()).segment(rows_, columns());
-  unwhiten(network.weights_.head(columns()));
+  unwhiten(network.weights_, units_);
   network.weights_.head(affine()) += network.affine_mean_;
   for (Index k = 0; k < columns(); ++k) {
-    network.spread_.col(k).head(columns()) = basis_.col(k).segment(rows_, columns());
-    unwhiten(network.spread_.col(k).head(columns()));
+    unwhiten(network.spread_.col(k), std::max<Index>(k + 1 - affine(), 0));
   }
   network.LayOut();
 }
@@ -142,6 +147,11 @@ void RbfFit::EvidenceGradient(MatrixView inputs, const RbfNetwork& network,
   gradient.setZero();
   const auto weights = network.weights_.segment(affine(), units_);
   const auto spread = network.spread_.block(affine(), affine(), units_, units_);
+  auto at_centres = at_centres_.topLeftCorner(units_, units_);
+  SetProduct(spread, spread.transpose(), at_centres);
+  AddProduct(weights, weights.transpose(), at_centres);
+  at_centres /= -amplitude_ * amplitude_;
+  AddProduct(inverse.transpose(), inverse, at_centres);
   auto pull = pull_.head(rows_);
   for (Index k = 0; k < units_; ++k) {
     const Index width = units_ - k;  // The spread is upper triangular.
@@ -150,11 +160,7 @@ void RbfFit::EvidenceGradient(MatrixView inputs, const RbfNetwork& network,
     pull = weights(k) * errors();
     SubtractColumns(basis_.block(0, affine() + k, rows_, width), own, pull);
     pull.array() *= root_weights_.head(rows_).array();
-    for (Index l = 0; l < units_; ++l) {
-      const double moment = weights(l) * weights(k) + spread.row(l).tail(width).dot(own);
-      pull(centres_[l]) -=
-          0.5 * (moment / (amplitude_ * amplitude_) - inverse.col(l).dot(inverse.col(k)));
-    }
+    for (Index l = 0; l < units_; ++l) pull(centres_[l]) += at_centres(l, k) / 2;
     pull.array() *= activations_.col(k).head(rows_).array();
     for (Index j = 0; j < inputs.cols(); ++j) {
       gradient(inputs_.signal(j)) +=

@@ -52,7 +52,7 @@ class RbfFit {
   Vector sharpness_;
   std::vector<Index> centres_;  // The row at which each unit sits.
   Matrix activations_;          // Of each unit at each row.
-  Matrix unit_factor_, inverse_factor_;
+  Matrix unit_factor_, inverse_factor_, at_centres_;
   // First the weighted features, whitened so that their prior is N(0, I), above an identity, with
   // the targets as a last column. Then the Q of that matrix's QR factorisation, whose lower block
   // is R⁻¹, with the errors above minus the whitened weights as the last column.

@@ -34,12 +34,12 @@ template <typename Rows, typename Pack = typename Rows::Pack>
 [[gnu::always_inline]] inline Pack PowerOfTwo(Pack x) {
   // Adding this rounds to an integer, and leaves it in the lowest bits with an exponent's bias.
   constexpr double kRounder = 0x1.8p52 + 1023;
-  x = x < kLeastExponent ? Rows::All(kLeastExponent) : x;
+  x = Rows::Max(Rows::All(kLeastExponent), x);
   const Pack rounded = x + kRounder;
   const Pack r = x - (rounded - kRounder);
   const Pack r2 = r * r;
   const Pack r4 = r2 * r2;
-  const auto four = [&](int k) {
+  const auto four = [&](int k) __attribute__((always_inline)) {
     return (kSeries[k] + kSeries[k + 1] * r) + (kSeries[k + 2] + kSeries[k + 3] * r) * r2;
   };
   const Pack fraction = (four(0) + four(4) * r4) + (four(8) + kSeries[12] * r4) * (r4 * r4);
