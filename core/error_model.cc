@@ -209,8 +209,7 @@ ErrorModel::ErrorModel(Index states, Index features, Index terms)
       score_(states),
       diagonal_(states),
       strides_(terms),
-      state_cholesky_(states),
-      memory_(workspace() + features + states * terms + states + 1) {
+      state_cholesky_(states) {
   // Zero is a saddle of the likelihood, so the terms start small and unlike each other.
   terms_.setZero();
   for (Index row = 0; row < terms_.rows(); ++row) {
@@ -296,23 +295,6 @@ void ErrorModel::AddToRefit(Index count, const Batch& features, Batch& factors,
   });
   AddProduct(factors.topRows(count).transpose(), features.topRows(count), term_gradient_);
   AddProduct(errors.topRows(count).transpose(), pairs.topRows(count), curvature_);
-}
-
-void ErrorModel::AddToRefit(VectorView features, const Matrix& factors, VectorView residual,
-                            double leverage) {
-  memory_.Lend([&](Workspace work) {
-    const auto lift = [&](const double* values, Index size) {
-      Batch batch = work.Take(size);
-      batch.setZero().row(0) = Eigen::Map<const Vector>(values, size);
-      return batch;
-    };
-    const double freedom = 1 - leverage;
-    Batch lifted = lift(factors.data(), factors.size());
-    const Batch inputs = lift(features.data(), features.size());
-    const Batch errors = lift(residual.data(), residual.size());
-    const Batch freedoms = lift(&freedom, 1);
-    AddToRefit(1, inputs, lifted, errors, freedoms, work);
-  });
 }
 
 bool ErrorModel::FinishRefit(Workspace work) {

@@ -49,11 +49,6 @@ class ErrorModel {
                   const Batch& freedom, Workspace work);
   // Returns false, having left P as it was, if the step would not be finite.
   [[nodiscard]] bool FinishRefit(Workspace work);
-  // One step at a time, at the cost of a whole batch.
-  void AddToRefit(VectorView features, const Matrix& factors, VectorView residual, double leverage);
-  bool FinishRefit() {
-    return memory_.Lend([&](Workspace work) { return FinishRefit(work); });
-  }
   // Right after it: about twice the log-likelihood that its step set out to gain.
   double progress() const { return progress_; }
   // The columns of Workspace that either takes.
@@ -105,7 +100,6 @@ class ErrorModel {
       square_, inverse_, metric_, move_;
   Vector score_, diagonal_, strides_;
   Eigen::LLT<Matrix> state_cholesky_;
-  WorkspaceMemory memory_;
 };
 
 }  // namespace wary

@@ -69,6 +69,7 @@ class Handover final : public Learner {
   void Converge(VectorView state) override {
     ForEach([&](Learner& learner) { learner.Converge(state); });
   }
+  std::int64_t TakeUndone() override { return linear_->TakeUndone() + nonlinear_->TakeUndone(); }
   void Retarget() override {
     ForEach([](Learner& learner) { learner.Retarget(); });
   }

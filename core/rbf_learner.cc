@@ -83,6 +83,8 @@ class RbfLearner final : public Learner {
     Learner::Converge(state);
   }
 
+  std::int64_t TakeUndone() override { return model_.TakeUndone(); }
+
   void Retarget() override {
     if (model_.age() > 0) regulator().steady_state().Unsettle();
     anchor_.Retarget();

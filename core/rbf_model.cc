@@ -34,7 +34,6 @@ constexpr double kBlur = 4e-4;
 constexpr double kNews = 0.2;
 constexpr double kNoveltyFade = 0.99;
 constexpr double kLeastFitEffort = 0.1;
-constexpr Index kErrorRowsPerStep = 40;
 
 Index MaxUnits(const Problem& problem) { return problem.states() <= 2 ? 48 : 96; }
 // In multiplications per step.
@@ -53,12 +52,13 @@ RbfModel::RbfModel(const Problem& problem)
       error_model_(problem.states(), noise_basis_.size(),
                    problem.actions() + std::min<Index>(problem.states(), 2)),
       motion_(Vector::Zero(problem.states())),
+      workspace_(error_model_.workspace() + noise_basis_.size() +
+                 problem.states() * (noise_terms() + 2) + 1),
       fit_(inputs_, kStoredSteps, MaxUnits(problem)),
       prediction_(problem.states()),
       point_(inputs_.size()),
       slopes_(inputs_.size()),
       smooth_(problem.states()),
-      error_(problem.states()),
       residual_(Vector::Zero(problem.states())),
       noise_features_(noise_basis_.size()),
       variances_(kStoredSteps),
@@ -115,7 +115,7 @@ bool RbfModel::Learn(VectorView state, VectorView action, VectorView next) {
 void RbfModel::Refit() {
   if (!std::exchange(owes_refit_, false) || memory_.size() == 0) return;
   RefitNetworks();
-  RefitErrorModel();
+  workspace_.Lend([&](Workspace work) { RefitErrorModel(work); });
 }
 
 void RbfModel::Polish() {
@@ -150,6 +150,7 @@ void RbfModel::RefitNetwork(Index state) {
   RbfNetwork& network = networks_[state];
   if (!fit_.Fit(memory_.inputs(), memory_.changes().col(state), variances, scales_[state].logs(),
                 network)) {
+    ++undone_;
     return;
   }
   leverages = fit_.leverages().array().min(1 - 1e-12);
@@ -159,27 +160,55 @@ void RbfModel::RefitNetwork(Index state) {
   scales_[state].Climb(evidence_gradient_, motion_(state));
 }
 
-void RbfModel::RefitErrorModel() {
-  const Index budget = std::min(kErrorRowsPerStep, 3 * memory_.size());
-  for (Index spent = 0; spent < budget; ++spent) {
+void RbfModel::RefitErrorModel(Workspace work) {
+  for (Index spent = 0; spent < std::min(kBatchSteps, 3 * memory_.size());) {
     if (next_row_ >= memory_.size()) {
-      error_model_.FinishRefit();
+      if (!error_model_.FinishRefit(work)) ++undone_;
       next_row_ = 0;
     }
-    const Index row = next_row_++;
-    point_ = memory_.inputs().row(row);
-    const auto noise = Noise().diagonal().array();
-    memory_.noises().row(row) = noise;
-    // Each error shrinks to the size that it would have under the mean leverage.
-    const auto freedom = 1 - memory_.leverages().row(row).transpose().array();
-    const auto largest = (kLargestError * noise).sqrt();
-    error_ = memory_.errors().row(row).transpose().array() * freedom.sqrt();
-    const auto change = memory_.changes().row(row).transpose().array();
-    error_.array() *=
-        (noise / (noise + kBlur * memory_.remoteness()(row) * change.square())).sqrt();
-    error_ = std::sqrt(freedom.mean()) * error_.array().min(largest).max(-largest);
-    error_model_.AddToRefit(noise_features_, factors_, error_, 1 - freedom.mean());
+    const Index count = std::min(kBatchSteps, memory_.size() - next_row_);
+    RefitErrorBatch(count, work);
+    next_row_ += count;
+    spent += count;
   }
+}
+
+void RbfModel::RefitErrorBatch(Index count, Workspace work) {
+  const Index states = problem_.states();
+  Batch features = work.Take(noise_basis_.size());
+  Batch factors = work.Take(factors_.size());
+  Batch noises = work.Take(states);
+  Batch errors = work.Take(states);
+  Batch mean_freedom = work.Take(1);
+  features.setZero();
+  errors.setZero();
+  mean_freedom.setZero();
+  for (Index k = 0; k < count; ++k) {
+    point_ = memory_.inputs().row(next_row_ + k);
+    noise_basis_.Features(point_, noise_features_);
+    features.row(k) = noise_features_;
+  }
+  error_model_.Factors(features, factors, noises);
+  memory_.noises().middleRows(next_row_, count) = noises.topRows(count);
+
+  const auto stored = [&](const auto& field, Index column) {
+    return Eigen::Map<const Eigen::ArrayXd>(&field.coeffRef(next_row_, column), count);
+  };
+  auto shared = mean_freedom.col(0).head(count).array();
+  for (Index i = 0; i < states; ++i) {
+    const auto noise = stored(memory_.noises(), i);
+    const auto freedom = 1 - stored(memory_.leverages(), i);
+    const auto blur =
+        kBlur * stored(memory_.remoteness(), 0) * stored(memory_.changes(), i).square();
+    const auto largest = (kLargestError * noise).sqrt();
+    auto error = errors.col(i).head(count).array();
+    error = stored(memory_.errors(), i) * (freedom * noise / (noise + blur)).sqrt();
+    error = error.min(largest).max(-largest);
+    shared += freedom / static_cast<double>(states);
+  }
+  // Each error shrinks to the size that it would have under the mean leverage.
+  for (Index i = 0; i < states; ++i) errors.col(i).head(count).array() *= shared.sqrt();
+  error_model_.AddToRefit(count, features, factors, errors, mean_freedom, work);
 }
 
 bool RbfModel::Forget(std::int64_t recent_steps) {

@@ -4,10 +4,12 @@
 #define WARY_CORE_RBF_MODEL_H_
 
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "core/algebra.h"
 #include "core/archive.h"
+#include "core/batch.h"
 #include "core/error_model.h"
 #include "core/learner.h"
 #include "core/local.h"
@@ -54,6 +56,8 @@ class RbfModel {
   void Refit();
   // Spends one more step's budget.
   void Polish();
+  // As Learner::TakeUndone().
+  std::int64_t TakeUndone() { return std::exchange(undone_, 0); }
 
   // The mean alone.
   void Step(VectorView state, VectorView action, Eigen::Ref<Vector> next);
@@ -71,7 +75,9 @@ class RbfModel {
  private:
   void RefitNetworks();
   void RefitNetwork(Index state);
-  void RefitErrorModel();
+  void RefitErrorModel(Workspace work);
+  // Passes the next `count` stored steps to the error model's refit.
+  void RefitErrorBatch(Index count, Workspace work);
   void LineariseIgnorance(LocalError& ignorance);
   // Turns a derivative in the inputs at point_ into one in z.
   void Chain(const Matrix& in_inputs, Matrix& in_signals) const;
@@ -95,12 +101,14 @@ class RbfModel {
   Index next_network_ = 0;
   Index next_row_ = 0;  // Of the error model's refit.
 
+  std::int64_t undone_ = 0;
+  WorkspaceMemory workspace_;
   RbfFit fit_;
   Prediction prediction_;
   Vector point_;   // The inputs last evaluated.
   Vector slopes_;  // Their derivatives.
   Vector smooth_;  // The mean there, hard stops aside.
-  Vector error_, residual_, noise_features_, variances_, evidence_gradient_;
+  Vector residual_, noise_features_, variances_, evidence_gradient_;
   Vector affine_mean_, affine_deviation_, gradient_, direction_;
   Matrix factors_, noise_, input_jacobian_, term_jacobians_, root_;
 };

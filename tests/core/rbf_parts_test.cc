@@ -10,6 +10,7 @@
 #include "core/rbf_backup.h"
 #include "core/rbf_fit.h"
 #include "core/rbf_grid.h"
+#include "core/rbf_kernels.h"
 #include "core/rbf_model.h"
 #include "core/rbf_noise_basis.h"
 #include "core/rbf_path.h"
@@ -81,6 +82,23 @@ testing::AssertionResult Near(const Matrix& actual, const Matrix& expected, doub
     return testing::AssertionSuccess();
   }
   return testing::AssertionFailure() << "\n" << actual << "\nis not\n" << expected;
+}
+
+TEST(RbfKernels, ExponentiateAsTheLibraryDoesAndAlikeAtEveryWidth) {
+  const Vector exponents = -Vector::LinSpaced(1007, 0, 4).cwiseAbs2();
+  Vector values = exponents;
+  Exponentiate(values.data(), values.size());
+  for (Index k = 0; k < values.size(); ++k) {
+    ASSERT_NEAR(values(k) / std::exp(exponents(k)), 1, 4e-15) << exponents(k);
+    double alone = exponents(k);
+    Exponentiate(&alone, 1);
+    ASSERT_EQ(alone, values(k));
+  }
+  Vector extremes{{-1e4, -HUGE_VAL, NAN}};
+  Exponentiate(extremes.data(), extremes.size());
+  EXPECT_NEAR(extremes(0), 0, 1e-80);
+  EXPECT_NEAR(extremes(1), 0, 1e-80);
+  EXPECT_TRUE(std::isnan(extremes(2)));
 }
 
 // With a unit on every row, the network is the Gaussian process that it stands for.
@@ -304,6 +322,27 @@ TEST(RbfModel, KeepsWhatItKnowsThroughALongRestAndAFalseAlarm) {
   }
   EXPECT_FALSE(model.Forget(5));
   EXPECT_LT(WorstError(model), 0.005);
+}
+
+// Sets the first number of the error model's gradient to infinity.
+class Spoiler : public Archive {
+  void Numbers(std::string_view name, std::span<double> values) override {
+    if (name == "slope") values[0] = HUGE_VAL;
+  }
+  void Integer(std::string_view /*name*/, std::int64_t& /*value*/, std::int64_t /*min*/,
+               std::int64_t /*max*/) override {}
+  void Enter(std::string_view /*name*/) override {}
+  void Leave() override {}
+};
+
+TEST_F(TaughtModel, CountsAnUndoneNoiseRefitOnce) {
+  EXPECT_EQ(model_.TakeUndone(), 0);
+  Spoiler spoiler;
+  model_.Transfer(spoiler);
+  Teach(model_, 50, 0.01);
+  EXPECT_EQ(model_.TakeUndone(), 1);
+  EXPECT_EQ(model_.TakeUndone(), 0);
+  EXPECT_TRUE(At(point_).noise.factors.allFinite());
 }
 
 TEST(RbfGrid, ReproducesAQuadraticAndItsDerivativesInsideAndOut) {
