@@ -200,7 +200,7 @@ TEST(RbfNoiseBasis, GivesItsJacobian) {
 
 class TaughtModel : public testing::Test {
  protected:
-  TaughtModel() { Teach(model_, 300, 0.01); }
+  TaughtModel() { Teach(model_, 300, 0.003); }
 
   LocalModel At(const Vector& point) {
     LocalModel local(2, 1, model_.noise_terms(), 1);
@@ -339,7 +339,7 @@ TEST_F(TaughtModel, CountsAnUndoneNoiseRefitOnce) {
   EXPECT_EQ(model_.TakeUndone(), 0);
   Spoiler spoiler;
   model_.Transfer(spoiler);
-  Teach(model_, 50, 0.01);
+  Teach(model_, 50, 0.003);
   EXPECT_EQ(model_.TakeUndone(), 1);
   EXPECT_EQ(model_.TakeUndone(), 0);
   EXPECT_TRUE(At(point_).noise.factors.allFinite());
