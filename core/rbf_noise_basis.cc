@@ -11,7 +11,7 @@ namespace {
 constexpr double kSharpness = 4;  // 1 / width², in half ranges.
 // Each unit stands on this. One that was next to 0 at every step so far could take any weight, and
 // then say that the rest of the region is too noisy ever to enter.
-constexpr double kPedestal = 0.2;
+constexpr double kPedestal = 0.1;
 constexpr double kSignWidth = 0.04;
 constexpr Index kSmallPlantStates = 2;
 
