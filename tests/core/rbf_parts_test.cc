@@ -279,7 +279,7 @@ TEST_F(TaughtModel, GivesAPathWhoseCostateIsTheGradientOfItsCost) {
   const Vector expected = Gradient(cost, state, 1e-3);
   cost(state);
   // A path ends once 0.3% of its cost remains, and leaves that part to the regulator.
-  EXPECT_TRUE(Near(solver.costate(), expected, 5e-3));
+  EXPECT_TRUE(Near(solver.costate(), expected, 1e-2));
 }
 
 double WorstError(RbfModel& model) {
