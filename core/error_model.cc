@@ -30,8 +30,7 @@ constexpr double kDominantGain = 0.38;
 constexpr double kAdditiveStep = 0.6;
 constexpr double kLeastAdditiveBend = 0.25;
 constexpr double kLargestShrink = 0.7;
-// A step with more than kWild / states times the typical noise has less say in the fit. A few steps
-// of a runaway would otherwise bend the likelihood so sharply that the fit never settled.
+// A step is wild above kWild / states times the typical noise.
 constexpr double kWild = 200;
 // A term's size is the number of steps' worth of variance that it explains. One that the data do
 // not support is held at this size, turning to where they would support it most.
@@ -255,6 +254,17 @@ Index ErrorModel::workspace() const {
                   RowSystemsWorkspace(terms_.cols()));
 }
 
+void ErrorModel::Tame(const Matrix& present_factors) {
+  SetProduct(whiten_, typical_, inverse_);
+  const double typical = inverse_.cwiseProduct(whiten_).sum();
+  double present = 0;
+  for (Index k = 0; k < present_factors.cols(); ++k) {
+    SetProduct(whiten_, present_factors.col(k), score_);
+    present += score_.squaredNorm();
+  }
+  wild_ = std::max(kWild / static_cast<double>(additive_.rows()) * typical, present);
+}
+
 void ErrorModel::AddToRefit(Index count, const Batch& features, Batch& factors,
                             const Batch& residuals, const Batch& freedom, Workspace work) {
   const Index states = additive_.rows();
@@ -264,8 +274,6 @@ void ErrorModel::AddToRefit(Index count, const Batch& features, Batch& factors,
   Batch white = work.Take(terms_.rows());
   double* const square = work.Take(states * states).data();
   double* const column = work.Take(states).data();
-  SetProduct(whiten_, typical_, inverse_);
-  const double wild = kWild / static_cast<double>(states) * inverse_.cwiseProduct(whiten_).sum();
   SetProduct(residuals, whiten_.transpose(), errors);
   for (Index k = 0; k < terms; ++k) {
     SetProduct(factors.middleCols(k * states, states), whiten_.transpose(),
@@ -277,7 +285,7 @@ void ErrorModel::AddToRefit(Index count, const Batch& features, Batch& factors,
                                                errors.data(), square, column};
     const auto weight = steps.Spread(spread_.data());
     weight_ += lanes.Sum(weight) - static_cast<double>(kBatchSteps - count);
-    const auto say = lanes.Max(lanes.All(-1), weight * -wild) * -1;  // At most 1.
+    const auto say = lanes.Max(lanes.All(-1), weight * -wild_) * -1;  // At most 1.
     const auto free = say * lanes.Load(freedom.data());
     steps.Invert();
     steps.Slope(free, say, slope_.data());

@@ -10,6 +10,7 @@
 #define WARY_CORE_ERROR_MODEL_H_
 
 #include <Eigen/Cholesky>
+#include <cmath>
 
 #include "core/algebra.h"
 #include "core/archive.h"
@@ -43,6 +44,10 @@ class ErrorModel {
   // diagonal.
   void Factors(const Batch& features, Batch& factors, Batch& variances) const;
 
+  // Gives less say, in the next batch, to steps with far more noise than is typical and more than
+  // the present step has. A few steps of a past runaway can bend a large plant's likelihood so
+  // sharply that the fit never settles, whereas one that goes on is all there is to learn from.
+  void Tame(const Matrix& present_factors);
   // Adds the first `count` rows; the others must be zeros. `freedom` has one column: the share (0
   // to 1) of each step's noise that the forward model has not fitted away. Overwrites `factors`.
   void AddToRefit(Index count, const Batch& features, Batch& factors, const Batch& residuals,
@@ -96,6 +101,8 @@ class ErrorModel {
   Matrix curvature_;      // Row i: the lower triangle of Σ (P⁻¹)ᵢᵢ φφᵀ.
 
   double progress_ = 0;
+  double wild_ =
+      HUGE_VAL;  // The trace of P, in the refit's coordinates, above which a step is wild.
   Matrix old_terms_, old_additive_, firmness_, spare_terms_, information_, own_information_,
       square_, inverse_, metric_, move_;
   Vector score_, diagonal_, strides_;

@@ -43,6 +43,7 @@ constexpr double kFullPaceInputs = 12;
 // as long as kPause refits.
 constexpr std::int64_t kFirstPause = 30;
 constexpr double kCalmProgress = 0.25;
+constexpr double kCalmDoubling = 2000;  // New steps move an older fit more, and then matter less.
 constexpr double kPause = 2.5;
 // The pace with a full store, while the noise is as predicted.
 constexpr double kMaturePace = 0.125;
@@ -56,6 +57,11 @@ constexpr Index kStepsToAnswerFirst = 15;
 // Each this many steps add one step to the wait between rehearsals.
 constexpr std::int64_t kStepsPerRest = 32;
 constexpr std::int64_t kLongestRest = 128;
+constexpr std::int64_t kUnsettledRest = 16;
+constexpr int kMostRounds = 8;
+// A young critic may stop this share short of its target, which the next steps will move anyway.
+// But a slow mode can hide behind a fast one, so not before a long rest, nor with a costless state.
+constexpr double kSlack = 0.003;
 
 PlantModel::Shape ShapeOf(const Problem& problem) {
   const Index n = problem.states();
@@ -111,11 +117,17 @@ class LinearLearner final : public Learner {
     }
     model_.forward_model().Solve();
     if (learned) Refit();
-    const bool settled = Adapt(regulator_.affordable_rounds());
-    // An older model moves less with each step, so the networks can wait longer between targets.
-    const std::int64_t rest =
-        std::min(model_.age() / kStepsPerRest, regulator_.steady_state().can_wait());
-    rest_ = std::min(rest, settled ? kLongestRest : kLongestRest / 8);
+    // An older model moves less with each step, so the networks can wait longer between targets,
+    // and a large plant's can then afford more rounds.
+    const std::int64_t wait = model_.age() / kStepsPerRest;
+    const int affordable = regulator_.affordable_rounds();
+    const auto multiple = std::clamp<std::int64_t>(
+        std::min(wait, regulator_.steady_state().can_wait()) / kUnsettledRest, 1,
+        kMostRounds / affordable);
+    const bool hurries = wait < kUnsettledRest && problem_.state_cost.diagonal().minCoeff() > 0;
+    const bool settled = Adapt(static_cast<int>(multiple) * affordable, hurries ? kSlack : 0);
+    rest_ = std::min({wait, regulator_.steady_state().can_wait(),
+                      settled ? kLongestRest : multiple * kUnsettledRest});
     if (learned) regulator_.Visit(state, static_cast<double>(std::max<std::int64_t>(rest_, 1)));
   }
 
@@ -213,9 +225,9 @@ class LinearLearner final : public Learner {
     if (!model_.mature() && !model_.error_model().restarted()) RevisePrior();
     model_.FinishRefit();
     model_.error_model().Anchor(model_.forward_model().weights().rightCols(problem_.actions()));
-    const auto weights = static_cast<double>(problem_.states() * basis_.size());
-    if (!model_.mature() && model_.age() > kFirstPause &&
-        model_.error_model().progress() < kCalmProgress * weights) {
+    const double calm = kCalmProgress * static_cast<double>(problem_.states() * basis_.size()) *
+                        (1 + static_cast<double>(model_.age()) / kCalmDoubling);
+    if (!model_.mature() && model_.age() > kFirstPause && model_.error_model().progress() < calm) {
       model_.Pause(std::llround(kPause * Batches()));
     }
     return true;
@@ -237,7 +249,7 @@ class LinearLearner final : public Learner {
   }
 
   // Returns whether the actor and the critic settled.
-  bool Adapt(int most_rounds) {
+  bool Adapt(int most_rounds, double slack = 0) {
     LocalModel& local = regulator_.model();
     local.point = regulator_.steady_state().point();
     model_.Linearise(local);
@@ -248,7 +260,7 @@ class LinearLearner final : public Learner {
     local.ignorance.factors *= precedent;
     // A young model often looks unstabilisable, and a far-sighted critic would do anything to save
     // it.
-    return regulator_.Rehearse(most_rounds, Maturity(lived_, kPatienceHalfway));
+    return regulator_.Rehearse(most_rounds, Maturity(lived_, kPatienceHalfway), slack);
   }
 
   const Problem& problem_;

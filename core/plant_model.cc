@@ -129,6 +129,12 @@ void PlantModel::RefitBatch(Workspace work) {
   });
   freedom.bottomRows(kBatchSteps - count).setZero();
 
+  if (states > kMostStateNoiseTerms) {
+    store_.GetLatest(point_);
+    basis_.Features(point_, features_);
+    error_model().Factors(features_, factors_);
+    error_model_.Tame(factors_);
+  }
   if (!mature()) forward_model_.AddToRefit(features, changes, precisions, work);
   error_model_.AddToRefit(count, features, factors, residuals, freedom, work);
 }

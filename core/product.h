@@ -36,11 +36,13 @@ template <typename Left, typename Right, typename Result>
 [[gnu::always_inline]] inline void Run(const Left& left, const Right& right, Result& result,
                                        bool add) {
   eigen_assert(left.cols() == right.rows() && result.rows() == left.rows() &&
-               result.cols() == right.cols() && result.rowStride() == 1);
+               result.cols() == right.cols());
+  eigen_assert(result.rows() == 1 || result.rowStride() == 1);
   if constexpr (Left::SizeAtCompileTime != Eigen::Dynamic &&
                 Right::SizeAtCompileTime != Eigen::Dynamic) {
     if (!add) result.setZero();
-    result.noalias() += left.lazyProduct(right);
+    const Eigen::Matrix<double, Left::RowsAtCompileTime, Left::ColsAtCompileTime> gathered = left;
+    result.noalias() += gathered.lazyProduct(right);
   } else if (Right::ColsAtCompileTime == 1 && !add && left.rowStride() == 1 &&
              right.rowStride() == 1) {
     RunOnVector(left.data(), left.colStride(), right.data(), left.rows(), left.cols(),

@@ -1,6 +1,7 @@
 #include "core/regression.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "core/strips.h"
@@ -11,27 +12,43 @@ namespace {
 // Lets a feature with no evidence yet pass a step on unchanged.
 constexpr double kLeastEvidence = 1e-200;
 
-// Reflects the first of `count` columns into a row of the factor, whose entries are `stride` apart,
-// and leaves in the other columns what that row does not explain.
-template <typename Rows>
-[[gnu::always_inline]] inline void Reflect(Rows lanes, const double* precisions, Index count,
-                                           double* columns, double* stored, Index stride) {
-  const auto pivot = lanes.Load(columns);
-  const auto weighted = pivot * lanes.Load(precisions);
-  const double before = std::max(*stored, kLeastEvidence);
-  *stored = before + lanes.Sum(weighted * pivot);
-  const double inverse = 1 / *stored;
-  const double kept = before * inverse;
-  const double root = std::sqrt(kept);
-  const double share = 1 / (1 + root);
-  for (Index k = 1; k < count; ++k) {
-    const auto incoming = lanes.Get(columns, k);
-    const double old = stored[k * stride];
-    const double updated = kept * old + inverse * lanes.Sum(weighted * incoming);
-    stored[k * stride] = updated;
-    lanes.Set(columns, k, incoming - pivot * (share * (updated + root * old)));
+// Takes the first of some columns into a row of the factor, and leaves in the other columns what
+// that row does not explain.
+struct Reflection {
+  // Updates the row's D, which is at `stored`.
+  template <typename Rows>
+  [[gnu::always_inline]] void Begin(Rows lanes) {
+    const auto pivot = lanes.Load(columns);
+    const double before = std::max(*stored, kLeastEvidence);
+    *stored = before + lanes.Sum(pivot * lanes.Load(precisions) * pivot);
+    inverse = 1 / *stored;
+    kept = before * inverse;
+    root = std::sqrt(kept);
+    share = 1 / (1 + root);
   }
-}
+
+  // Updates the rest of the row, whose `count` entries are `stride` apart, and moves to the next.
+  template <typename Rows>
+  [[gnu::always_inline]] void Finish(Rows lanes, Index count, Index stride) {
+    const Reflection now = *this;  // Or it would be read again after every Set().
+    const auto pivot = lanes.Load(columns);
+    const auto weighted = pivot * lanes.Load(precisions);
+    for (Index k = 1; k < count; ++k) {
+      const auto incoming = lanes.Get(now.columns, k);
+      const double old = now.stored[k * stride];
+      const double updated = now.kept * old + now.inverse * lanes.Sum(weighted * incoming);
+      now.stored[k * stride] = updated;
+      lanes.Set(now.columns, k, incoming - pivot * (now.share * (updated + now.root * old)));
+    }
+    columns += kBatchSteps;
+    stored += count * stride;
+  }
+
+  const double* precisions = nullptr;
+  double* columns = nullptr;
+  double* stored = nullptr;
+  double inverse = 0, kept = 0, root = 0, share = 0;
+};
 
 }  // namespace
 
@@ -88,18 +105,17 @@ void Regression::Add(const Batch& features, const Batch& targets, const Batch& p
   WithLanes([&, count = features_, outputs = factor_.rows(), factor = factor_.data(),
              copies = work.Take(workspace(features_)).data()](auto lanes) {
     for (Index first = 0; first < outputs; first += kOutputsAtOnce) {
-      const Index last = std::min(first + kOutputsAtOnce, outputs);
-      const auto copy = [=](Index i) { return copies + (i - first) * (count + 1) * kBatchSteps; };
-      for (Index i = first; i < last; ++i) {
-        for (Index j = 0; j < count; ++j) lanes.Set(copy(i), j, lanes.Get(features.data(), j));
-        lanes.Set(copy(i), count, lanes.Get(targets.data(), i));
+      const Index group = std::min(kOutputsAtOnce, outputs - first);
+      std::array<Reflection, kOutputsAtOnce> reflections;
+      for (Index i = 0; i < group; ++i) {
+        double* const copy = copies + i * (count + 1) * kBatchSteps;
+        for (Index j = 0; j < count; ++j) lanes.Set(copy, j, lanes.Get(features.data(), j));
+        lanes.Set(copy, count, lanes.Get(targets.data(), first + i));
+        reflections[i] = {&precisions(0, first + i), copy, factor + first + i};
       }
       for (Index j = 0; j < count; ++j) {
-        double* const stored = factor + Row(j) * outputs;
-        for (Index i = first; i < last; ++i) {
-          Reflect(lanes, &precisions(0, i), count + 1 - j, copy(i) + j * kBatchSteps, stored + i,
-                  outputs);
-        }
+        for (Index i = 0; i < group; ++i) reflections[i].Begin(lanes);
+        for (Index i = 0; i < group; ++i) reflections[i].Finish(lanes, count + 1 - j, outputs);
       }
     }
   });

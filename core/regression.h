@@ -8,6 +8,7 @@
 #include "core/algebra.h"
 #include "core/archive.h"
 #include "core/batch.h"
+#include "core/row_systems.h"
 
 namespace wary {
 
@@ -36,6 +37,12 @@ class Regression {
 
   // The columns of Workspace that a call on a Batch takes.
   static Index workspace(Index features) { return kOutputsAtOnce * (features + 1); }
+
+  // The posterior variance of each weight, outputs × features. Costs p³/6 per output, and takes
+  // RowSystemsWorkspace().
+  void Marginals(Matrix& variances, Workspace work) const {
+    InvertRowFactors(factor_, variances, work);
+  }
 
   // Column `feature` of each output's root of the posterior covariance, outputs × features: the
   // covariance of output i's weights is the sum over all columns of root.row(i)ᵀ root.row(i).

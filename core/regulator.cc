@@ -114,11 +114,12 @@ void Regulator::RecordMiss() {
   actor_.error.jacobian(0) = miss_;
 }
 
-bool Regulator::Rehearse(int most_rounds, double patience) {
+bool Regulator::Rehearse(int most_rounds, double patience, double slack) {
   const Index m = problem_.actions();
   patience_ = patience;
   miss_ = actor_.gain;
   bool settled = false;
+  double last_change = 0;
   for (int round = 0; round < most_rounds && !settled; ++round) {
     Expand();
     targets_.ActorTarget(unbounded_below_, unbounded_above_, actor_target_);
@@ -131,8 +132,10 @@ bool Regulator::Rehearse(int most_rounds, double patience) {
     BoundCritic();
     if (!target_.slope.allFinite()) return false;
     if (!(target_.costate.lpNorm<1>() < kCriticBound * kCriticBound)) target_.costate.setZero();
-    settled = (target_.slope - critic_.slope).squaredNorm() <
-              kSettledChange * kSettledChange * critic_.slope.squaredNorm();
+    const double change = (target_.slope - critic_.slope).norm() / critic_.slope.norm();
+    // Changes that keep shrinking at this rate add up to change² / (last_change − change).
+    settled = change < kSettledChange || change * change < slack * (last_change - change);
+    last_change = change;
     critic_.costate = target_.costate;
     critic_.slope = target_.slope;
   }

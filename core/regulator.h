@@ -46,7 +46,8 @@ class Regulator {
   // Moves the actor and the critic to their targets, until they settle or `most_rounds` is spent,
   // and then the steady state. Returns whether they settled.
   // `patience` (0 to 1) shortens the horizon beyond what the Problem's discount does.
-  bool Rehearse(int most_rounds, double patience = 1);
+  // A critic that seems headed to within `slack` of its size from here also counts as settled.
+  bool Rehearse(int most_rounds, double patience = 1, double slack = 0);
 
   // Notes that the plant spent this many steps in states like this one. A regulator that is told
   // so keeps a stability margin that the model's error is unlikely to use up.

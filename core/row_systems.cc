@@ -61,6 +61,20 @@ class StripFactors {
     }
   }
 
+  [[gnu::always_inline]] void Invert(Rows strip, Matrix& result) {
+    // The inverse is the sum over j of (column j of L⁻ᵀ) (the same)ᵀ / Dⱼ.
+    for (Index j = 0; j < size_; ++j) {
+      const auto weight = Get(j, j);
+      strip.Store(&result(0, j), weight);
+      for (Index k = 0; k < j; ++k) Set(size_, k, -Get(j, k));
+      SubstituteBack(j);
+      for (Index k = 0; k < j; ++k) {
+        const auto entry = Get(size_, k);
+        strip.Store(&result(0, k), strip.Load(&result(0, k)) + weight * entry * entry);
+      }
+    }
+  }
+
  private:
   double* At(Index row, Index column) const {
     return memory_ + (row * (row + 1) / 2 + column) * Rows::kRows;
@@ -96,34 +110,37 @@ Index RowSystemsWorkspace(Index unknowns) {
 
 void SolveRowSystems(const Matrix& lower, const Matrix& diagonal, Matrix& values, Workspace work) {
   const Index size = values.cols();
-  ForStrips(lower.rows(),
-            [&, size, memory = work.Take(RowSystemsWorkspace(size)).data()](auto strip) {
-              StripFactors<decltype(strip)> factors(memory, size);
-              for (Index j = 0; j < size; ++j) factors.Set(size, j, strip.Load(&values(0, j)));
-              factors.Factorise(strip, lower, diagonal, size + 1);
-              factors.SubstituteBack(size);
-              for (Index j = 0; j < size; ++j) strip.Store(&values(0, j), factors.Get(size, j));
-            });
+  double* const memory = work.Take(RowSystemsWorkspace(size)).data();
+  ForStrips(lower.rows(), [&, size, memory](auto strip) {
+    StripFactors<decltype(strip)> factors(memory, size);
+    for (Index j = 0; j < size; ++j) factors.Set(size, j, strip.Load(&values(0, j)));
+    factors.Factorise(strip, lower, diagonal, size + 1);
+    factors.SubstituteBack(size);
+    for (Index j = 0; j < size; ++j) strip.Store(&values(0, j), factors.Get(size, j));
+  });
 }
 
 void InvertRowSystems(const Matrix& lower, const Matrix& diagonal, Matrix& result, Workspace work) {
   const Index size = result.cols();
-  ForStrips(lower.rows(),
-            [&, size, memory = work.Take(RowSystemsWorkspace(size)).data()](auto strip) {
-              StripFactors<decltype(strip)> factors(memory, size);
-              factors.Factorise(strip, lower, diagonal, size);
-              // The inverse is the sum over j of (column j of L⁻ᵀ) (the same)ᵀ / Dⱼ.
-              for (Index j = 0; j < size; ++j) {
-                const auto weight = factors.Get(j, j);
-                strip.Store(&result(0, j), weight);
-                for (Index k = 0; k < j; ++k) factors.Set(size, k, -factors.Get(j, k));
-                factors.SubstituteBack(j);
-                for (Index k = 0; k < j; ++k) {
-                  const auto entry = factors.Get(size, k);
-                  strip.Store(&result(0, k), strip.Load(&result(0, k)) + weight * entry * entry);
-                }
-              }
-            });
+  double* const memory = work.Take(RowSystemsWorkspace(size)).data();
+  ForStrips(lower.rows(), [&, size, memory](auto strip) {
+    StripFactors<decltype(strip)> factors(memory, size);
+    factors.Factorise(strip, lower, diagonal, size);
+    factors.Invert(strip, result);
+  });
+}
+
+void InvertRowFactors(const Matrix& factors, Matrix& result, Workspace work) {
+  const Index size = result.cols();
+  double* const memory = work.Take(RowSystemsWorkspace(size)).data();
+  ForStrips(factors.rows(), [&, size, memory](auto strip) {
+    StripFactors<decltype(strip)> copy(memory, size);
+    for (Index j = 0, at = 0; j < size; ++j, ++at) {
+      copy.Set(j, j, 1 / strip.Load(&factors(0, at++)));
+      for (Index r = j + 1; r < size; ++r) copy.Set(r, j, strip.Load(&factors(0, at++)));
+    }
+    copy.Invert(strip, result);
+  });
 }
 
 }  // namespace wary

@@ -11,7 +11,7 @@
 
 namespace wary {
 
-// The columns of Workspace that either call takes.
+// The columns of Workspace that any call takes.
 Index RowSystemsWorkspace(Index unknowns);
 
 // Replaces each row of `values` by its system's solution for that right-hand side.
@@ -19,6 +19,10 @@ void SolveRowSystems(const Matrix& lower, const Matrix& diagonal, Matrix& values
 
 // Sets each row of `result` to the diagonal of its system's inverse.
 void InvertRowSystems(const Matrix& lower, const Matrix& diagonal, Matrix& result, Workspace work);
+
+// The same from the systems' LDLᵀ factors. Each column of L is stored with D in place of its unit
+// diagonal, and is followed by one entry that is passed over.
+void InvertRowFactors(const Matrix& factors, Matrix& result, Workspace work);
 
 }  // namespace wary
 

@@ -28,7 +28,7 @@ SparsePrior::SparsePrior(ForwardModel& model)
     : model_(model),
       narrow_(Matrix::Zero(model.weights().rows(), model.weights().cols())),
       marginal_(narrow_),
-      root_(narrow_) {
+      memory_(RowSystemsWorkspace(narrow_.cols())) {
   model_.prior_mean().diagonal(1).setConstant(-kPriorDecay);
   for (Index j = 0; j < narrow_.cols(); ++j) model_.prior_variance().col(j).setConstant(Unknown(j));
   model_.Reset();
@@ -58,11 +58,7 @@ void SparsePrior::Hold() {
 }
 
 void SparsePrior::FindMarginals() {
-  marginal_.setZero();
-  for (Index j = 0; j < marginal_.cols(); ++j) {
-    model_.posterior().CovarianceRoot(j, root_);
-    marginal_.leftCols(j + 1) += root_.leftCols(j + 1).cwiseAbs2();
-  }
+  memory_.Lend([&](Workspace work) { model_.posterior().Marginals(marginal_, work); });
 }
 
 // A weight is called zero only if it is small beside its like: the other couplings between states,

@@ -10,6 +10,7 @@
 
 #include "core/algebra.h"
 #include "core/archive.h"
+#include "core/batch.h"
 #include "core/forward_model.h"
 
 namespace wary {
@@ -45,7 +46,8 @@ class SparsePrior {
   Matrix narrow_;  // The variance of a weight that "equals" its mean.
   double share_ = 0.5;
 
-  Matrix marginal_, root_;
+  Matrix marginal_;
+  WorkspaceMemory memory_;
 };
 
 }  // namespace wary

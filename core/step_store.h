@@ -39,6 +39,9 @@ class StepStore {
     last(states_) = kNoAction;
   }
 
+  // The start of the latest step. There must be one.
+  void GetLatest(Vector& point) { point = Entry(end() - 1).cast<double>(); }
+
   // Copies steps into the rows, from entry `index` on, until the rows are full or `index` reaches
   // end(). Returns how many. The other rows become zeros.
   Index Get(std::int64_t& index, Batch points, Batch& changes) const {

@@ -112,7 +112,7 @@ void CompareAges(Bench& bench, const std::string& subject, const Run& run, const
   std::vector<Bound> bounds;
   if (run.judged) bounds.push_back({Statistic::kMean, 0.5});
   for (const auto& [first, last] :
-       {std::pair{0, kYoungSteps}, {0, run.steps}, {run.mature, run.steps}}) {
+       {std::pair{0, kYoungSteps}, {0, run.mature}, {0, run.steps}, {run.mature, run.steps}}) {
     bench.Compare(StepsLabel(subject, first, last), kBaseline, Between(race, first, last), bounds);
   }
 }

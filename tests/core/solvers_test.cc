@@ -49,6 +49,9 @@ TEST(Regression, MatchesTheNormalEquations) {
       from_roots += root.row(i).transpose() * root.row(i);
     }
     EXPECT_TRUE(from_roots.isApprox(covariance, 1e-9));
+    Matrix marginals(3, 5);
+    WorkspaceMemory(0).Lend([&](Workspace work) { regression.Marginals(marginals, work); });
+    EXPECT_TRUE(marginals.row(i).transpose().isApprox(covariance.diagonal(), 1e-9));
   }
 }
 
