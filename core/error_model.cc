@@ -26,9 +26,8 @@ constexpr double kStep = 0.5;
 constexpr double kLeastBend = 0.1;
 constexpr double kDominantTerm = 0.17;
 constexpr double kDominantGain = 0.38;
-// The same for P₀, and the most that one step takes from its deviations.
-constexpr double kAdditiveStep = 0.6;
-constexpr double kLeastAdditiveBend = 0.25;
+// The step for P₀, and the most that one step takes from its deviations.
+constexpr double kAdditiveStep = 0.55;
 constexpr double kLargestShrink = 0.7;
 // A step is wild above kWild / states times the typical noise.
 constexpr double kWild = 200;
@@ -344,8 +343,6 @@ void ErrorModel::StepAdditive() {
   precision_.array() += imagined;
 
   // P₀ ← S P₀ Sᵀ stays definite for any S, and the cap keeps a large step from overshooting.
-  precision_.array() *=
-      kLeastAdditiveBend + (1 - kLeastAdditiveBend) / (freedom_ + imagined) * precision_.array();
   square_ = precision_.cwiseInverse().asDiagonal() * slope_;
   progress_ += kAdditiveStep * square_.cwiseProduct(slope_).sum();
   const double reach = square_.cwiseAbs().rowwise().sum().maxCoeff();
