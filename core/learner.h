@@ -78,8 +78,8 @@ class Learner {
   virtual void Retarget() = 0;
 
   // The plant changed about this many learned steps ago. Older steps no longer count as evidence,
-  // and the present model is a first guess only.
-  virtual void Forget(std::int64_t recent_steps) = 0;
+  // and the present model is a first guess only. Returns false if the learner rejects the alarm.
+  virtual bool Forget(std::int64_t recent_steps) = 0;
 
   // Starts from a guess at x' = [A B] (x, u). Called at most once, before anything else.
   virtual void Guess(MatrixView jacobian) = 0;

@@ -150,13 +150,14 @@ class LinearLearner final : public Learner {
     Adapt(1);
   }
 
-  void Forget(std::int64_t recent_steps) override {
+  bool Forget(std::int64_t recent_steps) override {
     model_.Forget(recent_steps);
     model_.forward_model().Solve();
     prior_.Hold();
     regulator_.steady_state().Unsettle();
     rest_ = 0;
     Refit();
+    return true;
   }
 
   void Guess(MatrixView jacobian) override {

@@ -93,12 +93,16 @@ void Monitor::Watch(const Vector& action, const Prediction& prediction, bool fro
   const std::optional<std::int64_t> since =
       change_detector_.Observe(reading_, action, errors_, deviations_);
   if (!since) return;
+  age_ = 0;
+  if (!frozen) {
+    calibration_.Restart();
+    if (!learner.Forget(*since)) {
+      if (plant_changes_ == 0) age_ = 2 * young;  // The watch resumes as soon as after a change.
+      return;
+    }
+  }
   if (changed_for_ == 0 || !frozen) ++plant_changes_;
   changed_for_ = 2 * young;
-  age_ = 0;
-  if (frozen) return;
-  calibration_.Restart();
-  learner.Forget(*since);
 }
 
 DataFault Monitor::Observe(const Vector& action, const Prediction& prediction,

@@ -73,9 +73,10 @@ class Handover final : public Learner {
   void Retarget() override {
     ForEach([](Learner& learner) { learner.Retarget(); });
   }
-  void Forget(std::int64_t recent_steps) override {
+  bool Forget(std::int64_t recent_steps) override {
     if (age_ > kNoiseYouth) lead_ = std::min(lead_, -kHandicap);
-    ForEach([&](Learner& learner) { learner.Forget(recent_steps); });
+    const bool accepted = nonlinear_->Forget(recent_steps);
+    return handed_over_ ? accepted : linear_->Forget(recent_steps);
   }
   void Guess(MatrixView jacobian) override {
     ForEach([&](Learner& learner) { learner.Guess(jacobian); });

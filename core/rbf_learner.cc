@@ -92,12 +92,13 @@ class RbfLearner final : public Learner {
     effort_ = 1;
   }
 
-  void Forget(std::int64_t recent_steps) override {
-    if (!skimmer_.Kept(recent_steps)) return;
+  bool Forget(std::int64_t recent_steps) override {
+    if (!skimmer_.Kept(recent_steps)) return false;
     regulator().steady_state().Unsettle();
-    if (!model_.Forget(recent_steps)) return;
+    if (!model_.Forget(recent_steps)) return false;
     anchor_.Widen(1);
     skimmer_ = {};
+    return true;
   }
 
   void Guess(MatrixView jacobian) override {
