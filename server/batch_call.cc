@@ -136,7 +136,7 @@ class BatchCall final : public AsyncCall {
     if (--running_ == 0) Pack();
     // The call may be gone by now.
     for (const auto& slot : slots) {
-      if (slot.ok()) (*slot)->CatchUp(true);
+      if (slot.ok() && !(*slot)->light()) (*slot)->CatchUp(true);
     }
   }
 

@@ -14,6 +14,7 @@ namespace {
 
 // Work shorter than this is done on the spot: handing it to another thread would gain little.
 constexpr Clock::duration kBrief = std::chrono::microseconds(100);
+constexpr Clock::duration kLight = std::chrono::microseconds(3);
 // The longest that a reader may keep a plant waiting.
 constexpr Clock::duration kMaxReadTime = std::chrono::milliseconds(1);
 // The longest that a slow store may keep it waiting for a handover that can still be cancelled.
@@ -92,6 +93,7 @@ void Slot::Record(Clock::duration step_time) {
   // Whoever acts on these takes the lock, so a step need not pay for ordering them.
   condition_.store(session_->condition(), std::memory_order_relaxed);
   unsaved_.store(true, std::memory_order_relaxed);
+  light_.store(ExpectedStepTime() < kLight, std::memory_order_relaxed);
   changes_.store(changes_ + 1, std::memory_order_relaxed);
 }
 

@@ -93,6 +93,8 @@ class Slot {
 
   // These do not wait for the lock.
   bool unsaved() const { return unsaved_; }
+  // Its steps take so little time that a second visit, for CatchUp(), would add much to them.
+  bool light() const { return light_.load(std::memory_order_relaxed); }
   bool IdleSince(Clock::time_point time) const { return last_used_.load() <= time; }
   bool resident() const { return condition() != v1::CONDITION_UNSPECIFIED; }
   // Whether a call would be served without the store.
@@ -126,6 +128,7 @@ class Slot {
   std::atomic<v1::Condition> condition_ = v1::CONDITION_UNSPECIFIED;
   std::atomic<bool> unsaved_ = false;
   std::atomic<bool> leaving_ = false;
+  std::atomic<bool> light_ = false;
   std::atomic<Clock::time_point> last_used_ = Clock::now();
   std::atomic<std::uint64_t> owner_ = 0;
   std::atomic<std::uint64_t> generation_ = 1;  // Rises when the session is deleted.

@@ -3,6 +3,7 @@
 #include <grpcpp/grpcpp.h>
 
 #include <deque>
+#include <thread>
 
 #include "absl/strings/str_format.h"
 #include "proto/convert.h"
@@ -177,6 +178,29 @@ void CompareBatches(Bench& bench, const Fleet& fleet) {
   bench.Compare(subject, "Echo", {ours, echo});
 }
 
+// Two fleets, each with its own caller, so that the server has work while a caller has the replies.
+void CompareOverlappingBatches(Bench& bench, const Fleet& fleet) {
+  const std::string subject = fleet.Subject("Fleet, two callers with batches of 256");
+  if (!bench.Selected(subject)) return;
+  const Servers servers(fleet.plant);
+  const std::string id = servers.Create(fleet.plant, fleet.past);
+  const Controllers many = Clones(fleet.plant, fleet.past, 2 * kBatchSessions);
+  const auto ids = Clones(servers.server, id, kBatchSessions);
+  const auto other_ids = Clones(servers.server, id, kBatchSessions);
+  const Client other = servers.server_process.Connect();
+  Race race;
+  for (int turn = 0; turn < kTurns; ++turn) {
+    const Steps steps = fleet.Turn(turn);
+    const double time = Microseconds([&] {
+      const std::jthread beside([&] { TimeBatches(other, other_ids, steps); });
+      TimeBatches(servers.server, ids, steps);
+    });
+    race.ours.push_back(time / static_cast<double>(steps.size() * many.size()));
+    race.baseline.push_back(TimeControllers(many, steps));
+  }
+  bench.Compare(subject, "The library, on the same fleets", race, {{Statistic::kMean, 1 / 0.7}});
+}
+
 void CompareMemory(Bench& bench, const Fleet& fleet) {
   const std::string subject = "Memory of a mature random-4x2 session, in kB";
   if (!bench.Selected(subject)) return;
@@ -211,6 +235,7 @@ void TimeFleets(Bench& bench) {
   CompareStreams(bench, fleet(kMatureSteps, 150));
   CompareBatches(bench, fleet(0, 300));
   CompareBatches(bench, fleet(kMatureSteps, 4500));
+  CompareOverlappingBatches(bench, fleet(kMatureSteps, 4500));
   CompareMemory(bench, fleet(kMatureSteps, 10));
 }
 
