@@ -47,7 +47,7 @@ struct InLanes {
 
 }  // namespace internal
 
-// Calls `kernel` once, with the BatchStrip<> of this processor. It should capture as for ForStrips().
+// Calls `kernel` once, with this processor's BatchStrip<>. It should capture as for ForStrips().
 template <typename Kernel>
 void WithLanes(const Kernel& kernel) {
   internal::WithWidth<internal::InLanes>(kBatchSteps, kernel);
