@@ -79,8 +79,8 @@ class Client {
   absl::StatusOr<v1::Session> CloneSession(const std::string& id, const std::string& new_id) const;
 
   // Streams a log. `next` fills each empty request and sets `commit` in
-  // the last; if it fails, the session stays as it was. The timeout does not apply to these two
-  // calls, but a dead server ends them.
+  // the last; if it fails, the session stays as it was. The timeout does not apply to Train() or
+  // Watch(), but a dead server ends them.
   absl::StatusOr<v1::TrainResponse> Train(
       const std::string& id, absl::FunctionRef<absl::Status(v1::TrainRequest&)> next) const;
   // Follows a session until `receive` returns false.

@@ -18,6 +18,8 @@ inline constexpr int kMaxStates = 64;
 inline constexpr int kMaxActions = 32;
 inline constexpr int kMaxRbfStates = 6;
 inline constexpr int kMaxRbfActions = 3;
+// Up to here a grid can cover the whole region, so RBF sessions are planned and exported on one.
+inline constexpr int kMaxGridStates = 2;
 inline constexpr int kMaxDelaySteps = 100;
 
 // One state or action. Its cost per step is weight × (value − target)².

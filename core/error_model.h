@@ -20,7 +20,7 @@
 namespace wary {
 
 // A refit is one AddToRefit() per batch of stored steps and then FinishRefit(), which takes one
-// natural- gradient step. Not thread-safe. Allocates only on construction.
+// natural-gradient step. Not thread-safe. Allocates only on construction.
 class ErrorModel {
  public:
   ErrorModel(Index states, Index features, Index terms);
@@ -101,8 +101,8 @@ class ErrorModel {
   Matrix curvature_;      // Row i: the lower triangle of Σ (P⁻¹)ᵢᵢ φφᵀ.
 
   double progress_ = 0;
-  double wild_ =
-      HUGE_VAL;  // The trace of P, in the refit's coordinates, above which a step is wild.
+  // The trace of P, in the refit's coordinates, above which a step is wild.
+  double wild_ = HUGE_VAL;
   Matrix old_terms_, old_additive_, firmness_, spare_terms_, information_, own_information_,
       square_, inverse_, metric_, move_;
   Vector score_, diagonal_, strides_;

@@ -20,7 +20,6 @@ using RowMajor = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::Ro
 // Long enough for a takeover from another controller to fade.
 constexpr int kSettlingSteps = 50;
 constexpr int kChecks = 1000;
-constexpr int kMostTableStates = 2;
 constexpr int kNodesEachSide = 80;
 // In scales. A linear policy is held to the first everywhere, a table to the second at 95% of
 // states: no table follows a jump, as between swinging left and right.
@@ -47,7 +46,7 @@ absl::Status CheckKind(const Config& config) {
                   "clipped at that rate can oscillate");
   }
   if (config.approximator != Approximator::kRbf) return absl::OkStatus();
-  if (config.states.size() > kMostTableStates) {
+  if (config.states.size() > kMaxGridStates) {
     return Refuse("with more than two states, RBF networks plan anew at every step");
   }
   if (config.delay_steps > 0) {

@@ -98,6 +98,7 @@ class LinearLearner final : public Learner {
       Centre(basis_.centre().head(problem_.states()), problem_.setpoint);
       Centre(basis_.centre().tail(problem_.actions()), problem_.free_action);
       centred_ = true;
+      model_.Stale();
     }
     if (!model_.Learn(state, action, next)) return false;
     ++lived_;

@@ -140,6 +140,7 @@ void PlantModel::RefitBatch(Workspace work) {
 }
 
 bool PlantModel::Refit() {
+  if (mature()) cursor_ = std::max<std::int64_t>(cursor_, 0);  // Its refits are rare already.
   if (cursor_ < 0) {
     ++cursor_;
     return false;

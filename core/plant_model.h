@@ -32,6 +32,8 @@ class PlantModel {
   PlantModel(const Shape& shape, const AffineBasis& basis);
 
   // A caller may change either network, so both forget what was last evaluated.
+  // Drops what was cached from the last prediction. Call it after changing the basis.
+  void Stale() { evaluated_ = false; }
   ForwardModel& forward_model() { return Stale(), forward_model_; }
   ErrorModel& error_model() { return Stale(), error_model_; }
   // Steps learned since the start or the last Forget().
@@ -69,7 +71,6 @@ class PlantModel {
   void Transfer(Archive& archive);
 
  private:
-  void Stale() { evaluated_ = false; }
   void Evaluate(VectorView state, VectorView action);
   void RefitBatch(Workspace work);
 

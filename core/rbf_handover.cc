@@ -10,9 +10,8 @@
 namespace wary {
 namespace {
 
-// In nats of predictive likelihood. A needless handover is dear during start-up, and to a
-// plant with many weights to estimate. No one step
-// may count for much: it could be a spike.
+// In nats of predictive likelihood. A needless handover is dear during start-up, and to a plant
+// with many weights to estimate. No one step may count for much: it could be a spike.
 constexpr double kConvincingEarly = 12;
 constexpr double kConvincingPerState = 3;
 constexpr double kLargestLead = 2;

@@ -1,7 +1,7 @@
 // The inner loops of Gaussian units and of their fit, on the processor's widest vectors. As with
 // strips.h, results are the same bit for bit at any width: a sum is kept in kLanes parts, which are
-// added in a fixed order at the end. Points have no more inputs than an RBF session can
-// have. Only a constructor allocates.
+// added in a fixed order at the end. Points have no more inputs than an RBF session can have. Only
+// a constructor allocates.
 
 #ifndef WARY_CORE_RBF_KERNELS_H_
 #define WARY_CORE_RBF_KERNELS_H_

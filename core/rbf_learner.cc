@@ -17,7 +17,6 @@
 namespace wary {
 namespace {
 
-constexpr Index kMostGridStates = 2;
 constexpr int kRegulatorRounds = 8;
 constexpr int kFirstRegulatorRounds = 1000;
 // A model of fewer steps changes too much with each for an answer to go ahead without it.
@@ -42,8 +41,7 @@ class RbfLearner final : public Learner {
         local_(problem.states(), problem.actions(), model_.noise_terms(), problem.actions()),
         inside_(problem.states()) {
     const RbfWorld world{problem, model_, anchor_, terminals_};
-    planner_ =
-        problem.states() <= kMostGridStates ? MakeGridPlanner(world) : MakePathPlanner(world);
+    planner_ = problem.states() <= kMaxGridStates ? MakeGridPlanner(world) : MakePathPlanner(world);
     anchor_.Rehearse(1);
   }
 

@@ -35,9 +35,11 @@ constexpr double kNews = 0.2;
 constexpr double kNoveltyFade = 0.99;
 constexpr double kLeastFitEffort = 0.1;
 
-Index MaxUnits(const Problem& problem) { return problem.states() <= 2 ? 48 : 96; }
+Index MaxUnits(const Problem& problem) { return problem.states() <= kMaxGridStates ? 48 : 96; }
 // In multiplications per step.
-double RefitBudget(const Problem& problem) { return problem.states() <= 2 ? 6e5 : 1e7; }
+double RefitBudget(const Problem& problem) {
+  return problem.states() <= kMaxGridStates ? 6e5 : 1e7;
+}
 
 }  // namespace
 

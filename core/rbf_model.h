@@ -25,9 +25,8 @@
 namespace wary {
 
 // Each state's change has a network of its own, since each depends on other signals. They are
-// refitted in turn, as a budget that every step adds to allows. Predicting
-// changes nothing that later calls return. Keeps a reference to the Problem. Allocates only on
-// construction.
+// refitted in turn, as a budget that every step adds to allows. Predicting changes nothing that
+// later calls return. Keeps a reference to the Problem. Allocates only on construction.
 class RbfModel {
  public:
   explicit RbfModel(const Problem& problem);

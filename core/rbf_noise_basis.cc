@@ -13,7 +13,6 @@ constexpr double kSharpness = 4;  // 1 / width², in half ranges.
 // then say that the rest of the region is too noisy ever to enter.
 constexpr double kPedestal = 0.1;
 constexpr double kSignWidth = 0.04;
-constexpr Index kSmallPlantStates = 2;
 
 }  // namespace
 
@@ -31,7 +30,7 @@ RbfNoiseBasis::RbfNoiseBasis(const Problem& problem, const RbfInputs& inputs)
     units_.push_back({k, middle + 0.5});
   }
   for (Index k = first_action; k < inputs_; ++k) signs_.push_back(k);
-  if (problem.states() > kSmallPlantStates) return;
+  if (problem.states() > kMaxGridStates) return;
   const Index state_units = std::ssize(units_);
   for (Index k = first_action; k < inputs_; ++k) {
     units_.push_back({k, 0});

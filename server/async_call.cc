@@ -6,13 +6,6 @@
 
 namespace wary {
 
-absl::Status CallContext::Admit(const grpc::ServerContext& context) const {
-  const int limit = table.limits().max_streams;
-  const bool room = ++metrics.open_streams() <= limit;
-  WARY_RETURN_IF_ERROR(access.Authorize(context));
-  return room ? absl::OkStatus() : TooManyStreams(limit);
-}
-
 AsyncCall::AsyncCall(CallContext& shared, grpc::CompletionQueue* queue)
     : shared_(shared), queue_(queue) {
   ++shared_.calls;
@@ -34,6 +27,12 @@ void AsyncCall::HandBack(const absl::Status& status) {
   grpc::CompletionQueue* const queue = queue_;
   handed_back_.store(true, std::memory_order_release);
   alarm.Set(queue, gpr_timespec{0, 0, GPR_CLOCK_MONOTONIC}, this);
+}
+
+absl::Status AsyncCall::Admit() {
+  WARY_RETURN_IF_ERROR(shared_.access.Authorize(context_));
+  WARY_ASSIGN_OR_RETURN(ticket_, shared_.table.streams().Admit());
+  return absl::OkStatus();
 }
 
 absl::Status AsyncCall::Parse(google::protobuf::Message& request) {

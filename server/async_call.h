@@ -47,9 +47,6 @@ struct CallContext {
     for (unsigned i = 0; i < cores; ++i) lanes.emplace_back(4);
   }
 
-  // Authorises a call that counts toward --max_streams. The caller lowers the count in any case.
-  absl::Status Admit(const grpc::ServerContext& context) const;
-
   Service& service;
   SessionTable& table;
   const Access& access;
@@ -62,7 +59,8 @@ struct CallContext {
   // These are apart, so that no running session's step queues behind the store or a batch.
   WorkerPool workers;
   WorkerPool openers;
-  std::deque<WorkerPool> lanes;  // Of batches. A session keeps to one, and so to one core's caches.
+  // Of batches. A session of a fleet keeps to one, and so to one core's caches.
+  std::deque<WorkerPool> lanes;
 };
 
 // A call has one operation under way at a time, tagged with its own address, so it needs no lock.
@@ -88,6 +86,8 @@ class AsyncCall {
   // Reply() for another thread. Every operation starts on the queue's own, so the order of all that
   // touches a call can be checked without looking inside gRPC. The call may be gone on return.
   void HandBack(const absl::Status& status);
+  // Authorises a call that counts toward --max_streams, as it then does until it is deleted.
+  absl::Status Admit();
   // Takes the request out of bytes_.
   absl::Status Parse(google::protobuf::Message& request);
   void SetBytes(const std::string& reply);
@@ -99,6 +99,7 @@ class AsyncCall {
  private:
   grpc::CompletionQueue* const queue_;
   std::atomic<bool> handed_back_ = false;
+  StreamLimit::Ticket ticket_;
   absl::Status verdict_;
   std::optional<grpc::Alarm> alarm_;
 };

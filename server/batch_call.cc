@@ -53,10 +53,6 @@ class BatchCall final : public AsyncCall {
     return options;
   }
 
-  ~BatchCall() override {
-    if (arrived_) --shared_.metrics.open_streams();
-  }
-
   void Proceed(bool ok) override {
     if (!ok || arrived_) {
       delete this;
@@ -64,7 +60,7 @@ class BatchCall final : public AsyncCall {
     }
     arrived_ = true;
     arrival_ = Clock::now();
-    if (const absl::Status status = shared_.Admit(context_); status.ok()) {
+    if (const absl::Status status = Admit(); status.ok()) {
       shared_.lanes[0].Post([this] { Deal(); });
     } else {
       Reply(status);

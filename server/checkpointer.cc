@@ -108,13 +108,16 @@ absl::Status Checkpointer::Close() {
   };
   // Journals go first: they are small, and enough if the process is killed before it has finished.
   absl::Status status = write_all(Clock::time_point::min(), 0);
-  for (const Clock::time_point end = Clock::now() + kLastWritePatience;
-       !status.ok() && store_.lease().shared() && Clock::now() < end;) {
-    std::this_thread::sleep_for(kSharedCheckpointPeriod);
+  const auto all_stored = [this] {
+    return std::ranges::none_of(slots_.Resident(), &Slot::unsaved);
+  };
+  const Clock::time_point end = Clock::now() + kLastWritePatience;
+  while (store_.lease().shared() && !all_stored() && (status.ok() || Clock::now() < end)) {
+    if (!status.ok()) std::this_thread::sleep_for(kSharedCheckpointPeriod);
     status = write_all(Clock::time_point::min(), kSnapshotBytesPerCheckpoint);
   }
   if (status.ok()) storage_works_ = true;
-  const bool journalled = std::ranges::none_of(slots_.Resident(), &Slot::unsaved);
+  const bool journalled = all_stored();
   // Then the sessions whose plants are already waiting at another replica.
   while (status.ok() && !slots_.Resident().empty()) {
     const auto wanted = store_.lease().TakeWanted(kSessionsPerHandover, Clock::now(), {});

@@ -27,19 +27,13 @@ absl::Status Unfinished() {
 
 }  // namespace
 
-LongCalls::LongCalls(SessionTable& table, std::atomic<int>& open_streams)
-    : table_(table),
-      open_streams_(open_streams),
-      turns_(std::max(1U, std::thread::hardware_concurrency() / 2)) {}
+LongCalls::LongCalls(SessionTable& table)
+    : table_(table), turns_(std::max(1U, std::thread::hardware_concurrency() / 2)) {}
 
 absl::Status LongCalls::Admitted(absl::FunctionRef<absl::Status()> call) {
-  const int streams = ++open_streams_;
+  WARY_ASSIGN_OR_RETURN(const StreamLimit::Ticket ticket, table_.streams().Admit());
   const int calls = ++calls_;
-  const absl::Cleanup leave = [this] {
-    --open_streams_;
-    --calls_;
-  };
-  if (const int limit = table_.limits().max_streams; streams > limit) return TooManyStreams(limit);
+  const absl::Cleanup leave = [this] { --calls_; };
   if (calls > kMaxLongCalls) {
     return absl::ResourceExhaustedError(absl::StrFormat(
         "the server has its limit of %d Train, Watch and ExportPolicy calls", kMaxLongCalls));

@@ -22,8 +22,8 @@ class LongCalls {
     absl::FunctionRef<bool(const Response&)> write;
   };
 
-  // Each call counts as one of `open_streams`.
-  LongCalls(SessionTable& table, std::atomic<int>& open_streams);
+  // Each call counts toward --max_streams.
+  explicit LongCalls(SessionTable& table);
 
   absl::Status Train(absl::FunctionRef<bool(v1::TrainRequest&)> read,
                      const Caller<v1::TrainResponse>& caller);
@@ -40,7 +40,6 @@ class LongCalls {
                      absl::FunctionRef<bool()> gone, v1::TrainResponse& progress);
 
   SessionTable& table_;
-  std::atomic<int>& open_streams_;
   std::atomic<int> calls_ = 0;
   std::counting_semaphore<> turns_;
 };

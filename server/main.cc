@@ -74,7 +74,8 @@ void AddFlags(CLI::App& app, ServerOptions& options) {
   app.add_option("--max_memory_mb", limits.max_memory_mb,
                  "Bring no session into memory beyond this")
       ->check(positive);
-  app.add_option("--max_streams", limits.max_streams, "Open streams and batches")->check(positive);
+  app.add_option("--max_streams", limits.max_streams, "Open streams, batches and long calls")
+      ->check(positive);
   app.add_option("--idle_seconds", limits.idle_seconds,
                  "A session unused for this long leaves memory")
       ->check(Seconds(0, 1e9));

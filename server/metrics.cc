@@ -48,7 +48,7 @@ class Metrics::Collector final : public prometheus::Collectable {
     }
     checkpoint_age_.Set(ToSeconds(statistics.checkpoint_age));
     storage_works_.Set(table_.checkpointer().storage_works() ? 1 : 0);
-    streams_.Set(metrics_.open_streams_);
+    streams_.Set(table_.streams().open());
     heap_.Set(static_cast<double>(HeapBytes()));
     return registry_.Collect();
   }
@@ -78,8 +78,9 @@ class Metrics::Collector final : public prometheus::Collectable {
       Family(prometheus::BuildGauge(), "wary_sessions", "Sessions by status.");
   prometheus::Gauge& checkpoint_age_ =
       Gauge("wary_checkpoint_age_seconds", "All that is older than this is stored.");
-  prometheus::Gauge& storage_works_ = Gauge("wary_storage_up", "0 while writes to storage fail.");
-  prometheus::Gauge& streams_ = Gauge("wary_streams", "Open Control streams.");
+  prometheus::Gauge& storage_works_ =
+      Gauge("wary_storage_up", "0 while writes to storage fail, or the lease has run out.");
+  prometheus::Gauge& streams_ = Gauge("wary_streams", "Calls that count toward --max_streams.");
   prometheus::Gauge& heap_ =
       Gauge("wary_heap_bytes", "Memory in use, as --max_memory_mb counts it.");
 };

@@ -28,7 +28,6 @@ class Metrics {
 
   void CountSteps(std::int64_t count, Clock::duration latency);
   void CountRefusal(const char* method, const absl::Status& refusal);
-  std::atomic<int>& open_streams() { return open_streams_; }
 
  private:
   class Collector;
@@ -39,7 +38,6 @@ class Metrics {
   // Steps since the last scrape, which moves them into prometheus-cpp's locked histogram.
   std::array<std::atomic<std::int64_t>, kLatencyBounds.size() + 1> steps_{};
   std::atomic<Clock::rep> latency_sum_ = 0;
-  std::atomic<int> open_streams_ = 0;
 
   std::shared_ptr<Collector> collector_;
   std::unique_ptr<prometheus::Exposer> exposer_;

@@ -18,10 +18,7 @@ class Service final
               v1::ControllerService::WithRawMethod_Step<v1::ControllerService::Service>>> {
  public:
   Service(SessionTable& table, const Access& access, Metrics& metrics)
-      : table_(table),
-        access_(access),
-        metrics_(metrics),
-        long_calls_(table, metrics.open_streams()) {}
+      : table_(table), access_(access), metrics_(metrics), long_calls_(table) {}
 
   grpc::Status CreateSession(grpc::ServerContext* context, const v1::CreateSessionRequest* request,
                              v1::Session* response) override;

@@ -45,11 +45,6 @@ SessionWrite WholeSession(const std::string& id, Session& session) {
 
 }  // namespace
 
-absl::Status TooManyStreams(int limit) {
-  return absl::ResourceExhaustedError(
-      absl::StrFormat("the server has its limit of %d streams (--max_streams)", limit));
-}
-
 absl::StatusOr<std::unique_ptr<SessionTable>> SessionTable::Open(std::unique_ptr<Store> store,
                                                                  const Limits& limits) {
   std::unique_ptr<SessionTable> table(new SessionTable(std::move(store), limits));

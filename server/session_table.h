@@ -9,6 +9,7 @@
 
 #include "server/checkpointer.h"
 #include "server/options.h"
+#include "server/stream_limit.h"
 
 namespace wary {
 
@@ -17,8 +18,6 @@ struct TableStatistics {
   std::array<std::int64_t, v1::Condition_ARRAYSIZE> sessions{};
   Clock::duration checkpoint_age{};  // All that happened longer ago than this is stored.
 };
-
-absl::Status TooManyStreams(int limit);
 
 // Thread-safe. A change other than a step is stored before its call returns, and is not made if
 // it cannot be stored. Steps are stored by the checkpointer.
@@ -44,7 +43,7 @@ class SessionTable {
   Checkpointer& checkpointer() { return checkpointer_; }
   const Lease& lease() { return store_->lease(); }
   MemoryLimit& memory() { return memory_; }
-  const Limits& limits() const { return limits_; }
+  StreamLimit& streams() { return streams_; }
 
  private:
   SessionTable(std::unique_ptr<Store> store, const Limits& limits)
@@ -56,6 +55,7 @@ class SessionTable {
   const std::unique_ptr<Store> store_;
   const Limits limits_;
   MemoryLimit memory_{limits_.max_memory_mb};
+  StreamLimit streams_{limits_.max_streams};
   SlotMap slots_{*store_, memory_};
   Checkpointer checkpointer_{*store_, slots_, memory_, limits_.idle_seconds};
 };

@@ -19,6 +19,7 @@ constexpr Clock::duration kLight = std::chrono::microseconds(3);
 constexpr Clock::duration kMaxReadTime = std::chrono::milliseconds(1);
 // The longest that a slow store may keep it waiting for a handover that can still be cancelled.
 constexpr Clock::duration kMaxHandoverPause = std::chrono::milliseconds(250);
+constexpr Clock::duration kStayAfterCancelling = std::chrono::seconds(2);
 // The owner, if that is a stream on another replica.
 constexpr std::uint64_t kStreamElsewhere = std::numeric_limits<std::uint64_t>::max();
 
@@ -164,6 +165,7 @@ std::unique_lock<std::mutex> Slot::LockOnceSettled() {
   const auto settled = [this] { return !leaving_; };
   if (!settled_.wait_for(lock, kMaxHandoverPause, settled) && session_) {
     leaving_ = false;
+    staying_until_ = Clock::now() + kStayAfterCancelling;
     settled_.notify_all();
   }
   settled_.wait(lock, settled);
@@ -267,7 +269,7 @@ bool Slot::StartHandover(const Wanted& request) {
   std::unique_lock lock(mutex_, std::try_to_lock);
   if (!lock && !resident()) return false;
   if (!lock) lock.lock();
-  if (tenure_.hold().fence > request.fence) return false;
+  if (tenure_.hold().fence > request.fence || Clock::now() < staying_until_) return false;
   leaving_ = true;
   return true;
 }

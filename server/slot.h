@@ -85,7 +85,7 @@ class Slot {
   void UnloadIfRevoked();
   // Calls wait between these two, and the hold ends if the session has been unloaded meanwhile. If
   // that takes long, a call cancels the handover instead. Returns false, and does nothing, if the
-  // session is being opened or the request is out of date.
+  // session is being opened, the request is out of date, or a handover was just cancelled.
   bool StartHandover(const Wanted& request);
   void FinishHandover();
   // Between them: it has been unloaded, so the handover can no longer be cancelled.
@@ -145,6 +145,7 @@ class Slot {
   bool behind_ = false;  // The next step would have to catch up first.
   bool damage_logged_ = false;
   std::int64_t takeovers_at_leaving_ = 0;
+  Clock::time_point staying_until_ = Clock::time_point::min();
   StepFeed feed_;
   std::condition_variable settled_;
 };

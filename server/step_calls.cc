@@ -109,10 +109,7 @@ class StreamCall final : public StepCall {
   static constexpr std::size_t kMinPruneSize = 64;
   static constexpr Clock::duration kStalledStore = std::chrono::seconds(2);
 
-  ~StreamCall() override {
-    --load_;
-    if (number_ != 0) --shared_.metrics.open_streams();
-  }
+  ~StreamCall() override { --load_; }
 
   void Proceed(bool ok) override {
     if (stage_ == Stage::kFinishing || (stage_ == Stage::kAccepting && !ok)) {
@@ -134,7 +131,7 @@ class StreamCall final : public StepCall {
     if (shared_.table.lease().shared() && context_.client_metadata().count(kRoutingKey) > 0) {
       routed_at_ = Clock::now();
     }
-    const absl::Status status = shared_.Admit(context_);
+    const absl::Status status = Admit();
     if (!status.ok()) shared_.metrics.CountRefusal(method_, status);
     HandBack(status);  // It may belong to the spare queue.
   }

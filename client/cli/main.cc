@@ -144,7 +144,7 @@ class CommandLine {
                {"uniform", NoiseShape::kUniform}},
               "The shape of the plant's noise; default: gaussian");
     command.add_flag("--ranges", simulate_.ranges,
-                     "Give a setpoint plant's states their ranges, for RBF networks");
+                     "Give a setpoint or reversal plant's states their ranges, for RBF networks");
     command.add_option("--session", simulate_.session_id,
                        "Keep the new session under this id; default: delete it");
     command.add_option("--trace", simulate_.trace_path, "Write every step to this CSV file");
@@ -157,7 +157,7 @@ class CommandLine {
     command.add_option("--session", id_, "The session that learns")->required();
     command.add_option("LOG", path_, "A CSV file with a column for each signal")->required();
     command.add_option("--time", log_.time,
-                       "The column whose jumps are breaks, or none; default: time, timestamp, t");
+                       "The column whose jumps are breaks, or none; default: time, or a like name");
     command.add_option("--episode", log_.episode,
                        "The column whose changes are breaks, or none; default: episode");
     command.add_option("--terminal", log_.terminal,

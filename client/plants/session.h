@@ -12,7 +12,9 @@
 
 namespace wary::plants {
 
-// Each call means what Controller's does.
+// Each call means what Controller's does. Only what a simulation scores need be filled in: an
+// answer's action, prediction, spreads and condition, and a report's model, gain and counts of
+// outliers and changes.
 class Session {
  public:
   virtual ~Session() = default;

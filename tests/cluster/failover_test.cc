@@ -234,8 +234,11 @@ TEST(PostgresFailover, AStoppingReplicaWaitsForTheDatabase) {
   ASSERT_THAT(client.CreateSession("a", TestConfig()), IsOk());
   postgres.Stop(SIGQUIT);
   TestPlant("a").Run(client, 10);
+  EXPECT_THAT(client.DeleteSession("a"),
+              Fails(Code::kUnavailable, "storage failed"));  // Now only a snapshot will do.
   kill(server.pid(), SIGTERM);
-  EXPECT_TRUE(Eventually([&] { return absl::StrContains(server.Log(), "storage_failed"); }));
+  EXPECT_TRUE(Eventually([&] { return absl::StrContains(server.Log(), "event=draining"); }));
+  absl::SleepFor(absl::Milliseconds(300));  // So that its first try fails.
   postgres.Start();
   EXPECT_EQ(server.Stop(0), 0);
   ASSERT_THAT(server.Start(), IsOk());

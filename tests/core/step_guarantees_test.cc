@@ -168,6 +168,22 @@ TEST_P(EverySession, IsUnchangedByQuestionsAndRefusals) {
   EXPECT_TRUE(Save(*undisturbed.controller) == Save(*loop_.controller));
 }
 
+TEST(ASessionThatStartsAtATrim, IsUnchangedByBeingSavedAfterItsFirstStep) {
+  const auto run = [](bool save) {
+    const auto controller = Controller::Create({.states = {{}}, .actions = {{}}}).value();
+    const std::vector<double> trim = {80};
+    std::vector<double> state = {100};
+    EXPECT_TRUE(controller->Step({.state = state, .applied_action = trim}).ok());
+    if (save) Save(*controller);
+    for (int step = 0; step < 5; ++step) {
+      state[0] = 0.6 * state[0] + 0.5 * controller->answer().action[0];
+      EXPECT_TRUE(controller->Step({.state = state}).ok());
+    }
+    return Save(*controller);
+  };
+  EXPECT_TRUE(run(true) == run(false));
+}
+
 TEST_P(EverySession, AnswersAnyReadingFinitelyAndWithinItsLimits) {
   loop_.Run(std::min(steps_, 50));
   const Config& config = loop_.controller->config();

@@ -268,10 +268,13 @@ TEST_P(SharedTable, AStepCancelsAHandoverThatTheStoreHoldsUp) {
   store_->fault = absl::OkStatus;
   EXPECT_FALSE(other->Acquire("a").value().has_value());
 
-  ASSERT_THAT(table_->checkpointer().HandOver(wanted), IsOk());
-  const Hold hold = other->Acquire("a").value().value();
+  std::optional<Hold> hold;
+  ASSERT_TRUE(Eventually([&] {
+    EXPECT_THAT(table_->checkpointer().HandOver(wanted), IsOk());
+    return (hold = other->Acquire("a").value()).has_value();
+  }));
   v1::Snapshot snapshot;
-  ASSERT_THAT(Unseal(other->Load("a", hold).value().at(0), snapshot), IsOk());
+  ASSERT_THAT(Unseal(other->Load("a", *hold).value().at(0), snapshot), IsOk());
   EXPECT_EQ(snapshot.last_response().sequence(), 10);
 }
 
