@@ -144,7 +144,8 @@ std::vector<double> RoundTrips(PostgresProcess& postgres, const std::string& sna
           median(100, [&](int i) { return &replicas[i % 2]; })};
 }
 
-double SecondsWithoutTheDatabase(PostgresProcess& postgres) {
+double SecondsWithoutTheDatabase() {
+  PostgresProcess postgres(/*sync=*/true);
   const Cluster cluster({}, postgres);
   const Client client = cluster.Connect();
   TestPlant plant(Require(client.CreateSession("a", TestConfig())).session_id());
@@ -155,9 +156,7 @@ double SecondsWithoutTheDatabase(PostgresProcess& postgres) {
   for (; stream->Step(plant.request()).ok(); absl::SleepFor(absl::Milliseconds(1))) {
     plant.Apply(std::vector{0.0});
   }
-  const double seconds = absl::ToDoubleSeconds(absl::Now() - start);
-  postgres.Start();
-  return seconds;
+  return absl::ToDoubleSeconds(absl::Now() - start);
 }
 
 }  // namespace
@@ -168,9 +167,8 @@ void Replicas(Bench& bench, Backend& /*backend*/) {
   bench.MeasureAlone("Round trip", 3,
                      {{"to a replica, µs"}, {"through the proxy, µs"}, {"with a handover, µs"}},
                      [&](std::uint64_t) { return RoundTrips(postgres, snapshot); });
-  bench.MeasureAlone("Database down", 5, {{"control goes on, s", {}, 2}}, [&](std::uint64_t) {
-    return std::vector{SecondsWithoutTheDatabase(postgres)};
-  });
+  bench.MeasureAlone("Database down", 5, {{"control goes on, s", {}, 2}},
+                     [&](std::uint64_t) { return std::vector{SecondsWithoutTheDatabase()}; });
 
   for (const auto& [plants, hertz] : {std::pair{100, 20}, {1000, 2}}) {
     const auto start = [&, plants = plants, hertz = hertz](const Cluster& cluster) {
