@@ -7,9 +7,19 @@ namespace {
 
 unsigned Cores() { return std::max(2U, std::thread::hardware_concurrency()); }
 
-void Poll(grpc::CompletionQueue* queue) {
+// gRPC looks at the sockets only when a queue is empty, and a client that sends far ahead of its
+// replies can keep one from ever being so. Asking an empty queue now and then makes it look.
+void Poll(grpc::CompletionQueue* queue, bool watches_sockets) {
+  constexpr unsigned kEventsPerLook = 64;
+  grpc::CompletionQueue empty;
   void* tag = nullptr;
-  for (bool ok = false; queue->Next(&tag, &ok);) static_cast<AsyncCall*>(tag)->Complete(ok);
+  bool ok = false;
+  for (unsigned events = 1; queue->Next(&tag, &ok); ++events) {
+    static_cast<AsyncCall*>(tag)->Complete(ok);
+    if (watches_sockets && events % kEventsPerLook == 0) {
+      empty.AsyncNext(&tag, &ok, gpr_timespec{0, 0, GPR_CLOCK_MONOTONIC});
+    }
+  }
 }
 
 }  // namespace
@@ -23,8 +33,8 @@ StepServer::StepServer(Service& service, SessionTable& table, const Access& acce
 void StepServer::Start() {
   for (QueuePair& queues : queues_) {
     for (const auto accept : {AcceptSteps, AcceptStreams, AcceptBatches}) accept(shared_, queues);
-    threads_.emplace_back(Poll, queues.polling.get());
-    threads_.emplace_back(Poll, &queues.spare);
+    threads_.emplace_back(Poll, queues.polling.get(), true);
+    threads_.emplace_back(Poll, &queues.spare, false);
   }
 }
 
