@@ -141,6 +141,7 @@ def test_an_interrupted_step_leaves_no_stale_reply(server, client):
     loop = client.attach("plant", deadline=PATIENT)
     loop.step([0, 0])
     server.pause()
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     threading.Timer(0.1, signal.pthread_kill, (threading.get_ident(), signal.SIGINT)).start()
     with pytest.raises(KeyboardInterrupt):
         loop.step([0, 0])
