@@ -9,9 +9,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "proto/transport.h"
-#include "server/log.h"
-#include "server/postgres_connection.h"
-#include "server/server.h"
+#include "server/ops/log.h"
+#include "server/storage/postgres_connection.h"
+#include "server/rpc/server.h"
 
 namespace wary {
 namespace {

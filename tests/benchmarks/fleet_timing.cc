@@ -7,8 +7,8 @@
 
 #include "absl/strings/str_format.h"
 #include "proto/convert.h"
-#include "server/memory_limit.h"
-#include "server/snapshot.h"
+#include "server/ops/memory_limit.h"
+#include "server/storage/snapshot.h"
 #include "tests/benchmarks/backend.h"
 #include "tests/benchmarks/timing.h"
 #include "wary/v1/controller_service.grpc.pb.h"

@@ -11,7 +11,7 @@
 #include <cstdlib>
 #include <iostream>
 
-#include "server/session.h"
+#include "server/sessions/session.h"
 #include "tests/support/test_plant.h"
 
 namespace wary {

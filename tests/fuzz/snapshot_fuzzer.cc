@@ -1,6 +1,6 @@
 // Any snapshot, even with a right checksum: it is refused, or its session keeps the rules.
 
-#include "server/snapshot.h"
+#include "server/storage/snapshot.h"
 #include "tests/fuzz/fuzz_input.h"
 
 namespace wary {

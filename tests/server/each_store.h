@@ -5,7 +5,7 @@
 
 #include <gtest/gtest.h>
 
-#include "server/store.h"
+#include "server/storage/store.h"
 #include "tests/support/cluster.h"
 
 namespace wary {

@@ -10,8 +10,8 @@
 #include <fstream>
 
 #include "proto/files.h"
-#include "server/session.h"
-#include "server/snapshot.h"
+#include "server/sessions/session.h"
+#include "server/storage/snapshot.h"
 #include "tests/support/status_matchers.h"
 #include "tests/support/test_plant.h"
 

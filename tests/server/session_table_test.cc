@@ -1,6 +1,6 @@
 // The table over each real store, with checkpoints and faults under the test's control.
 
-#include "server/session_table.h"
+#include "server/sessions/session_table.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -9,7 +9,7 @@
 #include <thread>
 
 #include "core/status_macros.h"
-#include "server/snapshot.h"
+#include "server/storage/snapshot.h"
 #include "tests/server/each_store.h"
 #include "tests/support/status_matchers.h"
 #include "tests/support/test_plant.h"

@@ -6,7 +6,7 @@
 #include <map>
 #include <random>
 
-#include "server/rerouter.h"
+#include "server/rpc/rerouter.h"
 #include "tests/server/each_store.h"
 #include "tests/support/status_matchers.h"
 

@@ -1,0 +1,30 @@
+#include "server/ops/memory_limit.h"
+
+#include <malloc.h>
+
+#include "absl/strings/str_format.h"
+
+namespace wary {
+
+std::int64_t HeapBytes() {
+  const struct mallinfo2 heap = mallinfo2();
+  return static_cast<std::int64_t>(heap.uordblks + heap.hblkhd);
+}
+
+void ReleaseFreePages() { malloc_trim(0); }
+
+absl::Status MemoryLimit::Admit() {
+  const std::int64_t used = HeapBytes() >> 20;
+  tight_ = 4 * used >= 3 * megabytes_;
+  if (used < megabytes_) return absl::OkStatus();
+  return absl::ResourceExhaustedError(absl::StrFormat(
+      "the server is using %d MB, and --max_memory_mb is %d: try again once sessions are idle",
+      used, megabytes_));
+}
+
+bool MemoryLimit::Tight() {
+  if (tight_) Admit().IgnoreError();
+  return tight_;
+}
+
+}  // namespace wary

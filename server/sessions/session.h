@@ -1,0 +1,69 @@
+// One plant's controller under the protocol's rules on sequence numbers.
+
+#ifndef WARY_SERVER_SESSIONS_SESSION_H_
+#define WARY_SERVER_SESSIONS_SESSION_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "core/controller.h"
+#include "wary/v1/snapshot.pb.h"
+
+namespace wary {
+
+inline constexpr int kMaxPoints = 100'000;
+inline constexpr std::size_t kMaxEvaluationBytes = std::size_t{64} << 20;
+
+// Not thread-safe. Does not know its id. A call that fails changes nothing.
+class Session {
+ public:
+  static absl::StatusOr<std::unique_ptr<Session>> Create(const v1::SessionConfig& config);
+  static absl::StatusOr<std::unique_ptr<Session>> Restore(const v1::Snapshot& snapshot);
+
+  absl::Status Step(const v1::StepRequest& request);
+  // The last step's StepResponse, serialised. In a fleet a step's time goes on fetching its session
+  // into the caches, and bytes take less room there than a message.
+  const std::string& reply() const { return last_reply_; }
+  void CatchUp() { controller_->CatchUp(); }
+  std::uint64_t sequence() const { return sequence_; }
+  v1::Condition condition() const;
+  // The last step as a serialised Journal. Joined together, such entries are a Journal too.
+  const std::string& journal_entry() const { return last_entry_; }
+  void Replay(const v1::Journal& journal);
+
+  // Appends the last step, whose request this was, as a serialised WatchResponse.
+  void AppendWatched(const v1::StepRequest& request, std::string& entries);
+
+  // Counts the row in `progress`. End each log with Converge(), before any other call.
+  absl::Status LearnRow(const v1::TrainRequest::Row& row, v1::TrainResponse& progress);
+  void Converge() { controller_->Converge(); }
+  // Leaves the session fit only to be discarded.
+  absl::Status Freeze(v1::Policy& policy);
+
+  // Whether Update() would succeed now.
+  absl::Status CheckUpdate(const v1::UpdateSessionRequest& request) const;
+  absl::Status Update(const v1::UpdateSessionRequest& request);
+
+  // Gives up, as CANCELLED, once `abandoned` returns true.
+  absl::Status Evaluate(const v1::EvaluateRequest& request, absl::FunctionRef<bool()> abandoned,
+                        v1::EvaluateResponse& response);
+
+  v1::Session Describe(const std::string& id);
+  v1::SessionSummary Summarize(const std::string& id) const;
+  v1::Snapshot Save();
+
+ private:
+  explicit Session(std::unique_ptr<Controller> controller) : controller_(std::move(controller)) {}
+
+  std::unique_ptr<Controller> controller_;
+  std::uint64_t sequence_ = 0;
+  std::string last_entry_;
+  std::string last_reply_;
+};
+
+}  // namespace wary
+
+#endif  // WARY_SERVER_SESSIONS_SESSION_H_

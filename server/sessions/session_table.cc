@@ -1,0 +1,204 @@
+#include "server/sessions/session_table.h"
+
+#include <algorithm>
+#include <random>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "core/status_macros.h"
+#include "proto/files.h"
+#include "server/ops/log.h"
+#include "server/storage/snapshot.h"
+
+namespace wary {
+namespace {
+
+constexpr int kDefaultPageSize = 100;
+constexpr int kMaxPageSize = 1000;
+constexpr int kStepsPerReport = 50;
+
+absl::Status CheckId(const std::string& id) {
+  if (id.empty() || id.size() > kMaxIdBytes) {
+    return absl::InvalidArgumentError(absl::StrFormat(
+        "session_id has %d bytes, but it must have 1 to %d", id.size(), kMaxIdBytes));
+  }
+  if (std::ranges::any_of(id, absl::ascii_iscntrl)) {
+    return absl::InvalidArgumentError("session_id must have no control characters");
+  }
+  return absl::OkStatus();
+}
+
+std::string RandomId() {
+  std::random_device random;
+  return absl::StrFormat("s-%08x%08x", random(), random());
+}
+
+SessionWrite WholeSession(const std::string& id, Session& session) {
+  return {.id = id,
+          .hold = {},
+          .summary = session.Summarize(id).SerializeAsString(),
+          .snapshot = Seal(session.Save().SerializeAsString()),
+          .journal = ""};
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<SessionTable>> SessionTable::Open(std::unique_ptr<Store> store,
+                                                                 const Limits& limits) {
+  std::unique_ptr<SessionTable> table(new SessionTable(std::move(store), limits));
+  WARY_ASSIGN_OR_RETURN(table->checkpointer_.count(), table->store_->Count());
+  return table;
+}
+
+absl::StatusOr<std::shared_ptr<Slot>> SessionTable::Find(const std::string& id) {
+  if (auto slot = slots_.Find(id)) return slot;
+  WARY_RETURN_IF_ERROR(CheckId(id));
+  return slots_.FindOrAdd(id);
+}
+
+absl::Status SessionTable::CheckRoom() {
+  if (checkpointer_.count() < limits_.max_sessions) return absl::OkStatus();
+  return absl::ResourceExhaustedError(absl::StrFormat(
+      "the server has its limit of %d sessions (--max_sessions)", limits_.max_sessions));
+}
+
+absl::StatusOr<v1::Session> SessionTable::Add(
+    std::string id, absl::FunctionRef<absl::StatusOr<std::unique_ptr<Session>>()> make) {
+  if (id.empty()) id = RandomId();
+  WARY_ASSIGN_OR_RETURN(const auto slot, Find(id));
+  if (!lease().Runs()) return LeaseHasRunOut();
+  WARY_RETURN_IF_ERROR(CheckRoom());
+  WARY_RETURN_IF_ERROR(memory_.Admit());
+  WARY_ASSIGN_OR_RETURN(auto session, make());
+  v1::Session description = session->Describe(id);
+  const SessionWrite write = WholeSession(id, *session);
+
+  const auto insert = [&] {
+    WARY_RETURN_IF_ERROR(CheckRoom());
+    const absl::StatusOr<Hold> hold = store_->Insert(write);
+    WARY_RETURN_IF_ERROR(checkpointer_.Noted(hold.status()));
+    ++checkpointer_.count();
+    slot->Adopt(std::move(session), *hold, write.snapshot.size());
+    return absl::OkStatus();
+  };
+  WARY_RETURN_IF_ERROR(checkpointer_.InOrder(insert));
+  Log(Level::kInfo, "session_created", {{"session", id}});
+  return description;
+}
+
+absl::StatusOr<v1::Session> SessionTable::Describe(const std::string& id) {
+  WARY_ASSIGN_OR_RETURN(const auto slot, Find(id));
+  v1::Session description;
+  WARY_RETURN_IF_ERROR(slot->Read(kStepsPerReport, [&](Session& session) {
+    description = session.Describe(id);
+    return absl::OkStatus();
+  }));
+  return description;
+}
+
+absl::StatusOr<v1::Snapshot> SessionTable::Save(const std::string& id) {
+  WARY_ASSIGN_OR_RETURN(const auto slot, Find(id));
+  WARY_RETURN_IF_ERROR(memory_.Admit());
+  return slot->Save();
+}
+
+absl::StatusOr<v1::ListSessionsResponse> SessionTable::List(
+    const v1::ListSessionsRequest& request) {
+  if (request.page_size() < 0) {
+    return absl::InvalidArgumentError(
+        absl::StrFormat("page_size is %d, but it must not be negative", request.page_size()));
+  }
+  const int size =
+      request.page_size() == 0 ? kDefaultPageSize : std::min(request.page_size(), kMaxPageSize);
+  WARY_ASSIGN_OR_RETURN(auto listed, store_->List(request.page_token(), size + 1));
+  v1::ListSessionsResponse response;
+  if (std::ssize(listed) > size) {
+    listed.pop_back();
+    response.set_next_page_token(listed.back().id);
+  }
+  for (const auto& [id, stored] : listed) {
+    v1::SessionSummary& summary = *response.add_sessions();
+    const auto slot = slots_.Find(id);
+    if (auto current = slot ? slot->Summarize() : std::nullopt) {
+      summary = *std::move(current);
+    } else if (!summary.ParseFromString(stored)) {
+      summary.Clear();
+    }
+    summary.set_session_id(id);
+  }
+  return response;
+}
+
+absl::Status SessionTable::Update(const v1::UpdateSessionRequest& request) {
+  WARY_ASSIGN_OR_RETURN(const auto slot, Find(request.session_id()));
+  // Loads the session, and refuses a bad request, before any checkpoint has to wait.
+  WARY_RETURN_IF_ERROR(
+      slot->Read(0, [&](Session& session) { return session.CheckUpdate(request); }));
+  const auto update = [&] {
+    WARY_ASSIGN_OR_RETURN(const SessionWrite write, slot->TakeChangesAndUpdate(request));
+    absl::Status status = Write(write);
+    if (status.ok()) return slot->Update(request);
+    slot->WriteFailed(write);
+    return status;
+  };
+  WARY_RETURN_IF_ERROR(checkpointer_.InOrder(update));
+  Log(Level::kInfo, "session_updated", {{"session", request.session_id()}});
+  return absl::OkStatus();
+}
+
+absl::Status SessionTable::Delete(const std::string& id) {
+  WARY_ASSIGN_OR_RETURN(const auto slot, Find(id));
+  // Waits for another replica's handover before any checkpoint has to.
+  WARY_RETURN_IF_ERROR(slot->Acquire(/*wait=*/true).status());
+  const auto remove = [&] {
+    WARY_ASSIGN_OR_RETURN(const Hold hold, slot->Acquire(/*wait=*/true));
+    absl::Status status = store_->Remove(id, hold);
+    if (absl::IsNotFound(status) || status == Moved(id)) {
+      slot->FencedOff(hold);
+      return status;
+    }
+    // It may have got through. If so, the next checkpoint is fenced off.
+    if (!status.ok()) slot->WriteFailed();
+    WARY_RETURN_IF_ERROR(checkpointer_.Noted(status));
+    --checkpointer_.count();
+    slot->Forget();
+    checkpointer_.ScheduleRelease();
+    return absl::OkStatus();
+  };
+  WARY_RETURN_IF_ERROR(checkpointer_.InOrder(remove));
+  Log(Level::kInfo, "session_deleted", {{"session", id}});
+  return absl::OkStatus();
+}
+
+absl::Status SessionTable::Merge(const std::string& id, Slot& slot, Slot::Fork fork) {
+  SessionWrite write = WholeSession(id, *fork.session);
+  const auto merge = [&] {
+    return slot.Merge(std::move(fork), write.snapshot.size(), [&](const Hold& hold) {
+      write.hold = hold;
+      return Write(write);
+    });
+  };
+  WARY_RETURN_IF_ERROR(checkpointer_.InOrder(merge));
+  Log(Level::kInfo, "session_trained", {{"session", id}});
+  return absl::OkStatus();
+}
+
+absl::Status SessionTable::Write(const SessionWrite& write) {
+  const auto refused = store_->Write({&write, 1});
+  WARY_RETURN_IF_ERROR(checkpointer_.Noted(refused.status()));
+  return refused->empty() ? absl::OkStatus() : Moved(write.id);
+}
+
+TableStatistics SessionTable::Statistics() {
+  TableStatistics statistics;
+  const Slots slots = slots_.Resident();
+  for (const auto& slot : slots) ++statistics.sessions[slot->condition()];
+  statistics.sessions[v1::CONDITION_UNSPECIFIED] =
+      std::max<std::int64_t>(0, checkpointer_.count() - std::ssize(slots));
+  statistics.checkpoint_age = checkpointer_.age();
+  return statistics;
+}
+
+}  // namespace wary
