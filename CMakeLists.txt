@@ -48,6 +48,7 @@ if(PROJECT_IS_TOP_LEVEL AND NOT WARY_SANITIZE)
   target_compile_options(wary_warnings INTERFACE -Wall -Wextra -Wshadow -Werror)
 endif()
 
+include(layers.cmake)
 add_subdirectory(core)
 add_library(wary::core ALIAS wary_core)
 if(WARY_SANITIZE)

@@ -18,7 +18,8 @@ function(wary_install_libraries part)
 endfunction()
 
 wary_install_libraries(core core warnings)
-install(DIRECTORY core DESTINATION ${headers} FILES_MATCHING PATTERN *.h)
+file(GLOB core_headers CONFIGURE_DEPENDS core/*.h)
+install(FILES ${core_headers} DESTINATION ${headers}/core)
 write_basic_package_version_file(wary-config-version.cmake COMPATIBILITY SameMinorVersion)
 install(FILES wary-config.cmake ${PROJECT_BINARY_DIR}/wary-config-version.cmake
   DESTINATION ${package})

@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cc)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 add_library(wary_core ${sources})
 target_include_directories(wary_core PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
 target_compile_features(wary_core PUBLIC cxx_std_20)
@@ -8,3 +8,4 @@ target_compile_options(wary_core PRIVATE -ffp-contract=off -fno-math-errno -Wno-
 target_link_libraries(wary_core
   PUBLIC Eigen3::Eigen absl::status absl::statusor absl::strings absl::str_format
   PRIVATE wary_warnings)
+wary_offer(wary_core core core/base)

@@ -36,3 +36,4 @@ target_link_libraries(wary_stubs PUBLIC wary_messages absl::synchronization gRPC
 
 add_library(wary_proto convert.cc files.cc)
 target_link_libraries(wary_proto PUBLIC wary_core wary_messages PRIVATE wary_warnings)
+wary_offer(wary_proto proto core core/base)

@@ -11,7 +11,7 @@
 #include "client/cli/text.h"
 #include "client/cli/yaml_values.h"
 #include "client/plants/plant.h"
-#include "core/status_macros.h"
+#include "core/base/status_macros.h"
 #include "proto/convert.h"
 
 namespace wary::cli {

@@ -9,7 +9,7 @@
 
 #include "absl/strings/str_replace.h"
 #include "client/cli/text.h"
-#include "core/status_macros.h"
+#include "core/base/status_macros.h"
 #include "proto/convert.h"
 
 namespace wary::cli {

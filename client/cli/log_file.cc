@@ -9,7 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "client/cli/text.h"
-#include "core/status_macros.h"
+#include "core/base/status_macros.h"
 
 namespace wary::cli {
 namespace {

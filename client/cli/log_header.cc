@@ -14,7 +14,7 @@
 #include "client/cli/csv_file.h"
 #include "client/cli/log_cells.h"
 #include "client/cli/text.h"
-#include "core/status_macros.h"
+#include "core/base/status_macros.h"
 
 namespace wary::cli {
 namespace {

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "client/plants/plant.h"
-#include "core/status_macros.h"
+#include "core/base/status_macros.h"
 #include "proto/convert.h"
 
 namespace wary::cli {

@@ -6,7 +6,7 @@
 #include "client/cli/plant_file.h"
 #include "client/cli/text.h"
 #include "client/plants/scores.h"
-#include "core/status_macros.h"
+#include "core/base/status_macros.h"
 
 namespace wary::cli {
 

@@ -11,7 +11,7 @@
 #include "client/cli/config_file.h"
 #include "client/cli/output_file.h"
 #include "client/cli/text.h"
-#include "core/status_macros.h"
+#include "core/base/status_macros.h"
 #include "proto/convert.h"
 #include "proto/files.h"
 

@@ -16,7 +16,7 @@
 #include "client/cli/trace.h"
 #include "client/plants/catalogue.h"
 #include "client/plants/scores.h"
-#include "core/status_macros.h"
+#include "core/base/status_macros.h"
 #include "proto/convert.h"
 
 namespace wary::cli {

@@ -11,7 +11,7 @@
 #include "client/cli/commands.h"
 #include "client/cli/log_file.h"
 #include "client/cli/text.h"
-#include "core/status_macros.h"
+#include "core/base/status_macros.h"
 #include "proto/convert.h"
 
 namespace wary::cli {

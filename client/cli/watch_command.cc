@@ -19,7 +19,7 @@
 #include "client/cli/output_file.h"
 #include "client/cli/remote_session.h"
 #include "client/cli/text.h"
-#include "core/status_macros.h"
+#include "core/base/status_macros.h"
 #include "proto/convert.h"
 
 namespace wary::cli {

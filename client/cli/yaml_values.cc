@@ -7,7 +7,7 @@
 #include "absl/strings/str_format.h"
 #include "client/cli/text.h"
 #include "core/riccati.h"
-#include "core/status_macros.h"
+#include "core/base/status_macros.h"
 
 namespace wary::cli {
 

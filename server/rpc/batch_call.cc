@@ -7,7 +7,7 @@
 #include <array>
 
 #include "absl/strings/str_format.h"
-#include "core/status_macros.h"
+#include "core/base/status_macros.h"
 #include "proto/transport.h"
 #include "server/rpc/async_call.h"
 

@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "absl/strings/str_cat.h"
-#include "core/status_macros.h"
+#include "core/base/status_macros.h"
 #include "proto/transport.h"
 #include "server/rpc/health.h"
 #include "server/ops/log.h"

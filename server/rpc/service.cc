@@ -1,7 +1,7 @@
 #include "server/rpc/service.h"
 
 #include "absl/strings/str_cat.h"
-#include "core/status_macros.h"
+#include "core/base/status_macros.h"
 #include "proto/files.h"
 #include "proto/transport.h"
 #include "server/storage/snapshot.h"

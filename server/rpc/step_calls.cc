@@ -5,7 +5,7 @@
 #include <unordered_map>
 #include <utility>
 
-#include "core/status_macros.h"
+#include "core/base/status_macros.h"
 #include "proto/transport.h"
 #include "server/rpc/async_call.h"
 

@@ -10,7 +10,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "core/status_macros.h"
+#include "core/base/status_macros.h"
 
 namespace wary::postgres {
 namespace {

@@ -3,7 +3,7 @@
 #include <deque>
 #include <mutex>
 
-#include "core/status_macros.h"
+#include "core/base/status_macros.h"
 #include "server/storage/postgres_connection.h"
 #include "server/storage/postgres_lease.h"
 #include "server/storage/store.h"

@@ -1,4 +1,4 @@
-#include "core/product.h"
+#include "core/linalg/product.h"
 
 #include <gtest/gtest.h>
 

@@ -5,16 +5,16 @@
 #include <functional>
 #include <numbers>
 
-#include "core/random.h"
-#include "core/rbf_anchor.h"
-#include "core/rbf_backup.h"
-#include "core/rbf_fit.h"
-#include "core/rbf_grid.h"
-#include "core/rbf_kernels.h"
-#include "core/rbf_model.h"
-#include "core/rbf_noise_basis.h"
-#include "core/rbf_path.h"
-#include "core/rbf_terminals.h"
+#include "core/base/random.h"
+#include "core/policy/planner/local_regulator.h"
+#include "core/policy/planner/backup.h"
+#include "core/model/rbf/fit.h"
+#include "core/policy/grid/grid.h"
+#include "core/linalg/gaussian_kernels.h"
+#include "core/model/rbf/rbf_model.h"
+#include "core/model/rbf/noise_basis.h"
+#include "core/policy/path/path.h"
+#include "core/policy/planner/terminals.h"
 #include "gtest/gtest.h"
 
 namespace wary {

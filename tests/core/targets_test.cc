@@ -1,6 +1,6 @@
 // The paper's own check (section 4.2), on random plants with non-zero D, E and Q.
 
-#include "core/targets.h"
+#include "core/dhp/targets.h"
 
 #include <cmath>
 #include <random>

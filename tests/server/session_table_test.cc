@@ -8,7 +8,7 @@
 #include <functional>
 #include <thread>
 
-#include "core/status_macros.h"
+#include "core/base/status_macros.h"
 #include "server/storage/snapshot.h"
 #include "tests/server/each_store.h"
 #include "tests/support/status_matchers.h"

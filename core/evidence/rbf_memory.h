@@ -1,0 +1,66 @@
+// The bounded store of real steps that the forward model and its error model are fitted to.
+
+#ifndef WARY_CORE_EVIDENCE_RBF_MEMORY_H_
+#define WARY_CORE_EVIDENCE_RBF_MEMORY_H_
+
+#include <utility>
+#include <vector>
+
+#include "core/algebra.h"
+#include "core/archive.h"
+
+namespace wary {
+
+// A row per step, in no order. When full, it keeps the latest third and replaces whichever older
+// step the others predict best, so a long rest at the setpoint erases nothing known elsewhere.
+class RbfMemory {
+ public:
+  RbfMemory(Index inputs, Index states, Index capacity);
+
+  Index size() const { return size_; }
+  Index capacity() const { return table_.rows(); }
+
+  // Returns the row for a new step, whose age is 0. The caller fills in the rest.
+  Index Add();
+  // Drops every step of at least this age.
+  void DropFrom(double age);
+
+  // How many steps were added after each one.
+  auto ages() { return table_.col(0).head(size_); }
+  // How far outside the region each one began, in half ranges, squared.
+  auto remoteness() { return table_.col(1).head(size_); }
+  auto inputs() { return table_.block(0, 2, size_, inputs_); }
+  // The rest have a column per state.
+  auto changes() { return Field(0); }    // x' − x
+  auto noises() { return Field(1); }     // The error model's variance.
+  auto errors() { return Field(2); }     // Of the prediction from all other steps.
+  auto doubts() { return Field(3); }     // The model's variance in that prediction.
+  auto leverages() { return Field(4); }  // The step's share in its own prediction.
+  auto surprises() { return Field(5); }  // The error of the prediction made before the step.
+
+  // For each state, the largest change in a step that was no spike. Remote steps count for less.
+  double Motion(Index state);
+
+  // Whether the latest steps contradict the older ones. Surprises that are all far from the older
+  // steps, or where the older steps fit as badly, show only that the model has more to learn.
+  bool Contradicted(double latest);
+
+  void Transfer(Archive& archive);
+
+ private:
+  Eigen::Block<Matrix> Field(Index field) {
+    return table_.block(0, 2 + inputs_ + field * states_, size_, states_);
+  }
+
+  Index inputs_;
+  Index states_;
+  Index size_ = 0;
+  Matrix table_;
+
+  Vector distances_;
+  std::vector<std::pair<Index, Index>> pairs_;  // A recent step, and the nearest older one.
+};
+
+}  // namespace wary
+
+#endif  // WARY_CORE_EVIDENCE_RBF_MEMORY_H_

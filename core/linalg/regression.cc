@@ -1,0 +1,198 @@
+#include "core/linalg/regression.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "core/linalg/strips.h"
+
+namespace wary {
+namespace {
+
+// Lets a feature with no evidence yet pass a step on unchanged.
+constexpr double kLeastEvidence = 1e-200;
+
+// Takes the first of some columns into a row of the factor, and leaves in the other columns what
+// that row does not explain.
+struct Reflection {
+  // Updates the row's D, which is at `stored`.
+  template <typename Rows>
+  [[gnu::always_inline]] void Begin(Rows lanes) {
+    const auto pivot = lanes.Load(columns);
+    const double before = std::max(*stored, kLeastEvidence);
+    *stored = before + lanes.Sum(pivot * lanes.Load(precisions) * pivot);
+    inverse = 1 / *stored;
+    kept = before * inverse;
+    root = std::sqrt(kept);
+    share = 1 / (1 + root);
+  }
+
+  // Updates the rest of the row, whose `count` entries are `stride` apart, and moves to the next.
+  template <typename Rows>
+  [[gnu::always_inline]] void Finish(Rows lanes, Index count, Index stride) {
+    const Reflection now = *this;  // Or it would be read again after every Set().
+    const auto pivot = lanes.Load(columns);
+    const auto weighted = pivot * lanes.Load(precisions);
+    for (Index k = 1; k < count; ++k) {
+      const auto incoming = lanes.Get(now.columns, k);
+      const double old = now.stored[k * stride];
+      const double updated = now.kept * old + now.inverse * lanes.Sum(weighted * incoming);
+      now.stored[k * stride] = updated;
+      lanes.Set(now.columns, k, incoming - pivot * (now.share * (updated + now.root * old)));
+    }
+    columns += kBatchSteps;
+    stored += count * stride;
+  }
+
+  const double* precisions = nullptr;
+  double* columns = nullptr;
+  double* stored = nullptr;
+  double inverse = 0, kept = 0, root = 0, share = 0;
+};
+
+}  // namespace
+
+Regression::Regression(Index outputs, Index features)
+    : features_(features),
+      factor_(Matrix::Zero(outputs, Row(features))),
+      row_(outputs, features + 1),
+      precisions_(outputs) {}
+
+void Regression::Rotate(Index first, const double* precisions) {
+  const Index outputs = factor_.rows();
+  ForStrips(outputs, [=, features = features_, row = row_.data(),
+                      start = &factor_(0, Row(first))](auto strip) {
+    auto precision = strip.Load(precisions);
+    double* stored = start;
+    for (Index j = first; j < features; ++j) {
+      const auto pivot = strip.Load(row + j * outputs);
+      auto sine = precision * pivot;
+      const auto before = strip.Max(strip.All(kLeastEvidence), strip.Load(stored));
+      const auto after = before + sine * pivot;
+      const auto inverse = 1 / after;
+      const auto cosine = before * inverse;
+      sine *= inverse;
+      precision *= cosine;
+      strip.Store(stored, after);
+      stored += outputs;
+      for (Index k = j + 1; k <= features; ++k, stored += outputs) {
+        const auto incoming = strip.Load(row + k * outputs);
+        const auto old = strip.Load(stored);
+        strip.Store(row + k * outputs, incoming - pivot * old);
+        strip.Store(stored, cosine * old + sine * incoming);
+      }
+    }
+  });
+}
+
+void Regression::Load(VectorView features) {
+  const Index outputs = factor_.rows();
+  ForStrips(outputs,
+            [=, count = features_, values = features.data(), row = row_.data()](auto strip) {
+              for (Index j = 0; j < count; ++j)
+                strip.Store(row + j * outputs, strip.All(values[j]));
+            });
+}
+
+void Regression::Add(VectorView features, VectorView targets, VectorView precisions) {
+  Load(features);
+  row_.col(features_) = targets;
+  Rotate(0, precisions.data());
+}
+
+void Regression::Add(const Batch& features, const Batch& targets, const Batch& precisions,
+                     Workspace work) {
+  WithLanes([&, count = features_, outputs = factor_.rows(), factor = factor_.data(),
+             copies = work.Take(workspace(features_)).data()](auto lanes) {
+    for (Index first = 0; first < outputs; first += kOutputsAtOnce) {
+      const Index group = std::min(kOutputsAtOnce, outputs - first);
+      std::array<Reflection, kOutputsAtOnce> reflections;
+      for (Index i = 0; i < group; ++i) {
+        double* const copy = copies + i * (count + 1) * kBatchSteps;
+        for (Index j = 0; j < count; ++j) lanes.Set(copy, j, lanes.Get(features.data(), j));
+        lanes.Set(copy, count, lanes.Get(targets.data(), first + i));
+        reflections[i] = {&precisions(0, first + i), copy, factor + first + i};
+      }
+      for (Index j = 0; j < count; ++j) {
+        for (Index i = 0; i < group; ++i) reflections[i].Begin(lanes);
+        for (Index i = 0; i < group; ++i) reflections[i].Finish(lanes, count + 1 - j, outputs);
+      }
+    }
+  });
+}
+
+void Regression::AddPrior(MatrixView mean, MatrixView variance) {
+  for (Index j = 0; j < features_; ++j) {
+    row_.setZero();
+    row_.col(j).setOnes();
+    row_.col(features_) = mean.col(j);
+    precisions_ = variance.col(j).cwiseInverse();
+    Rotate(j, precisions_.data());
+  }
+}
+
+void Regression::SubstituteBack(Index end, Matrix& solution) const {
+  const Index outputs = factor_.rows();
+  ForTallStrips(outputs, [this, end, outputs, values = solution.data()](auto strip) {
+    for (Index j = end - 2; j >= 0; --j) {
+      auto sum = strip.Load(values + j * outputs);
+      const double* const stored = &factor_(0, Row(j));
+      for (Index k = j + 1; k < end; ++k) {
+        sum = sum - strip.Load(stored + (k - j) * outputs) * strip.Load(values + k * outputs);
+      }
+      strip.Store(values + j * outputs, sum);
+    }
+  });
+}
+
+void Regression::Solve(Matrix& weights) const {
+  for (Index j = 0; j < features_; ++j) weights.col(j) = factor_.col(Row(j + 1) - 1);
+  SubstituteBack(features_, weights);
+}
+
+void Regression::Variance(VectorView features, Vector& variance) {
+  Load(features);
+  const Index outputs = factor_.rows();
+  ForStrips(outputs, [=, count = features_, row = row_.data(), start = factor_.data(),
+                      result = variance.data()](auto strip) {
+    auto sum = strip.All(0);
+    const double* stored = start;
+    for (Index j = 0; j < count; ++j, stored += outputs) {
+      const auto pivot = strip.Load(row + j * outputs);
+      sum += pivot * pivot / strip.Load(stored);
+      stored += outputs;
+      for (Index k = j + 1; k < count; ++k, stored += outputs) {
+        strip.Store(row + k * outputs, strip.Load(row + k * outputs) - pivot * strip.Load(stored));
+      }
+    }
+    strip.Store(result, sum);
+  });
+}
+
+void Regression::Variance(const Batch& features, Batch& variance, Workspace work) const {
+  WithLanes([count = features_, outputs = factor_.rows(), factor = factor_.data(),
+             values = features.data(), solved = work.Take(features_).data(),
+             result = variance.data()](auto lanes) {
+    for (Index i = 0; i < outputs; ++i) {
+      auto sum = lanes.All(0);
+      for (Index k = 0; k < count; ++k) {
+        auto rest = lanes.Get(values, k);
+        const double* stored = factor + k * outputs + i;  // Runs down column k.
+        for (Index j = 0; j < k; stored += (count - j) * outputs, ++j) {
+          rest = rest - lanes.Get(solved, j) * *stored;
+        }
+        lanes.Set(solved, k, rest);
+        sum = sum + rest * rest * (1 / *stored);
+      }
+      lanes.Set(result, i, sum);
+    }
+  });
+}
+
+void Regression::CovarianceRoot(Index feature, Matrix& root) const {
+  root.setZero();
+  root.col(feature) = factor_.col(Row(feature)).array().rsqrt();
+  SubstituteBack(feature + 1, root);
+}
+
+}  // namespace wary

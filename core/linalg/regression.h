@@ -1,0 +1,76 @@
+// Weighted least squares for several outputs on the same features, each output with weights of its
+// own. The evidence Σ w φφᵀ is kept as UᵀDU (Gentleman's rotations), which stays accurate where a
+// covariance update would not: weights range over twelve orders of magnitude on a quiet plant.
+
+#ifndef WARY_CORE_LINALG_REGRESSION_H_
+#define WARY_CORE_LINALG_REGRESSION_H_
+
+#include "core/algebra.h"
+#include "core/archive.h"
+#include "core/linalg/batch.h"
+#include "core/linalg/row_systems.h"
+
+namespace wary {
+
+// With p features, each call costs p² per output unless it says otherwise. All but Add() need the
+// evidence to have full rank, which AddPrior() ensures. Allocates only on construction.
+class Regression {
+ public:
+  Regression(Index outputs, Index features);
+
+  void Clear() { factor_.setZero(); }
+
+  // `precisions` is 1 / variance for each output's target; 0 leaves an output as it was.
+  void Add(VectorView features, VectorView targets, VectorView precisions);
+  // The same for each row, by reflections. A row of zero features adds nothing.
+  void Add(const Batch& features, const Batch& targets, const Batch& precisions, Workspace work);
+
+  // Adds an independent Gaussian prior on each weight (outputs × features). Costs p³/3 per output.
+  void AddPrior(MatrixView mean, MatrixView variance);
+
+  // The posterior mean, outputs × features.
+  void Solve(Matrix& weights) const;
+
+  // The posterior variance of each output's prediction.
+  void Variance(VectorView features, Vector& variance);
+  void Variance(const Batch& features, Batch& variance, Workspace work) const;
+
+  // The columns of Workspace that a call on a Batch takes.
+  static Index workspace(Index features) { return kOutputsAtOnce * (features + 1); }
+
+  // The posterior variance of each weight, outputs × features. Costs p³/6 per output, and takes
+  // RowSystemsWorkspace().
+  void Marginals(Matrix& variances, Workspace work) const {
+    InvertRowFactors(factor_, variances, work);
+  }
+
+  // Column `feature` of each output's root of the posterior covariance, outputs × features: the
+  // covariance of output i's weights is the sum over all columns of root.row(i)ᵀ root.row(i).
+  // Entries after `feature` are zero, so the last k columns are all that involve the last k
+  // features.
+  void CovarianceRoot(Index feature, Matrix& root) const;
+
+  void Transfer(Archive& archive) { archive.Array("factor", factor_); }
+
+ private:
+  // One output's reflection fills the wait for another's divisions.
+  static constexpr Index kOutputsAtOnce = 4;
+
+  // Where row j of the factor starts: D(j), U(j, j+1 …), then the rotated target.
+  Index Row(Index j) const { return j * (features_ + 1) - j * (j - 1) / 2; }
+  // Rotates the row in row_, which is zero before `first`, into the factor.
+  void Rotate(Index first, const double* precisions);
+  void Load(VectorView features);
+  // Solves U w = (what `solution` holds) in place, for the columns before `end`.
+  void SubstituteBack(Index end, Matrix& solution) const;
+
+  Index features_;
+  Matrix factor_;  // One row per output, so that all outputs advance together.
+
+  Matrix row_;
+  Vector precisions_;
+};
+
+}  // namespace wary
+
+#endif  // WARY_CORE_LINALG_REGRESSION_H_

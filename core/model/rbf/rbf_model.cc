@@ -1,0 +1,368 @@
+#include "core/model/rbf/rbf_model.h"
+
+#include <algorithm>
+#include <cmath>
+#include <string>
+#include <utility>
+
+#include "core/base/clamp.h"
+
+namespace wary {
+namespace {
+
+constexpr Index kStoredSteps = 1024;
+// Squares of larger values, weighted and summed, could overflow.
+constexpr double kLargestValue = 1e30;
+
+// The prior deviation of an entry of the Jacobian, in scales per scale, without and with a guess.
+constexpr double kUnknownSlope = 2;
+constexpr double kGuessedSlope = 0.2;
+
+// A plant without noise is fitted to this share of its largest change, and no closer.
+constexpr double kPrecision = 2e-4;
+// A step's variance is raised until its squared error is at most this many variances. Hard stops
+// and spikes then barely move the fit, while a cluster of errors still shortens the length scales.
+constexpr double kOutlier = 6.25;
+// The error model sees no squared error as more than this many variances.
+constexpr double kLargestError = 25;
+
+// A step half a range outside the region is trusted only to this share of its change, squared, so
+// that a runaway does not bend the model where it matters.
+constexpr double kBlur = 4e-4;
+
+// A step is news if the model's doubt was this share of its predicted variance.
+constexpr double kNews = 0.2;
+constexpr double kNoveltyFade = 0.99;
+constexpr double kLeastFitEffort = 0.1;
+
+Index MaxUnits(const Problem& problem) { return problem.states() <= kMaxGridStates ? 48 : 96; }
+// In multiplications per step.
+double RefitBudget(const Problem& problem) {
+  return problem.states() <= kMaxGridStates ? 6e5 : 1e7;
+}
+
+}  // namespace
+
+RbfModel::RbfModel(const Problem& problem)
+    : problem_(problem),
+      inputs_(problem),
+      noise_basis_(problem, inputs_),
+      edges_(problem),
+      memory_(inputs_.size(), problem.states(), kStoredSteps),
+      networks_(problem.states(), RbfNetwork(inputs_.size(), MaxUnits(problem))),
+      scales_(problem.states(), RbfScales(inputs_.signals())),
+      error_model_(problem.states(), noise_basis_.size(),
+                   problem.actions() + std::min<Index>(problem.states(), 2)),
+      motion_(Vector::Zero(problem.states())),
+      workspace_(error_model_.workspace() + noise_basis_.size() +
+                 problem.states() * (noise_terms() + 2) + 1),
+      fit_(inputs_, kStoredSteps, MaxUnits(problem)),
+      prediction_(problem.states()),
+      point_(inputs_.size()),
+      slopes_(inputs_.size()),
+      smooth_(problem.states()),
+      residual_(Vector::Zero(problem.states())),
+      noise_features_(noise_basis_.size()),
+      variances_(kStoredSteps),
+      evidence_gradient_(inputs_.signals() + 1),
+      affine_mean_(Vector::Zero(inputs_.size() + 1)),
+      affine_deviation_(inputs_.size() + 1),
+      gradient_(inputs_.size()),
+      direction_(1 + inputs_.size() + MaxUnits(problem)),
+      factors_(problem.states(), noise_terms()),
+      noise_(problem.states(), problem.states()),
+      input_jacobian_(problem.states(), inputs_.size()),
+      term_jacobians_(problem.states() * noise_terms(), inputs_.size()),
+      root_(1 + inputs_.size() + MaxUnits(problem), 1 + inputs_.size()) {
+  for (Index k = 0; k < inputs_.size(); ++k) {
+    affine_deviation_(1 + k) = kUnknownSlope * inputs_.radius(inputs_.signal(k));
+  }
+  affine_deviation_(0) = affine_deviation_.tail(inputs_.size()).maxCoeff();
+  for (RbfNetwork& network : networks_) network.Reset(affine_mean_, affine_deviation_);
+}
+
+double RbfModel::LeastVariance(Index state) const {
+  return std::pow(kPrecision * motion_(state), 2);
+}
+
+bool RbfModel::Learn(VectorView state, VectorView action, VectorView next) {
+  if (!(state.lpNorm<1>() + action.lpNorm<1>() + next.lpNorm<1>() < kLargestValue)) return false;
+  Refit();
+  Predict(state, action, prediction_);
+  const auto noise = prediction_.noise_covariance.diagonal().array();
+  const auto doubt = prediction_.model_variance.array();
+  const auto largest = (kLargestError * (noise + doubt)).sqrt();
+  residual_ = (next - prediction_.mean).array().min(largest).max(-largest);
+  novelty_ *= kNoveltyFade;
+  ++age_;
+
+  if (!edges_.Observe(state, next, smooth_)) {
+    const Index row = memory_.Add();
+    memory_.remoteness()(row) = edges_.Remoteness(state);
+    memory_.inputs().row(row) = point_;
+    memory_.changes().row(row) = next - state;
+    memory_.errors().row(row) = next - smooth_;
+    memory_.surprises().row(row) = next - smooth_;
+    for (Index i = 0; i < next.size(); ++i) {
+      memory_.noises()(row, i) = noise_(i, i);
+      memory_.doubts()(row, i) = doubt(i) + LeastVariance(i);
+      memory_.leverages()(row, i) = doubt(i) / (doubt(i) + noise(i));
+      if (memory_.leverages()(row, i) > kNews || std::abs(residual_(i)) >= largest(i)) novelty_ = 1;
+    }
+  }
+  owes_refit_ = true;
+  return true;
+}
+
+void RbfModel::Refit() {
+  if (!std::exchange(owes_refit_, false) || memory_.size() == 0) return;
+  RefitNetworks();
+  workspace_.Lend([&](Workspace work) { RefitErrorModel(work); });
+}
+
+void RbfModel::Polish() {
+  novelty_ = 1;
+  owes_refit_ = true;
+  Refit();
+}
+
+void RbfModel::RefitNetworks() {
+  credit_ = std::min(credit_, 0.0) + std::max(novelty_, kLeastFitEffort) * RefitBudget(problem_);
+  for (Index refits = 0; refits < 2 * problem_.states() && credit_ > 0; ++refits) {
+    RefitNetwork(next_network_);
+    const Index columns = 1 + inputs_.size() + networks_[next_network_].units();
+    credit_ -= static_cast<double>(memory_.size() * (3 * columns * (columns + 10) + 100));
+    next_network_ = (next_network_ + 1) % problem_.states();
+  }
+  speed_ = 0;
+  for (Index i = 0; i < motion_.size(); ++i)
+    speed_ = std::max(speed_, motion_(i) / inputs_.radius(i));
+}
+
+void RbfModel::RefitNetwork(Index state) {
+  motion_(state) = memory_.Motion(state);
+  auto errors = memory_.errors().col(state).array();
+  auto doubts = memory_.doubts().col(state).array();
+  auto leverages = memory_.leverages().col(state).array();
+  auto variances = variances_.head(memory_.size());
+  variances = memory_.noises().col(state).array() + LeastVariance(state) +
+              kBlur * memory_.remoteness().array() * memory_.changes().col(state).array().square();
+  variances = variances.array().max(errors.square() / kOutlier - doubts);
+
+  RbfNetwork& network = networks_[state];
+  if (!fit_.Fit(memory_.inputs(), memory_.changes().col(state), variances, scales_[state].logs(),
+                network)) {
+    ++undone_;
+    return;
+  }
+  leverages = fit_.leverages().array().min(1 - 1e-12);
+  errors = fit_.errors().array() * variances.array().sqrt() / (1 - leverages);
+  doubts = variances.array() * leverages / (1 - leverages);
+  fit_.EvidenceGradient(memory_.inputs(), network, evidence_gradient_);
+  scales_[state].Climb(evidence_gradient_, motion_(state));
+}
+
+void RbfModel::RefitErrorModel(Workspace work) {
+  for (Index spent = 0; spent < std::min(kBatchSteps, 3 * memory_.size());) {
+    if (next_row_ >= memory_.size()) {
+      if (!error_model_.FinishRefit(work)) ++undone_;
+      next_row_ = 0;
+    }
+    const Index count = std::min(kBatchSteps, memory_.size() - next_row_);
+    RefitErrorBatch(count, work);
+    next_row_ += count;
+    spent += count;
+  }
+}
+
+void RbfModel::RefitErrorBatch(Index count, Workspace work) {
+  const Index states = problem_.states();
+  Batch features = work.Take(noise_basis_.size());
+  Batch factors = work.Take(factors_.size());
+  Batch noises = work.Take(states);
+  Batch errors = work.Take(states);
+  Batch mean_freedom = work.Take(1);
+  features.setZero();
+  errors.setZero();
+  mean_freedom.setZero();
+  for (Index k = 0; k < count; ++k) {
+    point_ = memory_.inputs().row(next_row_ + k);
+    noise_basis_.Features(point_, noise_features_);
+    features.row(k) = noise_features_;
+  }
+  error_model_.Factors(features, factors, noises);
+  memory_.noises().middleRows(next_row_, count) = noises.topRows(count);
+
+  const auto stored = [&](const auto& field, Index column) {
+    return Eigen::Map<const Eigen::ArrayXd>(&field.coeffRef(next_row_, column), count);
+  };
+  auto shared = mean_freedom.col(0).head(count).array();
+  for (Index i = 0; i < states; ++i) {
+    const auto noise = stored(memory_.noises(), i);
+    const auto freedom = 1 - stored(memory_.leverages(), i);
+    const auto blur =
+        kBlur * stored(memory_.remoteness(), 0) * stored(memory_.changes(), i).square();
+    const auto largest = (kLargestError * noise).sqrt();
+    auto error = errors.col(i).head(count).array();
+    error = stored(memory_.errors(), i) * (freedom * noise / (noise + blur)).sqrt();
+    error = error.min(largest).max(-largest);
+    shared += freedom / static_cast<double>(states);
+  }
+  // Each error shrinks to the size that it would have under the mean leverage.
+  for (Index i = 0; i < states; ++i) errors.col(i).head(count).array() *= shared.sqrt();
+  error_model_.AddToRefit(count, features, factors, errors, mean_freedom, work);
+}
+
+bool RbfModel::Forget(std::int64_t recent_steps) {
+  novelty_ = 1;
+  const auto recent = static_cast<double>(recent_steps);
+  if (!memory_.Contradicted(recent)) return false;
+
+  // The old model's tangent at the latest step stands in where the new steps do not yet reach.
+  Index latest = 0;
+  memory_.ages().minCoeff(&latest);
+  point_ = memory_.inputs().row(latest);
+  for (RbfNetwork& network : networks_) {
+    affine_mean_(0) = network.Mean(point_, gradient_);
+    affine_mean_(0) -= gradient_.dot(point_);
+    affine_mean_.tail(point_.size()) = gradient_;
+    network.Reset(affine_mean_, affine_deviation_);
+  }
+  memory_.DropFrom(recent);
+  memory_.errors().setZero();
+  error_model_.Restart();
+  next_row_ = 0;
+  age_ = memory_.size();
+  for (Index i = 0; i < problem_.states(); ++i) RefitNetwork(i);
+  return true;
+}
+
+void RbfModel::Guess(MatrixView jacobian) {
+  const Index n = problem_.states();
+  inputs_.Embed(Vector::Zero(n), Vector::Zero(problem_.actions()), point_);
+  inputs_.Slopes(point_, slopes_);
+  for (Index i = 0; i < n; ++i) {
+    for (Index k = 0; k < inputs_.size(); ++k) {
+      const Index j = inputs_.signal(k);
+      const double radius = inputs_.radius(j);
+      affine_mean_(1 + k) = (jacobian(i, j) - (i == j ? 1 : 0)) * slopes_(k) * radius * radius;
+    }
+    networks_[i].Reset(affine_mean_, kGuessedSlope / kUnknownSlope * affine_deviation_);
+  }
+}
+
+void RbfModel::Step(VectorView state, VectorView action, Eigen::Ref<Vector> next) {
+  inputs_.Embed(state, action, point_);
+  for (Index i = 0; i < state.size(); ++i) {
+    smooth_(i) = state(i) + networks_[i].Mean(point_);
+    next(i) = std::min(std::max(smooth_(i), edges_.floor()(i)), edges_.ceiling()(i));
+  }
+}
+
+const Matrix& RbfModel::Noise() {
+  noise_basis_.Features(point_, noise_features_);
+  error_model_.Factors(noise_features_, factors_);
+  error_model_.Covariance(factors_, noise_);
+  return noise_;
+}
+
+void RbfModel::Predict(VectorView state, VectorView action, Prediction& prediction) {
+  Step(state, action, prediction.mean);
+  prediction.noise_covariance = Noise();
+  // A stop disturbs the other states too, in ways that no stored step shows.
+  double overshoot = 0;
+  for (Index i = 0; i < state.size(); ++i) {
+    overshoot += std::pow((smooth_(i) - prediction.mean(i)) / inputs_.radius(i), 2);
+  }
+  const double strangeness = edges_.Strangeness(state);
+  for (Index i = 0; i < state.size(); ++i) {
+    // No step will teach the last digits, so they count as noise and not as ignorance.
+    prediction.noise_covariance(i, i) += LeastVariance(i);
+    prediction.model_variance(i) = networks_[i].Variance(point_) +
+                                   strangeness * motion_(i) * motion_(i) +
+                                   overshoot * inputs_.radius(i) * inputs_.radius(i);
+  }
+}
+
+void RbfModel::Chain(const Matrix& in_inputs, Matrix& in_signals) const {
+  for (Index k = 0; k < inputs_.size(); ++k) {
+    const Index signal = inputs_.signal(k);
+    const bool second = k > 0 && inputs_.signal(k - 1) == signal;
+    for (Index i = 0; i < in_inputs.rows(); ++i) {
+      in_signals(i, signal) = slopes_(k) * in_inputs(i, k) + (second ? in_signals(i, signal) : 0);
+    }
+  }
+}
+
+void RbfModel::Linearise(LocalModel& model) {
+  const Index n = problem_.states();
+  inputs_.Embed(model.point.head(n), model.point.tail(problem_.actions()), point_);
+  inputs_.Slopes(point_, slopes_);
+  for (Index i = 0; i < n; ++i) {
+    model.mean(i) = model.point(i) + networks_[i].Mean(point_, gradient_);
+    input_jacobian_.row(i) = gradient_;
+  }
+  Chain(input_jacobian_, model.jacobian);
+  model.jacobian.diagonal().array() += 1;
+
+  noise_basis_.Features(point_, noise_features_);
+  model.additive_covariance = error_model_.additive_covariance();
+  error_model_.Factors(noise_features_, model.noise.factors);
+  noise_basis_.Jacobian(point_, noise_features_, error_model_.terms(), term_jacobians_);
+  Chain(term_jacobians_, model.noise.jacobians);
+  if (model.ignorance.terms() > 0) LineariseIgnorance(model.ignorance);
+}
+
+void RbfModel::Stop(LocalModel& model) const {
+  for (Index i = 0; i < problem_.states(); ++i) {
+    const double stopped = Clamp(model.mean(i), edges_.floor()(i), edges_.ceiling()(i));
+    if (stopped != model.mean(i)) model.jacobian.row(i).setZero();
+    model.mean(i) = stopped;
+  }
+}
+
+// Term j is the part of the tangent's error that goes with the error in action j's effect.
+void RbfModel::LineariseIgnorance(LocalError& ignorance) {
+  const Index m = problem_.actions();
+  for (Index i = 0; i < problem_.states(); ++i) {
+    networks_[i].TangentSpread(point_, root_);
+    for (Index j = 0; j < m; ++j) {
+      const auto direction = root_.col(root_.cols() - m + j);
+      direction_ = direction / (direction.norm() + 1e-150);
+      ignorance.jacobian(j).row(i).setZero();
+      for (Index k = 0; k < root_.cols(); ++k) {
+        const double along = direction_.dot(root_.col(k));
+        root_.col(k) -= along * direction_;
+        if (k == 0) {
+          ignorance.factors(i, j) = along;
+        } else {
+          ignorance.jacobian(j)(i, inputs_.signal(k - 1)) += slopes_(k - 1) * along;
+        }
+      }
+    }
+  }
+}
+
+void RbfModel::Transfer(Archive& archive) {
+  archive.Part("inputs", inputs_);
+  archive.Part("edges", edges_);
+  archive.Part("memory", memory_);
+  for (Index i = 0; i < problem_.states(); ++i) {
+    archive.Enter("state" + std::to_string(i));
+    archive.Part("network", networks_[i]);
+    archive.Part("scales", scales_[i]);
+    archive.Leave();
+  }
+  archive.Part("error_model", error_model_);
+  archive.Array("affine_deviation", affine_deviation_);
+  archive.Array("motion", motion_);
+  archive.Count("age", age_, kMaxCount);
+  archive.Number("novelty", novelty_);
+  archive.Count("owes_refit", owes_refit_, true);
+  archive.Number("speed", speed_);
+  archive.Number("credit", credit_);
+  archive.Count("next_network", next_network_, problem_.states() - 1);
+  archive.Count("next_row", next_row_, kStoredSteps);
+}
+
+}  // namespace wary

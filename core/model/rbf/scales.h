@@ -1,0 +1,33 @@
+// Chooses one network's length scales and amplitude by climbing the evidence.
+
+#ifndef WARY_CORE_MODEL_RBF_SCALES_H_
+#define WARY_CORE_MODEL_RBF_SCALES_H_
+
+#include "core/algebra.h"
+#include "core/archive.h"
+
+namespace wary {
+
+// A long scale makes a signal irrelevant, or its effect nearly affine; a small amplitude leaves the
+// affine part alone. Steps follow only the gradient's signs (Rprop), because its size jumps with
+// every new step and every change of centres.
+class RbfScales {
+ public:
+  explicit RbfScales(Index signals);
+
+  // As RbfFit takes them.
+  const Vector& logs() const { return logs_; }
+
+  // `motion` is the largest of the fitted targets.
+  void Climb(VectorView evidence_gradient, double motion);
+
+  void Transfer(Archive& archive);
+
+ private:
+  Vector logs_;
+  Vector strides_;  // The latest step in each, signed.
+};
+
+}  // namespace wary
+
+#endif  // WARY_CORE_MODEL_RBF_SCALES_H_

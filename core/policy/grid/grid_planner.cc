@@ -1,0 +1,368 @@
+#include "core/policy/grid/grid_planner.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <limits>
+#include <numbers>
+
+#include "core/base/clamp.h"
+#include "core/base/random.h"
+#include "core/policy/planner/backup.h"
+#include "core/policy/grid/grid.h"
+
+namespace wary {
+namespace {
+
+using Point = RbfGrid::Point;
+using Square = RbfGrid::Square;
+
+constexpr double kVisitsPerStep = 380;
+// Values start at this many steps' cost, since they fall in far fewer sweeps than they rise. They
+// wait for a model of this many steps: a younger one would only spoil them.
+constexpr double kFirstSteps = 100;
+constexpr std::int64_t kLeastAge = 8;
+// Decide() tries this many intervals of each action's range. A Newton step may cross one.
+constexpr int kIntervals = 8;
+constexpr int kNewtonSteps = 2;
+// It then tries holding each action at either limit, and switches if that saves a clear share.
+constexpr int kLookAheadSteps = 30;
+constexpr int kHeldSteps = 4;
+constexpr double kClearGain = 0.002;
+// Rehearsal slows down once a visit moves a value, on average, by less than this many typical costs
+// of a step. Measured so, a slow plant's large values do not pass for settled ones.
+constexpr double kRestless = 0.08;
+constexpr double kUnrestSweeps = 0.25;  // The span of that average.
+constexpr double kLeastPace = 0.15;
+// Noise of less than this many cells is priced by the critic's slope alone, or not at all.
+constexpr double kSlightNoise = 0.25;
+constexpr double kNoNoise = 0.015;
+// Each update gives up this share of the least value. That changes no costate, but the level of the
+// values settles sooner, and stays bounded without a discount.
+constexpr double kLevelling = 0.02;
+// A unit whose step mostly ends in its own cell moves up to 1 / (1 − this) times as far.
+constexpr double kLargestEcho = 0.9;
+constexpr double kLargestCost = 1e100;
+
+// The nearest positive semidefinite matrix, so that Theorem 2 seeks a minimum.
+Square Convex(const Square& slope) {
+  Square symmetric = (slope + slope.transpose()) / 2;
+  const double middle = symmetric.trace() / 2;
+  const double gap = Point(symmetric(0, 0) - middle, symmetric(0, 1)).norm();
+  if (middle >= gap) return symmetric;
+  if (middle <= -gap) return Square::Zero();
+  return (middle + gap) / (2 * gap) * (symmetric - (middle - gap) * Square::Identity());
+}
+
+Point ToPoint(VectorView state) { return {state(0), state.size() > 1 ? state(1) : 0}; }
+
+Square ToSquare(const Matrix& matrix) {
+  if (matrix.rows() > 1) return matrix;
+  return Point(matrix(0, 0), 0).asDiagonal();
+}
+
+class GridPlanner final : public RbfPlanner {
+ public:
+  explicit GridPlanner(const RbfWorld& world)
+      : world_(world),
+        problem_(world.problem),
+        n_(problem_.states()),
+        m_(problem_.actions()),
+        grid_(problem_),
+        laws_(Matrix::Zero(m_, (1 + n_) * grid_.size())),
+        misses_(laws_),
+        backup_(problem_, world.model, world.anchor.free_action()),
+        terminal_(n_),
+        state_(n_),
+        next_(n_),
+        best_(m_),
+        trial_(m_),
+        move_(m_),
+        low_(m_),
+        high_(m_),
+        lower_(m_),
+        upper_(m_) {}
+
+  void Rehearse(VectorView /*state*/, bool /*fresh*/, double effort) override {
+    if (visits_ == 0) {
+      GuessValues();
+      if (world_.model.age() < kLeastAge) return;
+    }
+    SetBowl();
+    const Index size = grid_.size();
+    const double level = kLevelling * grid_.LeastValue();
+    const double typical = world_.model.inputs().Size(problem_.state_cost);
+    const auto visits =
+        static_cast<Index>(effort * kVisitsPerStep * Clamp(unrest_ / kRestless, kLeastPace, 1.0));
+    const double fade = 1 / (kUnrestSweeps * static_cast<double>(size));
+    for (Index k = 0; k < visits; ++k, ++visits_) {
+      const Index unit = grid_.InSweep(visits_ / size, visits_ % size);
+      const double before = grid_.value(unit);
+      Visit(unit, level);
+      const double moved = std::abs(grid_.value(unit) - before);
+      unrest_ += fade * ((moved < typical ? moved / typical : 1) - unrest_);
+    }
+  }
+
+  void Decide(VectorView state, VectorView lower, VectorView upper, Decision& decision) override {
+    SetBowl();
+    state_ = state;
+    const RbfGrid::Activation active = grid_.Activate(ToPoint(state));
+    Act(active);
+    spacing_ = {active.places[0].width, active.places[1].width};
+    decision.covariance.setZero();
+    decision.costate.setZero();
+    for (int k = 0; k < 4; ++k) {
+      const Index unit = active.units[k];
+      const double weight = active.weights[k];
+      const auto miss = misses_.col((1 + n_) * unit);
+      decision.covariance.noalias() += weight * miss.lazyProduct(miss.transpose());
+      decision.costate += weight * grid_.costate(unit).head(n_);
+    }
+
+    Begin(lower, upper);
+    world_.anchor.Act(state, trial_);
+    trial_ = trial_.cwiseMax(lower).cwiseMin(upper);
+    Try();
+    for (Index pass = 0; pass < 2 * m_ - 1; ++pass) {
+      const Index j = pass % m_;
+      for (int k = 0; k <= kIntervals; ++k) {
+        trial_ = best_;
+        trial_(j) = std::lerp(low_(j), high_(j), static_cast<double>(k) / kIntervals);
+        Try();
+      }
+    }
+    // Close to the minimum the costates are more exact than differences of values.
+    for (int step = 0; step < kNewtonSteps; ++step) {
+      trial_ = Newton(lower, upper).action;
+      if (trial_.allFinite()) Keep(Judge());
+    }
+    decision.action = best_;
+
+    // The units blur a narrow way through, as where one swing fewer is just enough. Rehearsing
+    // the next steps finds it. It is no use if noise would knock the plant off it.
+    double least = -1;
+    for (Index k = 0; k < 2 * m_; ++k) {
+      move_ = best_;
+      move_(k / 2) = (k % 2 == 0 ? low_ : high_)(k / 2);
+      world_.model.Step(state, move_, next_);
+      if (problem_.method != Method::kConventional &&
+          !IsBelow(kNoNoise, ToSquare(world_.model.Noise()).diagonal().cwiseSqrt())) {
+        continue;
+      }
+      if (least < 0) least = (1 - kClearGain) * LookAhead(state, best_, 1);
+      const double cost = LookAhead(state, move_, kHeldSteps);
+      if (!(cost < least)) continue;
+      least = cost;
+      decision.action = move_;
+    }
+  }
+
+  void Transfer(Archive& archive) override {
+    archive.Part("critic", grid_);
+    archive.Array("laws", laws_);
+    archive.Array("misses", misses_);
+    archive.Count("visits", visits_, kMaxCount);
+    archive.Number("unrest", unrest_);
+    archive.Part("random", random_);
+  }
+
+ private:
+  // What an action leads to.
+  struct Outcome {
+    double cost = 0;  // C(x, u), without the actor's error.
+    Point mean = Point::Zero();
+    Point deviation = Point::Zero();  // Of the noise.
+    RbfGrid::Critic critic;           // Its mean over the noise.
+  };
+
+  Eigen::Ref<Matrix> Law(Index unit) { return laws_.middleCols((1 + n_) * unit, 1 + n_); }
+  Eigen::Ref<Matrix> Miss(Index unit) { return misses_.middleCols((1 + n_) * unit, 1 + n_); }
+
+  void GuessValues() {
+    for (Index unit = 0; unit < grid_.size(); ++unit) {
+      state_ = grid_.Centre(unit).head(n_);
+      grid_.Set(unit, kFirstSteps * backup_.Cost(state_, world_.anchor.free_action()),
+                Point::Zero());
+    }
+  }
+
+  void SetBowl() { grid_.SetBowl(ToPoint(world_.anchor.centre()), ToSquare(world_.anchor.bowl())); }
+
+  void Accumulate(const Point& state, double share, RbfGrid::Critic& sum) {
+    if (world_.terminals.empty() || !world_.terminals.Contains(state.head(n_))) {
+      grid_.Accumulate(state, share, sum);
+      return;
+    }
+    world_.terminals.Critic(state.head(n_), terminal_);
+    sum.value += share * terminal_.value;
+    sum.costate += share * ToPoint(terminal_.costate);
+    sum.slope += share * ToSquare(terminal_.slope);
+  }
+
+  // Of trial_ at state_. An action that costs over `bar` before its noise is counted is not judged
+  // further.
+  Outcome Judge(double bar = std::numeric_limits<double>::infinity()) {
+    world_.model.Step(state_, trial_, next_);
+    const double stage = backup_.Cost(state_, trial_);
+    Outcome outcome;
+    outcome.mean = ToPoint(next_);
+    Accumulate(outcome.mean, 1, outcome.critic);
+    outcome.cost = stage + problem_.discount * outcome.critic.value;
+    if (problem_.method == Method::kConventional || outcome.cost > bar) return outcome;
+
+    const Square noise = ToSquare(world_.model.Noise());
+    outcome.deviation = noise.diagonal().cwiseSqrt();
+    if (IsBelow(kSlightNoise, outcome.deviation)) {
+      outcome.critic.value += std::max(outcome.critic.slope.cwiseProduct(noise).sum() / 2, 0.0);
+    } else {
+      // Cubature along the columns of the Cholesky factor.
+      const Point first = noise.col(0) / outcome.deviation(0);
+      const Point second(0, std::sqrt(std::max(noise(1, 1) - first(1) * first(1), 0.0)));
+      outcome.critic = {};
+      for (const double reach : {-std::numbers::sqrt2, std::numbers::sqrt2}) {
+        Accumulate(outcome.mean + reach * first, 0.25, outcome.critic);
+        Accumulate(outcome.mean + reach * second, 0.25, outcome.critic);
+      }
+    }
+    outcome.cost = stage + problem_.discount * outcome.critic.value;
+    return outcome;
+  }
+
+  bool IsBelow(double cells, const Point& deviation) const {
+    return deviation.cwiseQuotient(spacing_).squaredNorm() < cells * cells;
+  }
+
+  void Keep(const Outcome& outcome) {
+    best_ = trial_;
+    outcome_ = outcome;
+  }
+
+  // Starts a search from trial_. Where a bound is missing, the search spans what the action has
+  // needed so far and some more.
+  void Begin(VectorView lower, VectorView upper) {
+    trial_ = trial_.cwiseMax(lower).cwiseMin(upper);
+    for (Index j = 0; j < m_; ++j) {
+      const double span = 2 * world_.model.inputs().radius(n_ + j) + std::abs(trial_(j));
+      low_(j) = std::isfinite(lower(j)) ? lower(j) : trial_(j) - span;
+      high_(j) = std::isfinite(upper(j)) ? upper(j) : trial_(j) + span;
+    }
+    Keep(Judge());
+  }
+
+  // Keeps trial_ if it is the best action yet.
+  bool Try() {
+    if (trial_ == best_) return false;
+    const Outcome outcome = Judge(outcome_.cost);
+    if (!(outcome.cost < outcome_.cost)) return false;
+    Keep(outcome);
+    return true;
+  }
+
+  // Theorem 2's root near the best action.
+  LocalActor& Newton(VectorView lower, VectorView upper) {
+    backup_.Linearise(state_, best_);
+    backup_.next().costate = outcome_.critic.costate.head(n_);
+    const Square cell = spacing_ * spacing_.transpose();
+    backup_.next().slope =
+        Convex(outcome_.critic.slope.cwiseProduct(cell)).cwiseQuotient(cell).topLeftCorner(n_, n_);
+    lower_ = lower.cwiseMax(best_ - (high_ - low_) / kIntervals);
+    upper_ = upper.cwiseMin(best_ + (high_ - low_) / kIntervals);
+    return backup_.ActorTarget(lower_, upper_);
+  }
+
+  // Sets trial_ to the actor's action.
+  void Act(const RbfGrid::Activation& active) {
+    trial_.setZero();
+    for (int k = 0; k < 4; ++k) trial_ += active.weights[k] * laws_.col((1 + n_) * active.units[k]);
+  }
+
+  // The cost of holding an action for some steps and then following the actor, without noise.
+  double LookAhead(VectorView state, const Vector& action, int held_steps) {
+    state_ = state;
+    double cost = 0;
+    double weight = 1;
+    for (int step = 0; step < kLookAheadSteps; ++step) {
+      Act(grid_.Activate(ToPoint(state_)));
+      if (step < held_steps) trial_ = action;
+      cost += weight * backup_.Cost(state_, trial_);
+      weight *= problem_.discount;
+      world_.model.Step(state_, trial_, next_);
+      state_ = next_;
+      if (world_.terminals.Contains(state_)) break;
+    }
+    RbfGrid::Critic end;
+    Accumulate(ToPoint(state_), 1, end);
+    return cost + weight * end.value;
+  }
+
+  void Visit(Index unit, double level) {
+    const Point centre = grid_.Centre(unit);
+    state_ = centre.head(n_);
+    spacing_ = grid_.Spacing(unit);
+    trial_ = Law(unit).col(0);
+    Begin(problem_.action_min, problem_.action_max);
+    // Rivals: a corner of the actions' range, its opposite, and a point inside.
+    for (Index j = 0; j < m_; ++j) move_(j) = random_.Uniform();
+    trial_ = (move_.array() < 0.5).select(low_, high_);
+    Try();
+    trial_ = (move_.array() < 0.5).select(high_, low_);
+    Try();
+    trial_ = low_ + move_.cwiseProduct(high_ - low_);
+    Try();
+
+    // A unit takes only as much of the Newton step as lowers C, so that sweeps settle.
+    LocalActor& actor = Newton(problem_.action_min, problem_.action_max);
+    trial_ = actor.action;
+    if (!Try()) {
+      trial_ = best_ + 0.3 * (actor.action - best_);
+      Try();
+    }
+    actor.action = best_;
+    if (!(std::abs(outcome_.cost) < kLargestCost) || !actor.gain.allFinite()) return;
+    backup_.Teach(Law(unit), Miss(unit));
+    const Point costate = ToPoint(backup_.CriticTarget().costate);
+    const double value = outcome_.cost + backup_.ActorErrorCost() - level;
+
+    // A slow plant's step mostly ends in the cell where it began, so most of an update would only
+    // come back as an echo at later visits. This takes those visits at once.
+    const Point travel = (outcome_.mean - centre).cwiseAbs() + outcome_.deviation;
+    const double own = (1 - travel.array() / spacing_.array()).max(0).prod();
+    const Matrix& jacobian = backup_.model().jacobian;
+    double drift = 0;
+    for (Index i = 0; i < n_; ++i) {
+      for (Index j = 0; j < n_; ++j) {
+        const double loop = jacobian(i, j) + jacobian.row(i).tail(m_).dot(actor.gain.col(j));
+        drift += std::abs(loop - (i == j ? 1 : 0)) * spacing_(j) / spacing_(i);
+      }
+    }
+    const double rest = 1 - kLargestEcho * own;
+    const Point change = (costate - grid_.costate(unit)) / (rest + own * drift);
+    if (!change.allFinite()) return;
+    grid_.Set(unit, std::lerp(grid_.value(unit), value, 1 / rest), grid_.costate(unit) + change);
+  }
+
+  RbfWorld world_;
+  const Problem& problem_;
+  Index n_, m_;
+
+  RbfGrid grid_;
+  Matrix laws_, misses_;  // Each unit's, side by side.
+  std::int64_t visits_ = 0;
+  double unrest_ = 1;  // The mean recent change of a value, in typical costs.
+  Random random_{0};
+
+  RbfBackup backup_;
+  LocalCritic terminal_;
+  Vector state_, next_, best_, trial_, move_, low_, high_, lower_, upper_;
+  Point spacing_ = Point::Ones();  // Of the units around state_.
+  Outcome outcome_;                // Of best_.
+};
+
+}  // namespace
+
+std::unique_ptr<RbfPlanner> MakeGridPlanner(const RbfWorld& world) {
+  return std::make_unique<GridPlanner>(world);
+}
+
+}  // namespace wary

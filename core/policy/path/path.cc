@@ -1,0 +1,207 @@
+#include "core/policy/path/path.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <utility>
+
+#include "core/base/clamp.h"
+
+namespace wary {
+namespace {
+
+// The horizon lets the fastest step yet seen cover this many half ranges.
+constexpr double kTravel = 40;
+constexpr double kShortest = 30;
+// A path ends early once the regulator expects this share of the cost so far to remain.
+constexpr double kRemainder = 0.003;
+// The regulator's critic means little far from the setpoint, so beyond this many typical costs it
+// grows only as a logarithm.
+constexpr double kLargestTail = 10;
+// Half a range outside the region costs this many typical costs.
+constexpr double kTrespass = 10;
+// Damping ties each state to the last path's, in typical costs per half range squared.
+constexpr double kLeastDamping = 1e-6;
+constexpr double kFirstDamping = 1e-3;
+constexpr double kMostDamping = 100;
+constexpr double kMostInheritedDamping = 1;
+struct Attempt {
+  double share;           // Of the way to the swept actions.
+  double damping_factor;  // If that lowers the cost.
+};
+constexpr std::array<Attempt, 3> kLineSearch = {{{1, 0.2}, {0.4, 1}, {0.1, 4}}};
+constexpr double kSettled = 3e-4;
+constexpr double kHopeless = 1e200;
+
+}  // namespace
+
+RbfPath::RbfPath(Index states, Index actions)
+    : centres(Matrix::Zero(states, kLongest + 1)),
+      laws(Matrix::Zero(actions, (states + 1) * kLongest)),
+      damping(kFirstDamping) {}
+
+void RbfPath::Transfer(Archive& archive) {
+  archive.Count("length", length, kLongest);
+  archive.Array("centres", centres);
+  archive.Array("laws", laws);
+  archive.Number("cost", cost);
+  archive.Count("arrives", arrives, true);
+  archive.Number("damping", damping);
+}
+
+RbfPathSolver::RbfPathSolver(const RbfWorld& world)
+    : world_(world),
+      problem_(world.problem),
+      backup_(problem_, world.model, world.anchor.free_action()),
+      swept_(problem_.states(), problem_.actions()),
+      trial_(swept_),
+      critic_(problem_.states()),
+      miss_(problem_.actions(), problem_.states() + 1),
+      first_lower_(problem_.action_min),
+      first_upper_(problem_.action_max),
+      deviation_(problem_.states()),
+      action_(problem_.actions()),
+      costate_(problem_.states()) {}
+
+Index RbfPathSolver::Horizon() const {
+  const double steps = kTravel / (world_.model.speed() + 1e-9);
+  return static_cast<Index>(steps < RbfPath::kLongest ? std::max(steps, kShortest)
+                                                      : RbfPath::kLongest);
+}
+
+double RbfPathSolver::TypicalCost() const {
+  return world_.model.inputs().Size(problem_.state_cost) + 1e-100;
+}
+
+void RbfPathSolver::BoundFirstAction(VectorView lower, VectorView upper) {
+  first_lower_ = lower;
+  first_upper_ = upper;
+}
+
+double RbfPathSolver::Trespass(VectorView state, LocalCritic* critic) const {
+  double cost = 0;
+  for (Index i = 0; i < state.size(); ++i) {
+    const double beyond =
+        state(i) - std::min(std::max(state(i), problem_.state_min(i)), problem_.state_max(i));
+    if (beyond == 0 || problem_.period(i) > 0) continue;
+    const double weight = kTrespass * typical_cost_ / std::pow(world_.model.inputs().radius(i), 2);
+    cost += weight * beyond * beyond;
+    if (critic == nullptr) continue;
+    critic->costate(i) += 2 * weight * beyond;
+    critic->slope(i, i) += 2 * weight;
+  }
+  return cost;
+}
+
+void RbfPathSolver::End(VectorView state) {
+  if (world_.terminals.Contains(state)) {
+    world_.terminals.Critic(state, critic_);
+    return;
+  }
+  world_.anchor.Critic(state, critic_);
+  const double largest = kLargestTail * typical_cost_;
+  const double excess = critic_.value / largest;
+  if (excess <= 1) return;
+  critic_.value = largest * (1 + std::log(excess));
+  critic_.costate /= excess;
+  critic_.slope /= excess;
+}
+
+void RbfPathSolver::Follow(VectorView state, const RbfPath& guide, Index first, RbfPath& path) {
+  Run(state, guide, first, guide, 1, path);
+  path.damping = std::min(guide.damping, kMostInheritedDamping);
+}
+
+void RbfPathSolver::Run(VectorView state, const RbfPath& guide, Index first, const RbfPath& own,
+                        double share, RbfPath& path) {
+  const Index n = problem_.states();
+  const Index horizon = Horizon();
+  typical_cost_ = TypicalCost();
+  const Regulator& regulator = world_.anchor.regulator();
+  const Matrix& noise_slope = world_.anchor.bowl();
+  // Paths differ in length, so only noise beyond what the plant has at rest is charged.
+  const bool price_noise = problem_.method != Method::kConventional;
+  const double resting_noise = world_.anchor.NoiseCost();
+
+  path.centres.col(0) = state;
+  path.cost = 0;
+  path.arrives = false;
+  double weight = 1;
+  for (path.length = 0; path.length < horizon && !path.arrives;) {
+    const Index t = path.length++;
+    const auto centre = path.centres.col(t);
+    auto next = path.centres.col(t + 1);
+    auto law = path.law(t);
+    if (const Index k = first + t; k < guide.length) {
+      deviation_ = centre - guide.centres.col(k);
+      problem_.Wrap(deviation_);
+      law = guide.law(k);
+      action_.noalias() = share * law.col(0) + (1 - share) * own.law(k).col(0) +
+                          law.rightCols(n).lazyProduct(deviation_);
+    } else {
+      world_.anchor.Act(centre, action_);
+      law.rightCols(n) = regulator.gain();
+    }
+    law.col(0) = action_.cwiseMax(t == 0 ? first_lower_ : problem_.action_min)
+                     .cwiseMin(t == 0 ? first_upper_ : problem_.action_max);
+
+    world_.model.Step(centre, law.col(0), next);
+    path.cost += weight * backup_.Cost(centre, law.col(0));
+    weight *= problem_.discount;
+    path.cost += weight * Trespass(next, nullptr);
+    if (price_noise) {
+      const double noise = noise_slope.cwiseProduct(world_.model.Noise()).sum() / 2;
+      path.cost += weight * std::max(noise - resting_noise, 0.0);
+    }
+    End(next);
+    path.arrives = weight * critic_.value < kRemainder * path.cost;
+    if (world_.terminals.Contains(next)) break;
+  }
+  path.cost += weight * critic_.value;
+  if (!(path.cost < kHopeless)) path.cost = kHopeless;
+  work_ += path.length;
+}
+
+void RbfPathSolver::Sweep(const RbfPath& path) {
+  swept_.length = path.length;
+  swept_.centres.leftCols(path.length + 1) = path.centres.leftCols(path.length + 1);
+  End(path.centres.col(path.length));
+  for (Index t = path.length - 1; t >= 0; --t) {
+    backup_.Linearise(path.centres.col(t), path.law(t).col(0));
+    LocalCritic& next = backup_.next();
+    next = critic_;
+    Trespass(path.centres.col(t + 1), &next);
+    for (Index i = 0; i < problem_.states(); ++i) {
+      next.slope(i, i) +=
+          path.damping * typical_cost_ / std::pow(world_.model.inputs().radius(i), 2);
+    }
+    backup_.ActorTarget(t == 0 ? first_lower_ : problem_.action_min,
+                        t == 0 ? first_upper_ : problem_.action_max);
+    swept_.law(t) = path.law(t);
+    backup_.Teach(swept_.law(t), miss_);
+    critic_ = backup_.CriticTarget();
+  }
+  costate_ = critic_.costate;
+  work_ += 2 * path.length;
+}
+
+bool RbfPathSolver::Improve(RbfPath& path) {
+  typical_cost_ = TypicalCost();
+  Sweep(path);
+  const double damping = path.damping;
+  for (const auto [share, damping_factor] : kLineSearch) {
+    Run(path.centres.col(0), swept_, 0, path, share, trial_);
+    const double gain = path.cost - trial_.cost;
+    const bool settled =
+        share == 1 && std::abs(gain) < kSettled * path.cost && damping <= kFirstDamping;
+    if (gain > 0) {
+      std::swap(path, trial_);
+      path.damping = Clamp(damping * damping_factor, kLeastDamping, kMostDamping);
+    }
+    if (settled || gain > 0) return !settled;
+  }
+  path.damping = std::min(std::max(damping * 10, kFirstDamping), kMostDamping);
+  return damping < kMostDamping;
+}
+
+}  // namespace wary

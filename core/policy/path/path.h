@@ -1,0 +1,85 @@
+// Units of the critic and the actor placed along one trajectory of the learned model.
+
+#ifndef WARY_CORE_POLICY_PATH_PATH_H_
+#define WARY_CORE_POLICY_PATH_PATH_H_
+
+#include <cstdint>
+
+#include "core/algebra.h"
+#include "core/archive.h"
+#include "core/problem/local.h"
+#include "core/policy/planner/backup.h"
+#include "core/policy/planner/planner.h"
+
+namespace wary {
+
+struct RbfPath {
+  static constexpr Index kLongest = 150;
+
+  RbfPath(Index states, Index actions);
+
+  // Unit t's [u K], as RbfBackup defines it.
+  auto law(Index t) { return laws.middleCols(t * (centres.rows() + 1), centres.rows() + 1); }
+  auto law(Index t) const { return laws.middleCols(t * (centres.rows() + 1), centres.rows() + 1); }
+
+  void Transfer(Archive& archive);
+
+  Index length = 0;  // Units. 0 if the path is unused.
+  Matrix centres;    // Each unit's, then the state in which the path ends.
+  Matrix laws;
+  double cost = 0;       // From the first centre, on the model as it then was.
+  bool arrives = false;  // What is left at the end hardly matters beside the cost.
+  double damping;
+};
+
+// Lays paths and improves them. A backward sweep of Theorems 2 and 1 along a path, followed by a
+// run of the new actor, is differential dynamic programming. The regulator's critic ends the path.
+//
+// Holds scratch only. Allocates only on construction.
+class RbfPathSolver {
+ public:
+  explicit RbfPathSolver(const RbfWorld& world);
+
+  // The number of units that a path may have: enough to cross the region several times.
+  Index Horizon() const;
+  // Units laid or swept so far, as a measure of work.
+  std::int64_t work() const { return work_; }
+
+  // Bounds the first action of later paths more tightly than the Problem's limits do.
+  void BoundFirstAction(VectorView lower, VectorView upper);
+
+  // Lays `path` from the state by following the guide's units from `first` on, then the regulator.
+  void Follow(VectorView state, const RbfPath& guide, Index first, RbfPath& path);
+
+  // One sweep and run. Returns false once there is nothing more to gain.
+  bool Improve(RbfPath& path);
+  // The first unit's costate and miss, as of the latest Improve().
+  const Vector& costate() const { return costate_; }
+  auto miss() const { return miss_.col(0); }
+
+ private:
+  // As Follow(), with each action a `share` of the way from the path's own to the guide's.
+  void Run(VectorView state, const RbfPath& guide, Index first, const RbfPath& own, double share,
+           RbfPath& path);
+  void Sweep(const RbfPath& path);
+  // Sets critic_ to that of the state in which a path ends.
+  void End(VectorView state);
+  // Adds the price of being outside the region, where the model cannot be trusted.
+  double Trespass(VectorView state, LocalCritic* critic) const;
+  // What it costs to be half a range off the setpoint in every state.
+  double TypicalCost() const;
+
+  RbfWorld world_;
+  const Problem& problem_;
+  RbfBackup backup_;
+  RbfPath swept_, trial_;
+  LocalCritic critic_;
+  Matrix miss_;
+  Vector first_lower_, first_upper_, deviation_, action_, costate_;
+  double typical_cost_ = 0;
+  std::int64_t work_ = 0;
+};
+
+}  // namespace wary
+
+#endif  // WARY_CORE_POLICY_PATH_PATH_H_

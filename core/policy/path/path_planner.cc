@@ -1,0 +1,232 @@
+#include "core/policy/path/path_planner.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <limits>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "core/base/random.h"
+#include "core/policy/path/path.h"
+
+namespace wary {
+namespace {
+
+constexpr Index kStarts = 4;
+// In units laid or swept.
+constexpr double kWorkPerStep = 2000;
+constexpr std::int64_t kWorkOnNewGround = 5000;
+// The path from the current state may use this share of a step's work, and its rival up to this.
+constexpr double kLiveShare = 0.3;
+constexpr double kLiveRivalShare = 0.7;
+constexpr int kRivalSweeps = 15;
+constexpr int kDecidingSweeps = 3;
+constexpr int kRefreshingSweeps = 2;
+// A state this many half ranges from every unit is new ground, where Decide() searches harder.
+constexpr double kNewGround = 0.3;
+
+class PathPlanner final : public RbfPlanner {
+ public:
+  explicit PathPlanner(const RbfWorld& world)
+      : world_(world),
+        problem_(world.problem),
+        live_(problem_.states(), problem_.actions()),
+        starts_(kStarts, live_),
+        rival_(live_),
+        solver_(world),
+        best_(live_),
+        trial_(live_),
+        guide_(live_),
+        deviation_(problem_.states()) {}
+
+  void Rehearse(VectorView state, bool fresh, double effort) override {
+    solver_.BoundFirstAction(problem_.action_min, problem_.action_max);
+    const std::int64_t start = solver_.work();
+    const double budget = effort * effort * kWorkPerStep;
+    const auto spent = [&] { return static_cast<double>(solver_.work() - start); };
+
+    if (world_.anchor.Share(state) < 1 || fresh) {
+      Recall(state);
+      while (solver_.Improve(best_) && spent() < kLiveShare * budget) {
+      }
+      if (!best_.arrives && spent() < kLiveRivalShare * budget) {
+        Invent(state, random_, trial_);
+        while (solver_.Improve(trial_) && spent() < kLiveRivalShare * budget) {
+        }
+        if (trial_.cost < best_.cost) std::swap(best_, trial_);
+      }
+      Copy(best_, live_);
+      if (fresh) NoteStart();
+    }
+
+    // The starts get what is left. They pay back any excess before they get more.
+    const double allowed =
+        std::max(budget, spent() + (1 - kLiveRivalShare) * budget) - std::abs(debt_);
+    if (starts_noted_ > 0 && spent() < allowed) {
+      Refresh(starts_[turn_++ % std::min(starts_noted_, kStarts)]);
+      do {
+        Contest();
+      } while (spent() < allowed);
+    }
+    debt_ = std::max(spent() - allowed, 0.0);
+  }
+
+  void Decide(VectorView state, VectorView lower, VectorView upper, Decision& decision) override {
+    solver_.BoundFirstAction(lower, upper);
+    const std::int64_t end = solver_.work() + kWorkOnNewGround;
+    if (Recall(state) > kNewGround) {
+      Settle(best_, kRivalSweeps, end);
+      Random random(0);
+      while (!best_.arrives && solver_.work() < end) {
+        Invent(state, random, trial_);
+        Settle(trial_, kRivalSweeps, end);
+        if (trial_.cost < best_.cost) std::swap(best_, trial_);
+      }
+    }
+    Settle(best_, kDecidingSweeps);
+    decision.action = best_.law(0).col(0);
+    decision.costate = solver_.costate();
+    decision.covariance.noalias() = solver_.miss().lazyProduct(solver_.miss().transpose());
+  }
+
+  void Transfer(Archive& archive) override {
+    archive.Part("live", live_);
+    for (Index k = 0; k < kStarts; ++k) archive.Part("start" + std::to_string(k), starts_[k]);
+    archive.Part("rival", rival_);
+    archive.Count("starts_noted", starts_noted_, kMaxCount);
+    archive.Count("turn", turn_, kMaxCount);
+    archive.Count("contested", contested_, kStarts - 1);
+    archive.Count("rival_sweeps", rival_sweeps_, kRivalSweeps);
+    archive.Number("debt", debt_);
+    archive.Part("random", random_);
+  }
+
+ private:
+  // Leaves the unused units alone, so that scratch never leaks into saved state.
+  static void Copy(const RbfPath& from, RbfPath& to) {
+    const Index columns = from.length * (from.centres.rows() + 1);
+    to.length = from.length;
+    to.centres.leftCols(from.length + 1) = from.centres.leftCols(from.length + 1);
+    to.laws.leftCols(columns) = from.laws.leftCols(columns);
+    to.cost = from.cost;
+    to.arrives = from.arrives;
+    to.damping = from.damping;
+  }
+
+  void Settle(RbfPath& path, int most_sweeps,
+              std::int64_t end = std::numeric_limits<std::int64_t>::max()) {
+    for (int sweep = 0; sweep < most_sweeps && solver_.work() < end; ++sweep) {
+      if (!solver_.Improve(path)) return;
+    }
+  }
+
+  double Distance(VectorView a, VectorView b) {
+    deviation_ = a - b;
+    problem_.Wrap(deviation_);
+    return world_.model.inputs().Length(deviation_);
+  }
+
+  // Sets best_ to the cheapest path from the state that the regulator or a kept path can guide.
+  // Returns the distance to the nearest unit.
+  double Recall(VectorView state) {
+    guide_.length = 0;
+    solver_.Follow(state, guide_, 0, best_);
+    double nearest = std::numeric_limits<double>::infinity();
+    for (Index k = 0; k <= kStarts; ++k) {
+      const RbfPath& guide = k < kStarts ? starts_[k] : live_;
+      if (guide.length == 0) continue;
+      Index first = 0;
+      double least = std::numeric_limits<double>::infinity();
+      for (Index t = 0; t < guide.length; ++t) {
+        const double distance = Distance(state, guide.centres.col(t));
+        if (distance < least) first = t;
+        least = std::min(least, distance);
+      }
+      nearest = std::min(nearest, least);
+      solver_.Follow(state, guide, first, trial_);
+      if (trial_.cost < best_.cost) std::swap(best_, trial_);
+    }
+    return nearest;
+  }
+
+  // Lays a path that holds random actions for random spells, and then turns to the regulator.
+  void Invent(VectorView state, Random& random, RbfPath& path) {
+    const auto horizon = static_cast<double>(solver_.Horizon());
+    const double change = 1 / (1 + random.Uniform() * horizon / 5);
+    const double size = random.Uniform();
+    guide_.length = static_cast<Index>(horizon * (0.2 + 0.8 * random.Uniform()));
+    for (Index t = 0; t < guide_.length; ++t) {
+      guide_.centres.col(t) = state;
+      guide_.law(t).setZero();
+      for (Index j = 0; j < problem_.actions(); ++j) {
+        const double radius = world_.model.inputs().radius(problem_.states() + j);
+        guide_.law(t)(j, 0) =
+            t > 0 && random.Uniform() > change
+                ? guide_.law(t - 1)(j, 0)
+                : world_.anchor.free_action()(j) + size * radius * random.Symmetric();
+      }
+    }
+    solver_.Follow(state, guide_, 0, path);
+  }
+
+  // Keeps the live path as that of an episode's start, in place of any from about the same state.
+  void NoteStart() {
+    for (RbfPath& path : starts_) {
+      if (path.length > 0 && Distance(path.centres.col(0), live_.centres.col(0)) < kNewGround) {
+        Copy(live_, path);
+        return;
+      }
+    }
+    Copy(live_, starts_[starts_noted_++ % kStarts]);
+  }
+
+  // Brings a kept path up to date with the model.
+  void Refresh(RbfPath& path) {
+    solver_.Follow(path.centres.col(0), path, 0, best_);
+    Settle(best_, kRefreshingSweeps);
+    Copy(best_, path);
+  }
+
+  // Gives the rival one sweep. Once it has had them all, another challenges the next start.
+  void Contest() {
+    if (rival_sweeps_ == 0) {
+      contested_ = (contested_ + 1) % std::min(starts_noted_, kStarts);
+      Invent(starts_[contested_].centres.col(0), random_, best_);
+    } else {
+      solver_.Follow(starts_[contested_].centres.col(0), rival_, 0, best_);
+    }
+    const bool unsettled = solver_.Improve(best_);
+    Copy(best_, rival_);
+    if (unsettled && ++rival_sweeps_ < kRivalSweeps) return;
+    rival_sweeps_ = 0;
+    Refresh(starts_[contested_]);
+    if (rival_.cost < starts_[contested_].cost) Copy(rival_, starts_[contested_]);
+  }
+
+  RbfWorld world_;
+  const Problem& problem_;
+
+  RbfPath live_;
+  std::vector<RbfPath> starts_;
+  RbfPath rival_;
+  Index starts_noted_ = 0;
+  std::int64_t turn_ = 0;
+  Index contested_ = 0;
+  int rival_sweeps_ = 0;
+  double debt_ = 0;
+  Random random_{0};
+
+  RbfPathSolver solver_;
+  RbfPath best_, trial_, guide_;
+  Vector deviation_;
+};
+
+}  // namespace
+
+std::unique_ptr<RbfPlanner> MakePathPlanner(const RbfWorld& world) {
+  return std::make_unique<PathPlanner>(world);
+}
+
+}  // namespace wary

@@ -1,0 +1,19 @@
+// The critic and actor of a plant with three states or more: units along rehearsed paths.
+
+#ifndef WARY_CORE_POLICY_PATH_PATH_PLANNER_H_
+#define WARY_CORE_POLICY_PATH_PATH_PLANNER_H_
+
+#include <memory>
+
+#include "core/policy/planner/planner.h"
+
+namespace wary {
+
+// Keeps a path from the current state and from each recent episode's start. A path is only locally
+// best, so rivals that begin with random actions are improved too, and replace those that they
+// beat. Decide() follows each path from its nearest unit, and refines the cheapest.
+std::unique_ptr<RbfPlanner> MakePathPlanner(const RbfWorld& world);
+
+}  // namespace wary
+
+#endif  // WARY_CORE_POLICY_PATH_PATH_PLANNER_H_

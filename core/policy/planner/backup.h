@@ -1,0 +1,54 @@
+// Theorems 1 and 2 at one unit of the critic and the actor, on the learned model.
+
+#ifndef WARY_CORE_POLICY_PLANNER_BACKUP_H_
+#define WARY_CORE_POLICY_PLANNER_BACKUP_H_
+
+#include "core/algebra.h"
+#include "core/problem/local.h"
+#include "core/problem/problem.h"
+#include "core/model/rbf/rbf_model.h"
+#include "core/dhp/targets.h"
+
+namespace wary {
+
+// An actor's unit holds an affine law u + K (x − centre), stored as the matrix [u K]. Its error
+// model (eq. 20) is one random multiple of the unit's latest miss of its target, stored likewise.
+//
+// Keeps references to its arguments. Holds scratch only. Allocates only on construction.
+class RbfBackup {
+ public:
+  RbfBackup(const Problem& problem, RbfModel& model, const Vector& free_action);
+
+  // U(x, u).
+  double Cost(VectorView state, VectorView action);
+
+  // Linearises the model at (x, u). The caller then sets next() to the critic at the mean.
+  void Linearise(VectorView state, VectorView action);
+  const LocalModel& model() const { return local_; }
+  LocalCritic& next() { return next_; }
+
+  // Theorem 2: the actor's target within the bounds. The caller may shorten the action's move.
+  LocalActor& ActorTarget(VectorView lower, VectorView upper);
+
+  // Writes the miss of a unit that held `law`, then moves the unit to the actor's target.
+  void Teach(Eigen::Ref<Matrix> law, Eigen::Ref<Matrix> miss);
+
+  // Theorem 1, for the actor just taught.
+  const LocalCritic& CriticTarget();
+  // The part of the critic's target value that is due to the actor's error.
+  double ActorErrorCost() const;
+
+ private:
+  const Problem& problem_;
+  RbfModel& model_;
+  const Vector& free_action_;
+  Targets targets_;
+  LocalModel local_;
+  LocalCritic next_, target_;
+  LocalActor actor_;
+  Vector deviation_, move_;
+};
+
+}  // namespace wary
+
+#endif  // WARY_CORE_POLICY_PLANNER_BACKUP_H_

@@ -1,0 +1,99 @@
+#include "core/policy/planner/linear_zone.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/base/clamp.h"
+
+namespace wary {
+namespace {
+
+// Sizes are about in half ranges, along the steepest direction.
+constexpr double kSmallest = 1e-3;
+constexpr double kLargest = 2;
+// Up to this size a clipped action passes: only the regulator holds a setpoint with no offset, and
+// it must do so near a limit too.
+constexpr double kLargestSaturated = 0.03;
+// Keeps the zone from running on without end in a direction that costs nothing.
+constexpr double kRoundness = 0.02;
+constexpr int kTestsPerStep = 2;
+constexpr double kGrowth = 1.05;
+constexpr double kShrinkage = 0.8;
+// The largest error in the cost to go, as a share of the step's cost. The policy loses its square.
+constexpr double kTolerance = 0.1;
+// A step is taken to cost at least this share of the cost to go.
+constexpr double kLeastStepShare = 0.02;
+
+}  // namespace
+
+RbfLinearZone::RbfLinearZone(const Problem& problem, RbfModel& model, Regulator& regulator)
+    : problem_(problem),
+      model_(model),
+      regulator_(regulator),
+      metric_(Matrix::Identity(problem.states(), problem.states())),
+      size_(kSmallest),
+      cholesky_(problem.states()),
+      offset_(problem.states() + problem.actions()),
+      point_(offset_.size()),
+      linear_(problem.states()),
+      next_(problem.states()),
+      factor_(problem.states()) {}
+
+void RbfLinearZone::Adapt() {
+  const Matrix& slope = regulator_.critic().slope;
+  metric_ = slope / (model_.inputs().Size(slope) + 1e-100);
+  metric_.diagonal() += kRoundness * model_.inputs().state_radii().cwiseAbs2().cwiseInverse();
+  cholesky_.compute(metric_);
+  for (int test = 0; test < kTestsPerStep; ++test) {
+    size_ = Clamp(size_ * (PassesTest() ? kGrowth : kShrinkage), kSmallest, kLargest);
+  }
+}
+
+bool RbfLinearZone::PassesTest() {
+  const Index n = problem_.states();
+  const Index m = problem_.actions();
+  const LocalModel& local = regulator_.model();
+  const Matrix& slope = regulator_.critic().slope;
+  const auto price = [](const Matrix& form, const auto& v) { return v.dot(form.lazyProduct(v)); };
+
+  for (double& entry : next_) entry = random_.Symmetric();
+  next_ *= size_ / next_.norm();
+  offset_.head(n) = cholesky_.matrixU().solve(next_);
+  offset_.tail(m).noalias() = regulator_.gain().lazyProduct(offset_.head(n));
+  point_ = local.point + offset_;
+  auto action = point_.tail(m);
+  if ((action - problem_.action_max).cwiseMax(problem_.action_min - action).maxCoeff() > 0) {
+    if (size_ > kLargestSaturated) return false;
+    action = action.cwiseMax(problem_.action_min).cwiseMin(problem_.action_max);
+    offset_.tail(m) = action - local.point.tail(m);
+  }
+
+  model_.Step(point_.head(n), point_.tail(m), next_);
+  next_ -= local.mean;
+  linear_.noalias() = local.jacobian.lazyProduct(offset_);
+  double error = std::abs(price(slope, next_) - price(slope, linear_)) / 2;
+  if (problem_.method != Method::kConventional) {
+    double noise = slope.cwiseProduct(model_.Noise() - local.additive_covariance).sum();
+    for (Index k = 0; k < local.noise.terms(); ++k) {
+      factor_.noalias() = local.noise.factors.col(k) + local.noise.jacobian(k).lazyProduct(offset_);
+      noise -= price(slope, factor_);
+    }
+    error += std::abs(noise) / 2;
+  }
+  const double cost = price(problem_.state_cost, offset_.head(n)) +
+                      price(problem_.action_cost, offset_.tail(m)) +
+                      kLeastStepShare * price(slope, offset_.head(n)) / 2;
+  return error < kTolerance * cost;
+}
+
+double RbfLinearZone::Depth(VectorView offset) const {
+  return std::sqrt(offset.dot(metric_.lazyProduct(offset))) / size_;
+}
+
+void RbfLinearZone::Transfer(Archive& archive) {
+  archive.Array("metric", metric_);
+  archive.Number("size", size_);
+  archive.Part("random", random_);
+}
+
+}  // namespace wary

@@ -1,0 +1,73 @@
+// The affine part of an RBF session's critic and actor: a Regulator for the model linearised at the
+// steady state, and the neighbourhood in which it decides alone.
+
+#ifndef WARY_CORE_POLICY_PLANNER_LOCAL_REGULATOR_H_
+#define WARY_CORE_POLICY_PLANNER_LOCAL_REGULATOR_H_
+
+#include "core/algebra.h"
+#include "core/archive.h"
+#include "core/problem/local.h"
+#include "core/problem/problem.h"
+#include "core/policy/planner/linear_zone.h"
+#include "core/model/rbf/rbf_model.h"
+#include "core/policy/regulator/regulator.h"
+
+namespace wary {
+
+// Keeps references to its arguments. Allocates only on construction.
+class RbfAnchor {
+ public:
+  RbfAnchor(const Problem& problem, RbfModel& model);
+
+  Regulator& regulator() { return regulator_; }
+  // The Problem's, or the steady action where that is learned.
+  const Vector& free_action() const { return free_action_; }
+
+  // The steady state, or the setpoint while that cannot be believed.
+  auto centre() {
+    return (believed_ ? regulator_.model().point : problem_.setpoint).head(problem_.states());
+  }
+
+  void Rehearse(int most_rounds);
+
+  // Widens the neighbourhood for a while, by this many half ranges, until the units catch up.
+  void Widen(double reach) { reach_ += reach; }
+  // Widens it by as far as the setpoint has moved.
+  void Retarget();
+
+  // The regulator's share in the decision at this state: 1 near the steady state, 0 far from it.
+  double Share(VectorView state);
+
+  // The regulator's action, clipped to the Problem's limits.
+  void Act(VectorView state, Eigen::Ref<Vector> action);
+  // The regulator's critic, with a value of 0 at the steady state.
+  void Critic(VectorView state, LocalCritic& critic);
+  // The regulator's slope, faded where it is too steep to be anything but a poor model's.
+  const Matrix& bowl() const { return bowl_; }
+  // What the noise at the steady state adds to that value in a step.
+  double NoiseCost();
+
+  void Transfer(Archive& archive);
+
+ private:
+  // Returns whether the steady state was already where it could be believed.
+  bool ChoosePoint();
+  // Sets deviation_ to the state's offset from `from`, and returns its length in half ranges.
+  double Distance(VectorView state, VectorView from);
+
+  const Problem& problem_;
+  RbfModel& model_;
+  Regulator regulator_;
+  RbfLinearZone zone_;
+  Vector free_action_;
+  Vector setpoint_;  // As of the last Retarget().
+  bool believed_ = false;
+  double reach_;
+  Matrix bowl_;
+
+  Vector deviation_;
+};
+
+}  // namespace wary
+
+#endif  // WARY_CORE_POLICY_PLANNER_LOCAL_REGULATOR_H_

@@ -1,0 +1,41 @@
+// The nonlinear part of the critic and the actor, rehearsed on the learned model.
+
+#ifndef WARY_CORE_POLICY_PLANNER_PLANNER_H_
+#define WARY_CORE_POLICY_PLANNER_PLANNER_H_
+
+#include "core/algebra.h"
+#include "core/archive.h"
+#include "core/model/learner.h"
+#include "core/problem/problem.h"
+#include "core/policy/planner/local_regulator.h"
+#include "core/model/rbf/rbf_model.h"
+#include "core/policy/planner/terminals.h"
+
+namespace wary {
+
+// What a planner rehearses on. All of it outlives the planner.
+struct RbfWorld {
+  const Problem& problem;
+  RbfModel& model;
+  RbfAnchor& anchor;
+  RbfTerminals& terminals;
+};
+
+// As for Learner, nothing allocates after construction, and Decide() changes no later result.
+class RbfPlanner {
+ public:
+  virtual ~RbfPlanner() = default;
+
+  // Spends `effort` (0 to 1) of one step's budget. `fresh` says that no learned step led to
+  // `state`.
+  virtual void Rehearse(VectorView state, bool fresh, double effort) = 0;
+
+  // The state lies in or near the operating region.
+  virtual void Decide(VectorView state, VectorView lower, VectorView upper, Decision& decision) = 0;
+
+  virtual void Transfer(Archive& archive) = 0;
+};
+
+}  // namespace wary
+
+#endif  // WARY_CORE_POLICY_PLANNER_PLANNER_H_

@@ -1,0 +1,85 @@
+#include "core/policy/planner/terminals.h"
+
+namespace wary {
+namespace {
+
+constexpr Index kRemembered = 16;
+constexpr double kNeighbourhood = 0.025;  // Either way, as a share of each range.
+constexpr double kFar = 1e100;
+// "For good" is this many steps where the discount would make it more.
+constexpr double kLongestStay = 1000;
+
+}  // namespace
+
+RbfTerminals::RbfTerminals(const Problem& problem)
+    : problem_(problem),
+      states_(Matrix::Zero(problem.states(), kRemembered)),
+      lowest_(Vector::Constant(problem.states(), kFar)),
+      highest_(-lowest_),
+      box_min_(states_),
+      box_max_(states_),
+      place_(problem.states()) {}
+
+void RbfTerminals::Place(VectorView state) {
+  place_ = state - (problem_.state_min + problem_.state_max) / 2;
+  problem_.Wrap(place_);
+}
+
+void RbfTerminals::Survive(VectorView state) {
+  Place(state);
+  lowest_ = lowest_.cwiseMin(place_);
+  highest_ = highest_.cwiseMax(place_);
+  DrawBoxes();
+}
+
+void RbfTerminals::Add(VectorView state) {
+  Place(state);
+  states_.col(added_++ % kRemembered) = place_;
+  DrawBoxes();
+}
+
+void RbfTerminals::DrawBoxes() {
+  for (Index k = 0; k < size(); ++k) {
+    const auto state = states_.col(k).array();
+    const auto above = state > highest_.array();
+    const auto below = state < lowest_.array();
+    if (above.any() || below.any()) {
+      box_min_.col(k) = above.select(state, -kFar);
+      box_max_.col(k) = below.select(state, kFar);
+    } else {
+      const auto margin = kNeighbourhood * (problem_.state_max - problem_.state_min).array();
+      box_min_.col(k) = state - margin;
+      box_max_.col(k) = state + margin;
+    }
+  }
+}
+
+bool RbfTerminals::Contains(VectorView state) {
+  if (empty()) return false;
+  Place(state);
+  for (Index k = 0; k < size(); ++k) {
+    if ((place_.array() >= box_min_.col(k).array() && place_.array() <= box_max_.col(k).array())
+            .all()) {
+      return true;
+    }
+  }
+  return false;
+}
+
+void RbfTerminals::Critic(VectorView state, LocalCritic& critic) {
+  place_ = state - problem_.setpoint;
+  problem_.Wrap(place_);
+  critic.slope = 2 / std::max(1 - problem_.discount, 1 / kLongestStay) * problem_.state_cost;
+  critic.costate.noalias() = critic.slope.lazyProduct(place_);
+  critic.value = critic.costate.dot(place_) / 2;
+}
+
+void RbfTerminals::Transfer(Archive& archive) {
+  archive.Count("added", added_, kMaxCount);
+  archive.Array("states", states_);
+  archive.Array("lowest", lowest_);
+  archive.Array("highest", highest_);
+  DrawBoxes();
+}
+
+}  // namespace wary

@@ -1,0 +1,60 @@
+// Keeps a loop with a slow actuator from oscillating. Clipping a high gain at max_rate adds lag
+// that grows with the error, which destabilises even a stable plant. So the governor keeps a ladder
+// of actors and critics on the state (x, last u) that pay ever more for a change of action, and
+// uses the boldest that can bring the present state home without asking too much of the actuator.
+
+#ifndef WARY_CORE_POLICY_REGULATOR_RATE_GOVERNOR_H_
+#define WARY_CORE_POLICY_REGULATOR_RATE_GOVERNOR_H_
+
+#include <Eigen/Cholesky>
+#include <deque>
+#include <limits>
+
+#include "core/algebra.h"
+#include "core/archive.h"
+#include "core/model/learner.h"
+#include "core/problem/problem.h"
+#include "core/policy/regulator/regulator.h"
+
+namespace wary {
+
+// Keeps a reference to the Problem. Not thread-safe. Allocates only on construction.
+class RateGovernor {
+ public:
+  explicit RateGovernor(const Problem& problem);
+
+  // Adapts one rung to the regulator's model.
+  void Rehearse(Regulator& regulator);
+
+  // Replaces `action`, the learner's choice, if the rate limit calls for a gentler one. Leaves it
+  // where the plant is too far from linear for the ladder to know better.
+  void Govern(const Vector& state, const Vector& last_action, Learner& learner, Vector& action);
+
+  void Transfer(Archive& archive);
+
+ private:
+  struct Rung {
+    explicit Rung(Problem posed);
+    void Transfer(Archive& archive);
+
+    Problem problem;
+    Regulator regulator;
+    // The largest sᵀHs from which the rung keeps to the rate.
+    double reach = std::numeric_limits<double>::max();
+  };
+
+  bool NearlyLinear(const Vector& state, const Vector& last_action, Learner& learner);
+
+  const Problem& problem_;
+  std::deque<Rung> rungs_;
+  int next_ = 0;
+
+  Prediction prediction_;
+  Vector offset_, change_;
+  Matrix slope_, spread_;
+  Eigen::LLT<Matrix> cholesky_;
+};
+
+}  // namespace wary
+
+#endif  // WARY_CORE_POLICY_REGULATOR_RATE_GOVERNOR_H_

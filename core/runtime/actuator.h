@@ -1,0 +1,106 @@
+// Remembers the commands that the plant has received, for the delay and for the rate limit.
+
+#ifndef WARY_CORE_RUNTIME_ACTUATOR_H_
+#define WARY_CORE_RUNTIME_ACTUATOR_H_
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/algebra.h"
+#include "core/archive.h"
+#include "core/config.h"
+#include "core/problem/problem.h"
+#include "core/runtime/units.h"
+
+namespace wary {
+
+// Keeps references to its arguments. Allocates only on construction.
+class Actuator {
+ public:
+  Actuator(const Config& config, const Axes& axes, const Problem& problem)
+      : config_(config),
+        axes_(axes),
+        problem_(problem),
+        commands_(problem.delay + 1, Vector::Zero(problem.actions())),
+        last_(axes.origin.begin(), axes.origin.end()) {}
+
+  // The command from `steps` steps before the latest, in Problem's coordinates. The one from
+  // `delay` steps before is acting on the plant; the later ones are pending.
+  const Vector& command(int steps) const { return commands_[commands_.size() - 1 - steps]; }
+  const Vector& acting() const { return commands_.front(); }
+  // False until the delay has filled with commands that are known to have been sent.
+  bool acting_is_known() const { return known_ > problem_.delay; }
+
+  // Replaces the latest command by what was really applied. Returns whether they differ.
+  bool Correct(std::span<const double> applied) {
+    if (std::ranges::equal(applied, last_)) return false;
+    std::ranges::copy(applied, last_.begin());
+    axes_.ToProblem(applied, commands_.back());
+    // Before the first command, the plant is taken to have held this action all along.
+    if (!started_) std::ranges::fill(commands_, commands_.back());
+    return true;
+  }
+
+  void LoseTrack() { known_ = 0; }
+
+  // Where the next command may lie. If max_rate cannot reach the limits, the limits win.
+  void Bounds(Vector& lower, Vector& upper) const {
+    lower = (command(0) - problem_.action_rate)
+                .cwiseMax(problem_.action_min)
+                .cwiseMin(problem_.action_max);
+    upper = (command(0) + problem_.action_rate)
+                .cwiseMax(problem_.action_min)
+                .cwiseMin(problem_.action_max);
+  }
+
+  // Converts an action, and holds it to the bounds again in the user's units, where rounding could
+  // otherwise leave it a hair outside.
+  void ToUser(const Vector& action, std::vector<double>& values) const {
+    axes_.ToUser(action, values);
+    for (std::size_t j = 0; j < values.size(); ++j) {
+      const Signal& signal = config_.actions[j];
+      if (signal.max_rate) values[j] = WithinRate(values[j], last_[j], *signal.max_rate);
+      if (signal.min) values[j] = std::max(values[j], *signal.min);
+      if (signal.max) values[j] = std::min(values[j], *signal.max);
+    }
+  }
+
+  // Records the next command, in the user's units.
+  void Send(std::span<const double> values) {
+    std::ranges::rotate(commands_, commands_.begin() + 1);
+    std::ranges::copy(values, last_.begin());
+    axes_.ToProblem(values, commands_.back());
+    known_ = std::min(known_ + 1, problem_.delay + 1);
+    started_ = true;
+  }
+
+  void Transfer(Archive& archive) {
+    for (std::size_t k = 0; k < commands_.size(); ++k) {
+      archive.Array("command" + std::to_string(k), commands_[k]);
+    }
+    archive.Array("last", last_);
+    archive.Count("known", known_, problem_.delay + 1);
+    archive.Count("started", started_, true);
+  }
+
+ private:
+  static double WithinRate(double value, double last, double rate) {
+    value = std::min(std::max(value, last - rate), last + rate);
+    return std::abs(value - last) > rate ? std::nextafter(value, last) : value;
+  }
+
+  const Config& config_;
+  const Axes& axes_;
+  const Problem& problem_;
+  std::vector<Vector> commands_;  // Oldest first.
+  std::vector<double> last_;      // The latest, in the user's units.
+  int known_ = 0;
+  bool started_ = false;
+};
+
+}  // namespace wary
+
+#endif  // WARY_CORE_RUNTIME_ACTUATOR_H_

@@ -1,0 +1,381 @@
+#include "core/controller.h"
+
+#include <Eigen/Cholesky>
+#include <cmath>
+#include <optional>
+#include <utility>
+
+#include "core/runtime/actuator.h"
+#include "core/runtime/answer.h"
+#include "core/model/learner.h"
+#include "core/runtime/linear_learner.h"
+#include "core/runtime/log_follower.h"
+#include "core/estimate/monitor.h"
+#include "core/problem/problem.h"
+#include "core/base/random.h"
+#include "core/policy/regulator/rate_governor.h"
+#include "core/runtime/rbf_learner.h"
+#include "core/policy/regulator/regulator.h"
+#include "core/runtime/report.h"
+#include "core/runtime/request_checks.h"
+#include "core/base/status_macros.h"
+#include "core/runtime/supervisor.h"
+#include "core/runtime/units.h"
+
+namespace wary {
+namespace {
+
+// Above this share of ignorance in the predicted variance, a session is still learning.
+constexpr double kStillLearning = 0.05;
+// Or while its ignorance of some action's effect is this share of the effect.
+constexpr double kStillInDoubt = 0.1;
+// A frozen session rehearses only this long after a change of costs or setpoint.
+constexpr int kFrozenRehearsals = 1000;
+// Update() rehearses at once, so that the next action already follows the new costs.
+constexpr int kUpdateRehearsals = 20;
+
+Problem Pose(const Config& config, Units& units) {
+  Problem problem;
+  units.Pose(config, problem);
+  return problem;
+}
+
+std::unique_ptr<Learner> MakeLearner(const Config& config, const Problem& problem) {
+  return config.approximator == Approximator::kRbf ? MakeRbfLearner(problem)
+                                                   : MakeLinearLearner(problem);
+}
+
+class DhpController final : public Controller {
+ public:
+  explicit DhpController(Config config)
+      : config_(std::move(config)),
+        units_(config_),
+        problem_(Pose(config_, units_)),
+        learner_(MakeLearner(config_, problem_)),
+        monitor_(problem_),
+        actuator_(config_, units_.actions, problem_),
+        log_(config_, units_.actions, problem_),
+        supervisor_(problem_),
+        random_(config_.seed),
+        answer_(BlankAnswer(problem_)),
+        expected_(problem_.states()),
+        prediction_(problem_.states()),
+        decision_(problem_.states(), problem_.actions()),
+        state_(problem_.states()),
+        ahead_(problem_.states()),
+        action_(problem_.actions()),
+        lower_(problem_.actions()),
+        upper_(problem_.actions()),
+        probe_(problem_.actions(), problem_.actions()),
+        cholesky_(problem_.actions()) {
+    supervisor_.Configure(config_, units_);
+    StartGovernor();
+    if (config_.initial_state_matrix.empty()) return;
+    Matrix jacobian(problem_.states(), problem_.states() + problem_.actions());
+    jacobian << MapToProblem(config_.initial_state_matrix, units_.states, units_.states),
+        MapToProblem(config_.initial_action_matrix, units_.states, units_.actions);
+    learner_->Guess(jacobian);
+  }
+
+  const Config& config() const override { return config_; }
+  const Answer& answer() const override { return answer_; }
+
+  absl::Status Step(const Observation& observation) override {
+    WARY_RETURN_IF_ERROR(CheckObservation(config_, observation, watched_));
+    CatchUp();
+    if (steps_ == 0 && !observation.applied_action.empty()) RestAt(observation.applied_action);
+    const bool moved = MoveSetpoint(observation.setpoint);
+    answer_.data_fault = Observe(observation);
+
+    const Vector& state = monitor_.state();
+    if (config_.mode != Mode::kFrozen) learner_->regulator().steady_state().Follow(state);
+    LookAhead(state);
+    const bool rehearses = config_.mode != Mode::kFrozen || frozen_rehearsals_ > 0;
+    const bool later = !moved && !observation.episode_start && learner_->CanRehearseLater();
+    if (rehearses && !later) Rehearse(ahead_);
+    behind_ = rehearses && later;
+    frozen_rehearsals_ = std::max(frozen_rehearsals_ - 1, 0);
+    Decide(state, answer_);
+    if (std::exchange(watched_, config_.mode == Mode::kWatch) && !watched_ && !answer_.fallback) {
+      supervisor_.TakeOver(actuator_.command(0), decision_.action);
+      Decide(state, answer_);
+    }
+    if (config_.mode == Mode::kControl && !answer_.fallback) Randomise();
+    actuator_.ToUser(decision_.action, answer_.action);
+    actuator_.Send(answer_.action);
+    supervisor_.Advance(answer_.fallback, monitor_.ignorance(),
+                        learner_->regulator().steady_state().point().tail(problem_.actions()));
+
+    learner_->Predict(state, actuator_.acting(), expected_);
+    FillAnswer(decision_, expected_, monitor_.calibration(), problem_, units_, answer_);
+    expectation_stale_ = monitor_.distrusted();
+    episode_over_ = observation.terminal;
+    ++steps_;
+    return absl::OkStatus();
+  }
+
+  void CatchUp() override {
+    if (!std::exchange(behind_, false)) return;
+    state_ = expected_.mean;
+    problem_.WrapIntoRange(state_);
+    LookAhead(state_);
+    Rehearse(ahead_);
+  }
+
+  absl::StatusOr<Answer> Evaluate(std::span<const double> state,
+                                  std::span<const double> action) override {
+    WARY_RETURN_IF_ERROR(CheckStateAndAction(config_, state, action));
+    CatchUp();
+    Answer answer = BlankAnswer(problem_);
+    ToProblem(state, state_);
+    LookAhead(state_);
+    Decide(state_, answer);
+    actuator_.ToUser(decision_.action, answer.action);
+    if (!action.empty()) {
+      units_.actions.ToProblem(action, decision_.action);
+    } else if (problem_.delay > 0) {
+      decision_.action = actuator_.command(problem_.delay - 1);
+    }
+    learner_->Predict(state_, decision_.action, prediction_);
+    FillAnswer(decision_, prediction_, monitor_.calibration(), problem_, units_, answer);
+    return answer;
+  }
+
+  absl::Status Update(const Revision& revision) override {
+    absl::StatusOr<Config> revised = Revise(config_, revision);
+    if (!revised.ok()) return revised.status();
+    CatchUp();
+    config_ = *std::move(revised);
+    supervisor_.Configure(config_, units_);
+    if (revision.signals.empty() && revision.state_cost.empty() && revision.action_cost.empty()) {
+      return absl::OkStatus();
+    }
+    units_.Pose(config_, problem_);
+    StartGovernor();
+    Retarget();
+    for (int round = 0; round < kUpdateRehearsals; ++round) Rehearse(monitor_.state());
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<bool> LearnRow(const LogRow& row) override {
+    WARY_RETURN_IF_ERROR(CheckStateAndAction(config_, row.state, row.action));
+    CatchUp();
+    actuator_.LoseTrack();
+    ToProblem(row.state, state_);
+    ++steps_;
+    return log_.Follow(row, state_, monitor_, *learner_, expected_);
+  }
+
+  void Converge() override {
+    CatchUp();
+    learner_->regulator().steady_state().Follow(monitor_.state());
+    learner_->Converge(monitor_.state());
+    for (int round = 0; round < kUpdateRehearsals; ++round) Rehearse(monitor_.state());
+    log_.End();
+    supervisor_.Advance(answer_.fallback, monitor_.ignorance(),
+                        learner_->regulator().steady_state().point().tail(problem_.actions()));
+    Answer at_setpoint;
+    LookAhead(problem_.setpoint);
+    Decide(problem_.setpoint, at_setpoint);
+    answer_.condition = at_setpoint.condition;
+  }
+
+  Report MakeReport() override {
+    CatchUp();
+    Report report;
+    report.steps = steps_;
+    report.condition = answer_.condition;
+    Regulator& regulator = learner_->regulator();
+    Describe(regulator.model(), supervisor_.Blend(regulator.gain()),
+             regulator.steady_state().point(), units_, report);
+    const auto per_scale = units_.actions.scale.cwiseInverse().asDiagonal();
+    const Matrix curvature = per_scale * regulator.curvature() * per_scale;
+    report.action_curvature.assign(curvature.data(), curvature.data() + curvature.size());
+    monitor_.CollectUndone(*learner_);
+    monitor_.Fill(report);
+    return report;
+  }
+
+  void Transfer(Archive& archive) override {
+    CatchUp();
+    monitor_.CollectUndone(*learner_);
+    // The origin is where the targets were at creation, which config() no longer tells.
+    const Units created = units_;
+    archive.Array("state_origin", units_.states.origin);
+    archive.Array("action_origin", units_.actions.origin);
+    const bool moved = units_.states.origin != created.states.origin ||
+                       units_.actions.origin != created.actions.origin;
+    archive.Array("rest", units_.rest);
+    if (moved || units_.rest != created.rest) units_.Pose(config_, problem_);
+    if (moved) learner_ = MakeLearner(config_, problem_);
+    archive.Part("learner", *learner_);
+    archive.Part("monitor", monitor_);
+    archive.Part("actuator", actuator_);
+    archive.Part("supervisor", supervisor_);
+    if (governor_) archive.Part("governor", *governor_);
+    archive.Part("random", random_);
+    archive.Count("steps", steps_, kMaxCount);
+    archive.Count("frozen_rehearsals", frozen_rehearsals_, kFrozenRehearsals);
+    archive.Count("watched", watched_, true);
+    archive.Count("episode_over", episode_over_, true);
+    archive.Count("expectation_stale", expectation_stale_, true);
+    archive.Array("expected_state", expected_.mean);
+    archive.Array("expected_noise", expected_.noise_covariance);
+    archive.Array("expected_ignorance", expected_.model_variance);
+    TransferAnswer(archive, answer_);
+  }
+
+ private:
+  void ToProblem(std::span<const double> values, Vector& state) const {
+    units_.states.ToProblem(values, state);
+    problem_.WrapIntoRange(state);
+  }
+
+  void StartGovernor() {
+    if (governor_ || !problem_.action_rate.array().isFinite().any()) return;
+    governor_.emplace(problem_);
+  }
+
+  void Rehearse(const Vector& state) {
+    learner_->Rehearse(state);
+    if (governor_) governor_->Rehearse(learner_->regulator());
+  }
+
+  void Retarget() {
+    learner_->Retarget();
+    frozen_rehearsals_ = config_.mode == Mode::kFrozen ? kFrozenRehearsals : 0;
+  }
+
+  // The action that was applied before the first step is the best guess at the trim.
+  void RestAt(std::span<const double> action) {
+    units_.actions.ToProblem(action, units_.rest);
+    units_.rest = units_.rest.cwiseMax(problem_.action_min).cwiseMin(problem_.action_max);
+    for (Index j = 0; j < problem_.actions(); ++j) {
+      if (problem_.learn_free_action[j]) problem_.free_action(j) = units_.rest(j);
+    }
+    supervisor_.Restart();
+    learner_->regulator().steady_state().Restart();
+    learner_->Retarget();
+  }
+
+  bool MoveSetpoint(std::span<const double> setpoint) {
+    if (setpoint.empty() || std::ranges::equal(setpoint, config_.states, {}, {}, &Signal::target)) {
+      return false;
+    }
+    for (std::size_t i = 0; i < setpoint.size(); ++i) config_.states[i].target = setpoint[i];
+    units_.states.ToProblem(setpoint, problem_.setpoint);
+    Retarget();
+    return true;
+  }
+
+  DataFault Observe(const Observation& observation) {
+    const bool frozen = config_.mode == Mode::kFrozen;
+    ToProblem(observation.state, state_);
+    const bool given = !observation.applied_action.empty();
+    if (given && actuator_.Correct(observation.applied_action)) expectation_stale_ = true;
+    if (observation.episode_start || observation.after_gap || episode_over_ ||
+        (watched_ && !given)) {
+      actuator_.LoseTrack();
+    }
+
+    DataFault fault = DataFault::kNone;
+    if (actuator_.acting_is_known()) {
+      if (expectation_stale_) learner_->Predict(monitor_.reading(), actuator_.acting(), expected_);
+      fault = monitor_.Observe(actuator_.acting(), expected_, state_, frozen, *learner_);
+    } else if (observation.after_gap && !observation.episode_start) {
+      monitor_.Resume(expected_, state_);
+    } else {
+      monitor_.Restart(state_);
+    }
+    if (observation.terminal && !frozen) learner_->LearnTerminal(state_);
+    return fault;
+  }
+
+  // Sets ahead_ to where the pending commands will have taken the plant when the next one acts.
+  void LookAhead(const Vector& state) {
+    ahead_ = state;
+    for (int pending = problem_.delay - 1; pending >= 0; --pending) {
+      learner_->Predict(ahead_, actuator_.command(pending), prediction_);
+      ahead_ = prediction_.mean + learner_->regulator().steady_state().disturbance();
+      problem_.WrapIntoRange(ahead_);
+    }
+  }
+
+  // Sets decision_, and the answer's condition.
+  void Decide(const Vector& state, Answer& answer) {
+    actuator_.Bounds(lower_, upper_);
+    learner_->Decide(ahead_, lower_, upper_, decision_);
+    if (governor_) governor_->Govern(ahead_, actuator_.command(0), *learner_, decision_.action);
+    answer.fallback = supervisor_.FallsBack(state);
+    supervisor_.Steer(state, answer.fallback, lower_, upper_, decision_);
+
+    const auto action = decision_.action.array();
+    if (supervisor_.OutOfRegion(state)) {
+      answer.condition = Condition::kOutOfRegion;
+    } else if (monitor_.plant_changed()) {
+      answer.condition = Condition::kPlantChanged;
+    } else if (learner_->regulator().bounded()) {
+      answer.condition = Condition::kCannotBeStabilised;
+    } else if ((action <= lower_.array() || action >= upper_.array()).any()) {
+      answer.condition = Condition::kSaturated;
+    } else {
+      const bool unsure = monitor_.ignorance() > kStillLearning ||
+                          learner_->regulator().doubt().maxCoeff() > kStillInDoubt;
+      answer.condition = unsure ? Condition::kLearning : Condition::kNominal;
+    }
+  }
+
+  // The plant receives u + e (eq. 11), where e is the actor's error and the probe.
+  void Randomise() {
+    learner_->Probe(ahead_, decision_, probe_);
+    decision_.covariance += probe_;
+    // A probe that filled the whole of max_rate would leave none for control.
+    action_ = (problem_.action_rate.array() / 2 * decision_.covariance.diagonal().array().rsqrt())
+                  .min(1) *
+              supervisor_.probe_share();
+    decision_.covariance = action_.asDiagonal() * decision_.covariance * action_.asDiagonal();
+    cholesky_.compute(decision_.covariance);
+    for (double& draw : action_) draw = random_.Symmetric();
+    if (cholesky_.info() != Eigen::Success || !cholesky_.matrixLLT().allFinite()) return;
+    for (Index j = 0; j < action_.size(); ++j) {
+      decision_.action(j) += cholesky_.matrixLLT().row(j).head(j + 1).dot(action_.head(j + 1));
+    }
+    decision_.action = decision_.action.cwiseMax(lower_).cwiseMin(upper_);
+  }
+
+  Config config_;
+  Units units_;
+  Problem problem_;
+
+  std::unique_ptr<Learner> learner_;
+  Monitor monitor_;
+  Actuator actuator_;
+  LogFollower log_;
+  Supervisor supervisor_;
+  std::optional<RateGovernor> governor_;  // Where some action has a max_rate.
+  Random random_;
+  Answer answer_;
+  Prediction expected_;  // Of the next reading.
+  bool expectation_stale_ = false;
+  bool behind_ = false;  // The last step's rehearsal is still to come.
+  bool episode_over_ = false;
+  bool watched_ = false;  // The last step was in watch mode.
+  int frozen_rehearsals_ = 0;
+  std::int64_t steps_ = 0;
+
+  Prediction prediction_;
+  Decision decision_;
+  Vector state_, ahead_, action_, lower_, upper_;
+  Matrix probe_;
+  Eigen::LLT<Matrix> cholesky_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Controller>> Controller::Create(Config config) {
+  absl::StatusOr<Config> resolved = Resolve(std::move(config));
+  if (!resolved.ok()) return resolved.status();
+  return std::make_unique<DhpController>(*std::move(resolved));
+}
+
+}  // namespace wary

@@ -1,0 +1,55 @@
+// Teaches a learner from the rows of a log, through the same monitor as live steps.
+
+#ifndef WARY_CORE_RUNTIME_LOG_FOLLOWER_H_
+#define WARY_CORE_RUNTIME_LOG_FOLLOWER_H_
+
+#include "core/runtime/actuator.h"
+#include "core/algebra.h"
+#include "core/config.h"
+#include "core/controller.h"
+#include "core/model/learner.h"
+#include "core/estimate/monitor.h"
+#include "core/problem/problem.h"
+#include "core/runtime/units.h"
+
+namespace wary {
+
+// Keeps references to its arguments. Allocates only on construction.
+class LogFollower {
+ public:
+  LogFollower(const Config& config, const Axes& actions, const Problem& problem)
+      : commands_(config, actions, problem) {}
+
+  // `state` is the row's, in Problem's coordinates. Returns whether the row completed a step, and
+  // if so leaves in `expected` how the learner foresaw it.
+  bool Follow(const LogRow& row, const Vector& state, Monitor& monitor, Learner& learner,
+              Prediction& expected) {
+    if (row.episode_start) commands_.LoseTrack();
+    const bool follows = commands_.acting_is_known();
+    if (follows) {
+      learner.Predict(monitor.reading(), commands_.acting(), expected);
+      learner.Skim(expected);
+      monitor.Observe(commands_.acting(), expected, state, /*frozen=*/false, learner);
+      learner.Digest(monitor.state());
+    } else {
+      monitor.Restart(state);
+    }
+    if (row.terminal) learner.LearnTerminal(state);
+    if (row.terminal || row.action.empty()) {
+      commands_.LoseTrack();
+    } else {
+      commands_.Send(row.action);
+    }
+    return follows;
+  }
+
+  // The next row starts another log.
+  void End() { commands_.LoseTrack(); }
+
+ private:
+  Actuator commands_;  // The log's own, which the plant never receives.
+};
+
+}  // namespace wary
+
+#endif  // WARY_CORE_RUNTIME_LOG_FOLLOWER_H_

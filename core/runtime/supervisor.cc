@@ -1,0 +1,94 @@
+#include "core/runtime/supervisor.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace wary {
+namespace {
+
+// The starting gain drives alone above the first level of ignorance, and not at all below the
+// second.
+constexpr double kIgnorant = 0.3;
+constexpr double kInformed = 0.1;
+// The share of the way from a bound to the setpoint at which the fallback hands back.
+constexpr double kHandBack = 0.2;
+constexpr double kFallbackTrimRate = 0.02;
+constexpr double kTakeoverFade = 0.85;
+
+}  // namespace
+
+Supervisor::Supervisor(const Problem& problem)
+    : problem_(problem),
+      trim_(problem.free_action),
+      bump_(Vector::Zero(problem.actions())),
+      deviation_(problem.states()) {}
+
+void Supervisor::Configure(const Config& config, const Units& units) {
+  if (!config.initial_gain.empty()) {
+    initial_gain_ = MapToProblem(config.initial_gain, units.actions, units.states);
+  }
+  if (!config.fallback_gain.empty()) {
+    fallback_gain_ = MapToProblem(config.fallback_gain, units.actions, units.states);
+  }
+}
+
+bool Supervisor::Outside(const Vector& state, double margin) const {
+  for (Index i = 0; i < state.size(); ++i) {
+    if (problem_.period(i) > 0) continue;
+    const double inward = margin * problem_.setpoint(i);
+    if (state(i) < (1 - margin) * problem_.state_min(i) + inward) return true;
+    if (state(i) > (1 - margin) * problem_.state_max(i) + inward) return true;
+  }
+  return false;
+}
+
+bool Supervisor::FallsBack(const Vector& state) const {
+  return fallback_gain_.size() > 0 && Outside(state, fell_back_ ? kHandBack : 0);
+}
+
+void Supervisor::Steer(const Vector& state, bool fall_back, const Vector& lower,
+                       const Vector& upper, Decision& decision) {
+  const Matrix& gain = fall_back ? fallback_gain_ : initial_gain_;
+  const double share = fall_back ? 1 : initial_share_;
+  if (gain.size() > 0 && share > 0) {
+    deviation_ = state - problem_.setpoint;
+    problem_.Wrap(deviation_);
+    decision.action *= 1 - share;
+    decision.action.noalias() += share * (trim_ + gain.lazyProduct(deviation_));
+    decision.covariance *= (1 - share) * (1 - share);
+  }
+  if (!fall_back) decision.action += takeover_ * bump_;
+  for (Index j = 0; j < lower.size(); ++j) {
+    const double action = std::isfinite(decision.action(j)) ? decision.action(j) : 0;
+    decision.action(j) = std::min(std::max(action, lower(j)), upper(j));
+  }
+}
+
+Matrix Supervisor::Blend(const Matrix& gain) const {
+  if (initial_gain_.size() == 0) return gain;
+  return gain + initial_share_ * (initial_gain_ - gain);
+}
+
+void Supervisor::Advance(bool fell_back, double ignorance, VectorView steady_action) {
+  fell_back_ = fell_back;
+  initial_share_ =
+      std::max(std::min((ignorance - kInformed) / (kIgnorant - kInformed), initial_share_), 0.0);
+  takeover_ = takeover_ > 1e-3 ? takeover_ * kTakeoverFade : 0;
+  // Under the fallback the trim moves slowly, but it must move, or a load would keep it there.
+  if (ignorance < kInformed) trim_ += (fell_back ? kFallbackTrimRate : 1) * (steady_action - trim_);
+}
+
+void Supervisor::TakeOver(const Vector& last_action, const Vector& decided) {
+  bump_ = last_action - (decided - takeover_ * bump_);
+  takeover_ = 1;
+}
+
+void Supervisor::Transfer(Archive& archive) {
+  archive.Number("initial_share", initial_share_);
+  archive.Count("fell_back", fell_back_, true);
+  archive.Array("trim", trim_);
+  archive.Array("bump", bump_);
+  archive.Number("takeover", takeover_);
+}
+
+}  // namespace wary
