@@ -10,8 +10,8 @@
 #include "absl/strings/str_cat.h"
 #include "proto/transport.h"
 #include "server/ops/log.h"
-#include "server/storage/postgres_connection.h"
 #include "server/rpc/server.h"
+#include "server/storage/postgres_connection.h"
 
 namespace wary {
 namespace {

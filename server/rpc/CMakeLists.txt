@@ -2,9 +2,6 @@
 find_package(OpenSSL REQUIRED)
 find_package(prometheus-cpp CONFIG REQUIRED)
 
-add_library(wary_rpc
-  access.cc async_call.cc batch_call.cc metrics.cc server.cc service.cc step_calls.cc
-  step_server.cc)
+wary_layer(wary_rpc . USES wary_sessions)
 target_link_libraries(wary_rpc
-  PUBLIC wary_sessions
-  PRIVATE wary_stubs gRPC::grpc++_reflection OpenSSL::Crypto prometheus-cpp::pull wary_warnings)
+  PRIVATE wary_stubs gRPC::grpc++_reflection OpenSSL::Crypto prometheus-cpp::pull)

@@ -9,8 +9,8 @@
 #include "absl/strings/str_cat.h"
 #include "core/base/status_macros.h"
 #include "proto/transport.h"
-#include "server/rpc/health.h"
 #include "server/ops/log.h"
+#include "server/rpc/health.h"
 #include "server/rpc/step_server.h"
 
 namespace wary {

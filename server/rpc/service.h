@@ -5,8 +5,8 @@
 #define WARY_SERVER_RPC_SERVICE_H_
 
 #include "server/rpc/access.h"
-#include "server/sessions/long_calls.h"
 #include "server/rpc/metrics.h"
+#include "server/sessions/long_calls.h"
 #include "server/sessions/session_table.h"
 #include "wary/v1/controller_service.grpc.pb.h"
 

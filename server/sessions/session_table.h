@@ -7,8 +7,8 @@
 #include <memory>
 #include <string>
 
-#include "server/sessions/checkpointer.h"
 #include "server/ops/options.h"
+#include "server/sessions/checkpointer.h"
 #include "server/sessions/stream_limit.h"
 
 namespace wary {

@@ -13,8 +13,8 @@
 #include <string>
 
 #include "absl/functional/function_ref.h"
-#include "server/sessions/backlog.h"
 #include "server/ops/memory_limit.h"
+#include "server/sessions/backlog.h"
 #include "server/sessions/session.h"
 #include "server/sessions/step_feed.h"
 #include "server/sessions/tenure.h"
