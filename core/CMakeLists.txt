@@ -1,11 +1,46 @@
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
-add_library(wary_core ${sources})
+# wary_core is one library, built from a layer per folder. docs/maintainers.md says what each is for.
+add_library(wary_core_headers INTERFACE)
+target_compile_features(wary_core_headers INTERFACE cxx_std_20)
+# For linalg/: fused multiply-adds would make results depend on the processor, and its vectors are
+# never passed between separately compiled functions. Without errno a square root is one instruction.
+target_compile_options(wary_core_headers INTERFACE -ffp-contract=off -fno-math-errno -Wno-psabi)
+if(WARY_SANITIZE)
+  target_compile_options(wary_core_headers INTERFACE -UNDEBUG)  # Eigen checks every size and index.
+endif()
+set(libraries Eigen3::Eigen absl::status absl::statusor absl::strings absl::str_format)
+target_link_libraries(wary_core_headers INTERFACE ${libraries})
+wary_offer(wary_core_headers core)
+
+add_library(wary_core)
 target_include_directories(wary_core PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
 target_compile_features(wary_core PUBLIC cxx_std_20)
-# For strips.h: fused multiply-adds would make results depend on the processor, and its vectors are
-# never passed between separately compiled functions. Without errno a square root is one instruction.
-target_compile_options(wary_core PRIVATE -ffp-contract=off -fno-math-errno -Wno-psabi)
-target_link_libraries(wary_core
-  PUBLIC Eigen3::Eigen absl::status absl::statusor absl::strings absl::str_format
-  PRIVATE wary_warnings)
+target_link_libraries(wary_core PUBLIC ${libraries})
 wary_offer(wary_core core core/base)
+
+# core_layer(FOLDER used-folder...)
+function(core_layer folder)
+  string(REPLACE / _ names "${folder};${ARGN}")
+  list(TRANSFORM names PREPEND wary_core_)
+  list(POP_FRONT names name)
+  wary_layer(${name} ${folder} OBJECT USES ${names})
+  target_sources(wary_core PRIVATE $<TARGET_OBJECTS:${name}>)
+  add_dependencies(wary_core ${name})
+endfunction()
+
+core_layer(base headers)
+core_layer(linalg base)
+core_layer(problem base)
+core_layer(evidence problem linalg)
+core_layer(model problem)
+core_layer(model/noise problem linalg)
+core_layer(model/affine model model/noise evidence)
+core_layer(model/rbf model model/noise evidence)
+core_layer(estimate model linalg)
+core_layer(dhp problem linalg)
+core_layer(policy dhp model)
+core_layer(policy/regulator policy)
+core_layer(policy/planner policy/regulator)
+core_layer(policy/grid policy/planner)
+core_layer(policy/path policy/planner)
+core_layer(analysis base)
+core_layer(runtime analysis estimate model/affine model/rbf policy/grid policy/path)

@@ -4,104 +4,16 @@
 #ifndef WARY_CORE_CONTROLLER_H_
 #define WARY_CORE_CONTROLLER_H_
 
-#include <cstdint>
 #include <memory>
 #include <span>
-#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "core/archive.h"
 #include "core/config.h"
+#include "core/types.h"
 
 namespace wary {
-
-// Where several hold, the last one listed is reported.
-enum class Condition : std::uint8_t {
-  kNominal,
-  kLearning,            // The model's ignorance still matters beside the plant's noise.
-  kSaturated,           // A limit or max_rate holds the action back.
-  kCannotBeStabilised,  // No gain stabilises the plant as learned so far.
-  kPlantChanged,        // The plant stopped matching the model, and is being learned again.
-  kOutOfRegion,         // A state is outside its range.
-};
-
-// Why a step taught nothing.
-enum class DataFault : std::uint8_t {
-  kNone,
-  kOutlier,       // The reading is far from its prediction: a spike or a kick.
-  kStuckSensor,   // A state that used to vary repeats itself exactly.
-  kUpdateUndone,  // Learning from the reading would have left the range of a double.
-};
-
-struct Observation {
-  std::span<const double> state;
-  std::span<const double> applied_action;  // Empty: the last action, as given.
-  std::span<const double> setpoint;        // Empty: unchanged.
-  bool episode_start = false;              // The state does not follow from the last action.
-  bool after_gap = false;                  // Steps were lost since the last one.
-  bool terminal = false;                   // The episode ends in this state.
-};
-
-// One row of a log: a reading, and the command that was given in answer to it.
-struct LogRow {
-  std::span<const double> state;
-  std::span<const double> action;  // Empty: unknown, so the next row does not follow from this.
-  bool episode_start = false;      // The state does not follow from the last row.
-  bool terminal = false;           // The episode ends in this state.
-};
-
-// An action, and the next state expected after it.
-struct Answer {
-  std::vector<double> action;
-  std::vector<double> action_stddev;
-  std::vector<double> predicted_state;
-  std::vector<double> predicted_lower;  // With predicted_upper, a 95% interval for each state.
-  std::vector<double> predicted_upper;
-  std::vector<double> noise_stddev;  // The plant's own noise.
-  std::vector<double> model_stddev;  // What is not yet learned.
-  std::vector<double> costate;       // λ(x), the gradient of the cost to go.
-  std::vector<double> action_covariance;
-  std::vector<double> noise_covariance;
-  std::vector<double> model_covariance;
-  Condition condition = Condition::kLearning;
-  DataFault data_fault = DataFault::kNone;
-  bool fallback = false;  // The fallback gain chose the action.
-};
-
-// x ↦ state_matrix x + action_matrix u + offset.
-struct AffineMap {
-  std::vector<double> state_matrix;
-  std::vector<double> action_matrix;
-  std::vector<double> offset;
-};
-
-// What has been learned, linearised at the steady state:
-//   x' = model(x, u) + Σₖ ξₖ noise_terms[k](x, u) + w,   Var ξₖ = 1,   Cov w = additive_covariance
-//   u  = steady_action + gain (x − steady_state)
-struct Report {
-  std::int64_t steps = 0;
-  Condition condition = Condition::kLearning;
-  AffineMap model;
-  std::vector<AffineMap> noise_terms;
-  std::vector<double> additive_covariance;
-  std::vector<double> gain;
-  std::vector<double> steady_state;
-  std::vector<double> steady_action;
-  // m×m: the curvature of the cost to go in the action, up to a factor.
-  std::vector<double> action_curvature;
-  // 1 − the growth per step of the state's second moment under the gain. Positive means stable.
-  double stability_margin = 0;
-
-  // Per state, of recent prediction errors divided by their predicted deviation.
-  std::vector<double> skewness;
-  std::vector<double> kurtosis;  // 3 for a Gaussian.
-  std::vector<double> coverage;  // The share that fell inside the 95% interval.
-
-  std::int64_t outliers = 0;
-  std::int64_t plant_changes = 0;
-  std::int64_t undone_updates = 0;
-};
 
 // Not thread-safe. The same config and calls give the same answers bit for bit. A call that fails
 // is INVALID_ARGUMENT, names the field, the value and the rule, and changes nothing.

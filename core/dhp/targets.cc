@@ -65,7 +65,6 @@ Targets::Targets(const Problem& problem)
       ignorance_cost_(cost_),
       actor_error_cost_(problem.states()),
       action_(problem.actions()),
-      deviation_(problem.states()),
       move_(problem.actions()),
       lower_(problem.actions()),
       upper_(problem.actions()),
@@ -89,32 +88,18 @@ void Targets::ExpandSized(const LocalModel& model, VectorView free_action, const
   const Index n = problem_.states();
   const Index m = problem_.actions();
   const double discount = problem_.discount;
-  const auto state_cost = Fixed<kN, kN>(problem_.state_cost);
-  const auto action_cost = Fixed<kM, kM>(problem_.action_cost);
   const auto jacobian = Fixed<kN, kZ>(model.jacobian);
-  auto deviation = Fixed<kN>(deviation_);
-  auto move = Fixed<kM>(move_);
   auto weighted = Fixed<kZ, kN>(weighted_);
   auto gradient = Fixed<kZ>(cost_.gradient);
   auto hessian = Fixed<kZ, kZ>(cost_.hessian);
 
   Fixed<kM>(action_) = model.point.segment<kM>(n, m);
-  deviation = model.point.head<kN>(n) - Fixed<kN>(problem_.setpoint);
-  problem_.Wrap(deviation_);
-  move = Fixed<kM>(action_) - Fixed<kM>(free_action);
-  auto in_state = gradient.template head<kN>(n);
-  auto in_action = gradient.template segment<kM>(n, m);
-  in_state.noalias() = 2 * state_cost.lazyProduct(deviation);
-  in_action.noalias() = 2 * action_cost.lazyProduct(move);
-  cost_.value = (deviation.dot(in_state) + move.dot(in_action)) / 2;
-
   SetProduct(jacobian.transpose(), Fixed<kN, kN>(next.slope), weighted);
   weighted *= discount;
+  SetProduct(weighted, jacobian, hessian);
+  problem_.cost.Expand(model.point, free_action, cost_);
   cost_.value += discount * next.value;
   gradient.noalias() += discount * jacobian.transpose().lazyProduct(Fixed<kN>(next.costate));
-  SetProduct(weighted, jacobian, hessian);
-  hessian.template topLeftCorner<kN, kN>(n, n) += 2 * state_cost;
-  hessian.template bottomRightCorner<kM, kM>(m, m) += 2 * action_cost;
   if (problem_.method == Method::kConventional) return;
 
   const auto slope = noise_slope.topLeftCorner<kN, kN>(n, n);

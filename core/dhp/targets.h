@@ -50,7 +50,7 @@ class Targets {
 
   const Problem& problem_;
   Expansion cost_, noise_cost_, ignorance_cost_, actor_error_cost_;
-  Vector action_, deviation_, move_, lower_, upper_, action_slope_;
+  Vector action_, move_, lower_, upper_, action_slope_;
   Matrix weighted_, weighted_gain_, independent_slope_;
   BoxSolver box_;
 };

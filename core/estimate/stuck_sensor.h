@@ -8,6 +8,7 @@
 
 #include "core/algebra.h"
 #include "core/archive.h"
+#include "core/problem/cost.h"
 
 namespace wary {
 
@@ -21,7 +22,7 @@ class StuckSensor {
 
   // Returns whether any sensor is stuck. A state that stays put for long while others move is taken
   // to be truly constant, so that learning goes on: soon, if its weight is 0.
-  bool Observe(const Vector& previous, const Vector& reading, const Matrix& state_cost) {
+  bool Observe(const Vector& previous, const Vector& reading, const Cost& cost) {
     const bool others_move = reading != previous;
     bool stuck = false;
     for (Index i = 0; i < reading.size(); ++i) {
@@ -31,7 +32,7 @@ class StuckSensor {
       run_(i) = repeated ? run_(i) + 1 : 0;
       // The start of every run counts toward the habit, so a coarse sensor soon stops alarming.
       const bool accepted =
-          others_move && run_(i) > (state_cost(i, i) > 0 ? kLongestStuck : kLongestCostless);
+          others_move && run_(i) > (cost.Weighs(i) ? kLongestStuck : kLongestCostless);
       const bool unlikely = chance_(i) < kUnlikely && !accepted;
       stuck = stuck || unlikely;
       if (unlikely && run_(i) > kCountedRepeats) continue;

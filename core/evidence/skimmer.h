@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "core/model/learner.h"
+#include "core/problem/local.h"
 
 namespace wary {
 

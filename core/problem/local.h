@@ -30,6 +30,18 @@ struct LocalError {
   Matrix jacobians;  // The Jacobian of each vₖ, one below the other.
 };
 
+// The next state after (x, u). Periodic states continue from x without wrapping.
+struct Prediction {
+  explicit Prediction(Index states)
+      : mean(Vector::Zero(states)),
+        noise_covariance(Matrix::Zero(states, states)),
+        model_variance(Vector::Zero(states)) {}
+
+  Vector mean;
+  Matrix noise_covariance;  // Of the plant's own noise.
+  Vector model_variance;    // Of the mean, from what is not yet learned.
+};
+
 // The forward model and its error model at `point`.
 struct LocalModel {
   LocalModel(Index states, Index actions, Index noise_terms, Index ignorance_terms)

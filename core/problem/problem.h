@@ -5,25 +5,21 @@
 #define WARY_CORE_PROBLEM_PROBLEM_H_
 
 #include <cmath>
-#include <vector>
 
 #include "core/algebra.h"
 #include "core/config.h"
+#include "core/problem/cost.h"
 
 namespace wary {
 
-// Minimise E Σ γᵗ U(xₜ, uₜ),  U = (x − setpoint)ᵀ O (x − setpoint) + (u − free)ᵀ G (u − free)
-// (eq. 15). Differences of periodic states wrap.
+// Minimise E Σ γᵗ U(xₜ, uₜ).
 struct Problem {
-  Index states() const { return setpoint.size(); }
-  Index actions() const { return free_action.size(); }
+  Index states() const { return cost.setpoint.size(); }
+  Index actions() const { return cost.free_action.size(); }
 
   // Brings each periodic entry of a difference of states into [−period/2, period/2].
   void Wrap(Eigen::Ref<Vector> difference) const;
-  double Wrapped(Index i, double difference) const {
-    const bool wraps = period(i) > 0 && std::abs(difference) > period(i) / 2;
-    return wraps ? std::remainder(difference, period(i)) : difference;
-  }
+  double Wrapped(Index i, double difference) const { return WrappedBy(period(i), difference); }
   // Brings each periodic entry of a state into [min, max).
   void WrapIntoRange(Eigen::Ref<Vector> state) const;
   double InRange(Index i, double state) const {
@@ -31,13 +27,7 @@ struct Problem {
     return state - period(i) * std::floor((state - state_min(i)) / period(i));
   }
 
-  Matrix state_cost;
-  Matrix action_cost;
-  Vector setpoint;
-  // Where learn_free_action is set, this is only a first guess, and the learner uses the steady
-  // action that holds the setpoint.
-  Vector free_action;
-  std::vector<bool> learn_free_action;
+  Cost cost;
   double discount = 1;
   int delay = 0;  // The controller bridges it by prediction; the networks only price it.
   Method method = Method::kProbabilistic;

@@ -31,6 +31,7 @@ class Actuator {
   // `delay` steps before is acting on the plant; the later ones are pending.
   const Vector& command(int steps) const { return commands_[commands_.size() - 1 - steps]; }
   const Vector& acting() const { return commands_.front(); }
+  std::span<const Vector> pending() const { return std::span(commands_).subspan(1); }
   // False until the delay has filled with commands that are known to have been sent.
   bool acting_is_known() const { return known_ > problem_.delay; }
 
@@ -45,16 +46,6 @@ class Actuator {
   }
 
   void LoseTrack() { known_ = 0; }
-
-  // Where the next command may lie. If max_rate cannot reach the limits, the limits win.
-  void Bounds(Vector& lower, Vector& upper) const {
-    lower = (command(0) - problem_.action_rate)
-                .cwiseMax(problem_.action_min)
-                .cwiseMin(problem_.action_max);
-    upper = (command(0) + problem_.action_rate)
-                .cwiseMax(problem_.action_min)
-                .cwiseMin(problem_.action_max);
-  }
 
   // Converts an action, and holds it to the bounds again in the user's units, where rounding could
   // otherwise leave it a hair outside.

@@ -4,9 +4,9 @@
 #define WARY_CORE_RUNTIME_ANSWER_H_
 
 #include "core/archive.h"
-#include "core/estimate/calibration.h"
 #include "core/controller.h"
-#include "core/model/learner.h"
+#include "core/estimate/calibration.h"
+#include "core/policy/policy.h"
 #include "core/problem/problem.h"
 #include "core/runtime/units.h"
 

@@ -1,24 +1,20 @@
 #include "core/controller.h"
 
-#include <Eigen/Cholesky>
-#include <cmath>
+#include <memory>
 #include <optional>
 #include <utility>
 
+#include "core/base/status_macros.h"
+#include "core/policy/action_filter.h"
+#include "core/policy/regulator/rate_governor.h"
+#include "core/problem/problem.h"
 #include "core/runtime/actuator.h"
 #include "core/runtime/answer.h"
-#include "core/model/learner.h"
-#include "core/runtime/linear_learner.h"
+#include "core/runtime/intake.h"
+#include "core/runtime/learner.h"
 #include "core/runtime/log_follower.h"
-#include "core/estimate/monitor.h"
-#include "core/problem/problem.h"
-#include "core/base/random.h"
-#include "core/policy/regulator/rate_governor.h"
-#include "core/runtime/rbf_learner.h"
-#include "core/policy/regulator/regulator.h"
 #include "core/runtime/report.h"
 #include "core/runtime/request_checks.h"
-#include "core/base/status_macros.h"
 #include "core/runtime/supervisor.h"
 #include "core/runtime/units.h"
 
@@ -40,34 +36,25 @@ Problem Pose(const Config& config, Units& units) {
   return problem;
 }
 
-std::unique_ptr<Learner> MakeLearner(const Config& config, const Problem& problem) {
-  return config.approximator == Approximator::kRbf ? MakeRbfLearner(problem)
-                                                   : MakeLinearLearner(problem);
-}
-
 class DhpController final : public Controller {
  public:
   explicit DhpController(Config config)
       : config_(std::move(config)),
         units_(config_),
         problem_(Pose(config_, units_)),
-        learner_(MakeLearner(config_, problem_)),
-        monitor_(problem_),
+        learner_(std::make_unique<Learner>(problem_, *config_.approximator)),
+        intake_(problem_),
         actuator_(config_, units_.actions, problem_),
         log_(config_, units_.actions, problem_),
         supervisor_(problem_),
-        random_(config_.seed),
+        filter_(problem_, config_.seed),
         answer_(BlankAnswer(problem_)),
         expected_(problem_.states()),
         prediction_(problem_.states()),
         decision_(problem_.states(), problem_.actions()),
         state_(problem_.states()),
         ahead_(problem_.states()),
-        action_(problem_.actions()),
-        lower_(problem_.actions()),
-        upper_(problem_.actions()),
-        probe_(problem_.actions(), problem_.actions()),
-        cholesky_(problem_.actions()) {
+        probe_(problem_.actions(), problem_.actions()) {
     supervisor_.Configure(config_, units_);
     StartGovernor();
     if (config_.initial_state_matrix.empty()) return;
@@ -87,11 +74,12 @@ class DhpController final : public Controller {
     const bool moved = MoveSetpoint(observation.setpoint);
     answer_.data_fault = Observe(observation);
 
-    const Vector& state = monitor_.state();
-    if (config_.mode != Mode::kFrozen) learner_->regulator().steady_state().Follow(state);
+    const Vector& state = estimator().state();
+    if (config_.mode != Mode::kFrozen) learner_->policy().Follow(state);
     LookAhead(state);
     const bool rehearses = config_.mode != Mode::kFrozen || frozen_rehearsals_ > 0;
-    const bool later = !moved && !observation.episode_start && learner_->CanRehearseLater();
+    const bool later =
+        !moved && !observation.episode_start && learner_->policy().CanRehearseLater();
     if (rehearses && !later) Rehearse(ahead_);
     behind_ = rehearses && later;
     frozen_rehearsals_ = std::max(frozen_rehearsals_ - 1, 0);
@@ -100,15 +88,18 @@ class DhpController final : public Controller {
       supervisor_.TakeOver(actuator_.command(0), decision_.action);
       Decide(state, answer_);
     }
-    if (config_.mode == Mode::kControl && !answer_.fallback) Randomise();
+    if (config_.mode == Mode::kControl && !answer_.fallback) {
+      learner_->policy().Probe(ahead_, decision_, probe_);
+      filter_.Perturb(probe_, supervisor_.probe_share(), decision_);
+    }
     actuator_.ToUser(decision_.action, answer_.action);
     actuator_.Send(answer_.action);
-    supervisor_.Advance(answer_.fallback, monitor_.ignorance(),
-                        learner_->regulator().steady_state().point().tail(problem_.actions()));
+    supervisor_.Advance(answer_.fallback, monitor().ignorance(),
+                        tangent().steady_point.tail(problem_.actions()));
 
     learner_->Predict(state, actuator_.acting(), expected_);
-    FillAnswer(decision_, expected_, monitor_.calibration(), problem_, units_, answer_);
-    expectation_stale_ = monitor_.distrusted();
+    FillAnswer(decision_, expected_, monitor().calibration(), problem_, units_, answer_);
+    expectation_stale_ = estimator().distrusted();
     episode_over_ = observation.terminal;
     ++steps_;
     return absl::OkStatus();
@@ -137,7 +128,7 @@ class DhpController final : public Controller {
       decision_.action = actuator_.command(problem_.delay - 1);
     }
     learner_->Predict(state_, decision_.action, prediction_);
-    FillAnswer(decision_, prediction_, monitor_.calibration(), problem_, units_, answer);
+    FillAnswer(decision_, prediction_, monitor().calibration(), problem_, units_, answer);
     return answer;
   }
 
@@ -153,7 +144,7 @@ class DhpController final : public Controller {
     units_.Pose(config_, problem_);
     StartGovernor();
     Retarget();
-    for (int round = 0; round < kUpdateRehearsals; ++round) Rehearse(monitor_.state());
+    for (int round = 0; round < kUpdateRehearsals; ++round) Rehearse(estimator().state());
     return absl::OkStatus();
   }
 
@@ -163,20 +154,20 @@ class DhpController final : public Controller {
     actuator_.LoseTrack();
     ToProblem(row.state, state_);
     ++steps_;
-    return log_.Follow(row, state_, monitor_, *learner_, expected_);
+    return log_.Follow(row, state_, intake_, *learner_, expected_);
   }
 
   void Converge() override {
     CatchUp();
-    learner_->regulator().steady_state().Follow(monitor_.state());
-    learner_->Converge(monitor_.state());
-    for (int round = 0; round < kUpdateRehearsals; ++round) Rehearse(monitor_.state());
+    learner_->policy().Follow(estimator().state());
+    learner_->Converge(estimator().state());
+    for (int round = 0; round < kUpdateRehearsals; ++round) Rehearse(estimator().state());
     log_.End();
-    supervisor_.Advance(answer_.fallback, monitor_.ignorance(),
-                        learner_->regulator().steady_state().point().tail(problem_.actions()));
+    supervisor_.Advance(answer_.fallback, monitor().ignorance(),
+                        tangent().steady_point.tail(problem_.actions()));
     Answer at_setpoint;
-    LookAhead(problem_.setpoint);
-    Decide(problem_.setpoint, at_setpoint);
+    LookAhead(problem_.cost.setpoint);
+    Decide(problem_.cost.setpoint, at_setpoint);
     answer_.condition = at_setpoint.condition;
   }
 
@@ -185,20 +176,20 @@ class DhpController final : public Controller {
     Report report;
     report.steps = steps_;
     report.condition = answer_.condition;
-    Regulator& regulator = learner_->regulator();
-    Describe(regulator.model(), supervisor_.Blend(regulator.gain()),
-             regulator.steady_state().point(), units_, report);
+    const Tangent learned = tangent();
+    Describe(learned.model, supervisor_.Blend(learned.gain), learned.steady_point, units_, report);
+    learner_->Fill(report);
     const auto per_scale = units_.actions.scale.cwiseInverse().asDiagonal();
-    const Matrix curvature = per_scale * regulator.curvature() * per_scale;
+    const Matrix curvature = per_scale * learned.curvature * per_scale;
     report.action_curvature.assign(curvature.data(), curvature.data() + curvature.size());
-    monitor_.CollectUndone(*learner_);
-    monitor_.Fill(report);
+    monitor().CountUndone(learner_->TakeUndone());
+    monitor().Fill(report);
     return report;
   }
 
   void Transfer(Archive& archive) override {
     CatchUp();
-    monitor_.CollectUndone(*learner_);
+    monitor().CountUndone(learner_->TakeUndone());
     // The origin is where the targets were at creation, which config() no longer tells.
     const Units created = units_;
     archive.Array("state_origin", units_.states.origin);
@@ -207,13 +198,13 @@ class DhpController final : public Controller {
                        units_.actions.origin != created.actions.origin;
     archive.Array("rest", units_.rest);
     if (moved || units_.rest != created.rest) units_.Pose(config_, problem_);
-    if (moved) learner_ = MakeLearner(config_, problem_);
+    if (moved) learner_ = std::make_unique<Learner>(problem_, *config_.approximator);
     archive.Part("learner", *learner_);
-    archive.Part("monitor", monitor_);
+    archive.Part("intake", intake_);
     archive.Part("actuator", actuator_);
     archive.Part("supervisor", supervisor_);
     if (governor_) archive.Part("governor", *governor_);
-    archive.Part("random", random_);
+    archive.Part("filter", filter_);
     archive.Count("steps", steps_, kMaxCount);
     archive.Count("frozen_rehearsals", frozen_rehearsals_, kFrozenRehearsals);
     archive.Count("watched", watched_, true);
@@ -238,7 +229,7 @@ class DhpController final : public Controller {
 
   void Rehearse(const Vector& state) {
     learner_->Rehearse(state);
-    if (governor_) governor_->Rehearse(learner_->regulator());
+    if (governor_) governor_->Rehearse(tangent());
   }
 
   void Retarget() {
@@ -251,11 +242,10 @@ class DhpController final : public Controller {
     units_.actions.ToProblem(action, units_.rest);
     units_.rest = units_.rest.cwiseMax(problem_.action_min).cwiseMin(problem_.action_max);
     for (Index j = 0; j < problem_.actions(); ++j) {
-      if (problem_.learn_free_action[j]) problem_.free_action(j) = units_.rest(j);
+      if (problem_.cost.learn_free_action[j]) problem_.cost.free_action(j) = units_.rest(j);
     }
     supervisor_.Restart();
-    learner_->regulator().steady_state().Restart();
-    learner_->Retarget();
+    learner_->Restart();
   }
 
   bool MoveSetpoint(std::span<const double> setpoint) {
@@ -263,7 +253,7 @@ class DhpController final : public Controller {
       return false;
     }
     for (std::size_t i = 0; i < setpoint.size(); ++i) config_.states[i].target = setpoint[i];
-    units_.states.ToProblem(setpoint, problem_.setpoint);
+    units_.states.ToProblem(setpoint, problem_.cost.setpoint);
     Retarget();
     return true;
   }
@@ -280,67 +270,50 @@ class DhpController final : public Controller {
 
     DataFault fault = DataFault::kNone;
     if (actuator_.acting_is_known()) {
-      if (expectation_stale_) learner_->Predict(monitor_.reading(), actuator_.acting(), expected_);
-      fault = monitor_.Observe(actuator_.acting(), expected_, state_, frozen, *learner_);
+      if (expectation_stale_)
+        learner_->Predict(estimator().reading(), actuator_.acting(), expected_);
+      fault = intake_.Observe(actuator_.acting(), expected_, state_, frozen, *learner_);
     } else if (observation.after_gap && !observation.episode_start) {
-      monitor_.Resume(expected_, state_);
+      intake_.Resume(expected_, state_);
     } else {
-      monitor_.Restart(state_);
+      estimator().Restart(state_);
     }
     if (observation.terminal && !frozen) learner_->LearnTerminal(state_);
     return fault;
   }
 
+  Estimator& estimator() { return intake_.estimator(); }
+  Monitor& monitor() { return intake_.monitor(); }
+  Tangent tangent() const { return learner_->policy().tangent(); }
+
   // Sets ahead_ to where the pending commands will have taken the plant when the next one acts.
   void LookAhead(const Vector& state) {
-    ahead_ = state;
-    for (int pending = problem_.delay - 1; pending >= 0; --pending) {
-      learner_->Predict(ahead_, actuator_.command(pending), prediction_);
-      ahead_ = prediction_.mean + learner_->regulator().steady_state().disturbance();
-      problem_.WrapIntoRange(ahead_);
-    }
+    ahead_ = estimator().Bridge(state, actuator_.pending(), tangent().disturbance, *learner_);
   }
 
   // Sets decision_, and the answer's condition.
   void Decide(const Vector& state, Answer& answer) {
-    actuator_.Bounds(lower_, upper_);
-    learner_->Decide(ahead_, lower_, upper_, decision_);
-    if (governor_) governor_->Govern(ahead_, actuator_.command(0), *learner_, decision_.action);
+    filter_.Bound(actuator_.command(0));
+    learner_->Decide(ahead_, filter_.lower(), filter_.upper(), decision_);
+    if (governor_)
+      governor_->Govern(ahead_, actuator_.command(0), tangent(), *learner_, decision_.action);
     answer.fallback = supervisor_.FallsBack(state);
-    supervisor_.Steer(state, answer.fallback, lower_, upper_, decision_);
+    supervisor_.Steer(state, answer.fallback, decision_);
+    const bool saturated = filter_.Hold(decision_.action);
 
-    const auto action = decision_.action.array();
     if (supervisor_.OutOfRegion(state)) {
       answer.condition = Condition::kOutOfRegion;
-    } else if (monitor_.plant_changed()) {
+    } else if (monitor().plant_changed()) {
       answer.condition = Condition::kPlantChanged;
-    } else if (learner_->regulator().bounded()) {
+    } else if (tangent().bounded) {
       answer.condition = Condition::kCannotBeStabilised;
-    } else if ((action <= lower_.array() || action >= upper_.array()).any()) {
+    } else if (saturated) {
       answer.condition = Condition::kSaturated;
     } else {
-      const bool unsure = monitor_.ignorance() > kStillLearning ||
-                          learner_->regulator().doubt().maxCoeff() > kStillInDoubt;
+      const bool unsure =
+          monitor().ignorance() > kStillLearning || tangent().doubt.maxCoeff() > kStillInDoubt;
       answer.condition = unsure ? Condition::kLearning : Condition::kNominal;
     }
-  }
-
-  // The plant receives u + e (eq. 11), where e is the actor's error and the probe.
-  void Randomise() {
-    learner_->Probe(ahead_, decision_, probe_);
-    decision_.covariance += probe_;
-    // A probe that filled the whole of max_rate would leave none for control.
-    action_ = (problem_.action_rate.array() / 2 * decision_.covariance.diagonal().array().rsqrt())
-                  .min(1) *
-              supervisor_.probe_share();
-    decision_.covariance = action_.asDiagonal() * decision_.covariance * action_.asDiagonal();
-    cholesky_.compute(decision_.covariance);
-    for (double& draw : action_) draw = random_.Symmetric();
-    if (cholesky_.info() != Eigen::Success || !cholesky_.matrixLLT().allFinite()) return;
-    for (Index j = 0; j < action_.size(); ++j) {
-      decision_.action(j) += cholesky_.matrixLLT().row(j).head(j + 1).dot(action_.head(j + 1));
-    }
-    decision_.action = decision_.action.cwiseMax(lower_).cwiseMin(upper_);
   }
 
   Config config_;
@@ -348,12 +321,12 @@ class DhpController final : public Controller {
   Problem problem_;
 
   std::unique_ptr<Learner> learner_;
-  Monitor monitor_;
+  Intake intake_;
   Actuator actuator_;
   LogFollower log_;
   Supervisor supervisor_;
   std::optional<RateGovernor> governor_;  // Where some action has a max_rate.
-  Random random_;
+  ActionFilter filter_;
   Answer answer_;
   Prediction expected_;  // Of the next reading.
   bool expectation_stale_ = false;
@@ -365,9 +338,8 @@ class DhpController final : public Controller {
 
   Prediction prediction_;
   Decision decision_;
-  Vector state_, ahead_, action_, lower_, upper_;
+  Vector state_, ahead_;
   Matrix probe_;
-  Eigen::LLT<Matrix> cholesky_;
 };
 
 }  // namespace

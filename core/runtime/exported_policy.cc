@@ -7,9 +7,9 @@
 
 #include "absl/strings/str_format.h"
 #include "core/algebra.h"
-#include "core/linalg/box_solver.h"
 #include "core/base/random.h"
 #include "core/base/status_macros.h"
+#include "core/linalg/box_solver.h"
 
 namespace wary {
 namespace {

@@ -1,16 +1,16 @@
-// Teaches a learner from the rows of a log, through the same monitor as live steps.
+// Teaches a learner from the rows of a log, through the same intake as live steps.
 
 #ifndef WARY_CORE_RUNTIME_LOG_FOLLOWER_H_
 #define WARY_CORE_RUNTIME_LOG_FOLLOWER_H_
 
-#include "core/runtime/actuator.h"
 #include "core/algebra.h"
 #include "core/config.h"
-#include "core/controller.h"
-#include "core/model/learner.h"
-#include "core/estimate/monitor.h"
 #include "core/problem/problem.h"
+#include "core/runtime/actuator.h"
+#include "core/runtime/intake.h"
+#include "core/runtime/learner.h"
 #include "core/runtime/units.h"
+#include "core/types.h"
 
 namespace wary {
 
@@ -22,17 +22,17 @@ class LogFollower {
 
   // `state` is the row's, in Problem's coordinates. Returns whether the row completed a step, and
   // if so leaves in `expected` how the learner foresaw it.
-  bool Follow(const LogRow& row, const Vector& state, Monitor& monitor, Learner& learner,
+  bool Follow(const LogRow& row, const Vector& state, Intake& intake, Learner& learner,
               Prediction& expected) {
     if (row.episode_start) commands_.LoseTrack();
     const bool follows = commands_.acting_is_known();
     if (follows) {
-      learner.Predict(monitor.reading(), commands_.acting(), expected);
+      learner.Predict(intake.estimator().reading(), commands_.acting(), expected);
       learner.Skim(expected);
-      monitor.Observe(commands_.acting(), expected, state, /*frozen=*/false, learner);
-      learner.Digest(monitor.state());
+      intake.Observe(commands_.acting(), expected, state, /*frozen=*/false, learner);
+      learner.Digest(intake.estimator().state());
     } else {
-      monitor.Restart(state);
+      intake.estimator().Restart(state);
     }
     if (row.terminal) learner.LearnTerminal(state);
     if (row.terminal || row.action.empty()) {

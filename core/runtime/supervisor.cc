@@ -19,7 +19,7 @@ constexpr double kTakeoverFade = 0.85;
 
 Supervisor::Supervisor(const Problem& problem)
     : problem_(problem),
-      trim_(problem.free_action),
+      trim_(problem.cost.free_action),
       bump_(Vector::Zero(problem.actions())),
       deviation_(problem.states()) {}
 
@@ -35,7 +35,7 @@ void Supervisor::Configure(const Config& config, const Units& units) {
 bool Supervisor::Outside(const Vector& state, double margin) const {
   for (Index i = 0; i < state.size(); ++i) {
     if (problem_.period(i) > 0) continue;
-    const double inward = margin * problem_.setpoint(i);
+    const double inward = margin * problem_.cost.setpoint(i);
     if (state(i) < (1 - margin) * problem_.state_min(i) + inward) return true;
     if (state(i) > (1 - margin) * problem_.state_max(i) + inward) return true;
   }
@@ -46,22 +46,17 @@ bool Supervisor::FallsBack(const Vector& state) const {
   return fallback_gain_.size() > 0 && Outside(state, fell_back_ ? kHandBack : 0);
 }
 
-void Supervisor::Steer(const Vector& state, bool fall_back, const Vector& lower,
-                       const Vector& upper, Decision& decision) {
+void Supervisor::Steer(const Vector& state, bool fall_back, Decision& decision) {
   const Matrix& gain = fall_back ? fallback_gain_ : initial_gain_;
   const double share = fall_back ? 1 : initial_share_;
   if (gain.size() > 0 && share > 0) {
-    deviation_ = state - problem_.setpoint;
+    deviation_ = state - problem_.cost.setpoint;
     problem_.Wrap(deviation_);
     decision.action *= 1 - share;
     decision.action.noalias() += share * (trim_ + gain.lazyProduct(deviation_));
     decision.covariance *= (1 - share) * (1 - share);
   }
   if (!fall_back) decision.action += takeover_ * bump_;
-  for (Index j = 0; j < lower.size(); ++j) {
-    const double action = std::isfinite(decision.action(j)) ? decision.action(j) : 0;
-    decision.action(j) = std::min(std::max(action, lower(j)), upper(j));
-  }
 }
 
 Matrix Supervisor::Blend(const Matrix& gain) const {

@@ -7,7 +7,7 @@
 #include "core/algebra.h"
 #include "core/archive.h"
 #include "core/config.h"
-#include "core/model/learner.h"
+#include "core/policy/policy.h"
 #include "core/problem/problem.h"
 #include "core/runtime/units.h"
 
@@ -24,14 +24,13 @@ class Supervisor {
   // The fallback takes over outside the region, and hands back once the state is well inside.
   bool FallsBack(const Vector& state) const;
 
-  // Replaces or blends the learned decision for `state`, leaving it within the bounds.
-  void Steer(const Vector& state, bool fall_back, const Vector& lower, const Vector& upper,
-             Decision& decision);
+  // Replaces or blends the learned decision for `state`.
+  void Steer(const Vector& state, bool fall_back, Decision& decision);
   // The gain that Steer() gives, if the learned one is `gain`.
   Matrix Blend(const Matrix& gain) const;
 
   // Starts the trim again from the free action.
-  void Restart() { trim_ = problem_.free_action; }
+  void Restart() { trim_ = problem_.cost.free_action; }
 
   // Moves on one step. `ignorance` is Monitor's; `steady_action` is trusted once that is low.
   void Advance(bool fell_back, double ignorance, VectorView steady_action);

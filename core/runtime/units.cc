@@ -84,32 +84,30 @@ Units::Units(const Config& resolved)
       rest(Vector::Zero(actions.scale.size())) {}
 
 void Units::Pose(const Config& resolved, Problem& problem) {
-  problem.state_cost = CostOf(resolved.states, resolved.state_cost, states);
-  problem.action_cost = CostOf(resolved.actions, resolved.action_cost, actions);
-  cost_unit = std::max(problem.state_cost.maxCoeff(), problem.action_cost.maxCoeff());
-  problem.state_cost /= cost_unit;
-  problem.action_cost /= cost_unit;
+  problem.period = Gather(resolved.states, [](const Signal& s) {
+    return s.periodic ? (s.max.value_or(0) - s.min.value_or(0)) / s.scale.value_or(1) : 0;
+  });
+  const Matrix state_cost = CostOf(resolved.states, resolved.state_cost, states);
+  const Matrix action_cost = CostOf(resolved.actions, resolved.action_cost, actions);
+  cost_unit = std::max(state_cost.maxCoeff(), action_cost.maxCoeff());
+  problem.cost = Cost(state_cost / cost_unit, action_cost / cost_unit, problem.period);
   problem.discount = resolved.discount.value_or(1);
   problem.delay = resolved.delay_steps;
   problem.method = resolved.method;
 
-  problem.setpoint = Position(resolved.states, states, &Signal::target, 0);
+  problem.cost.setpoint = Position(resolved.states, states, &Signal::target, 0);
   problem.state_min = Position(resolved.states, states, &Signal::min, -HUGE_VAL);
   problem.state_max = Position(resolved.states, states, &Signal::max, HUGE_VAL);
-  problem.period = Gather(resolved.states, [](const Signal& s) {
-    return s.periodic ? (s.max.value_or(0) - s.min.value_or(0)) / s.scale.value_or(1) : 0;
-  });
 
   problem.action_min = Position(resolved.actions, actions, &Signal::min, -HUGE_VAL);
   problem.action_max = Position(resolved.actions, actions, &Signal::max, HUGE_VAL);
   problem.action_rate = Gather(resolved.actions, [](const Signal& s) {
     return s.max_rate.value_or(HUGE_VAL) / s.scale.value_or(1);
   });
-  problem.free_action = Position(resolved.actions, actions, &Signal::target, 0);
-  problem.learn_free_action.clear();
+  problem.cost.free_action = Position(resolved.actions, actions, &Signal::target, 0);
   for (Index j = 0; j < problem.actions(); ++j) {
-    problem.learn_free_action.push_back(!resolved.actions[j].target);
-    if (problem.learn_free_action[j]) problem.free_action(j) = rest(j);
+    problem.cost.learn_free_action[j] = !resolved.actions[j].target;
+    if (problem.cost.learn_free_action[j]) problem.cost.free_action(j) = rest(j);
   }
 }
 

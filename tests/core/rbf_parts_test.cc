@@ -6,14 +6,14 @@
 #include <numbers>
 
 #include "core/base/random.h"
-#include "core/policy/planner/local_regulator.h"
-#include "core/policy/planner/backup.h"
-#include "core/model/rbf/fit.h"
-#include "core/policy/grid/grid.h"
 #include "core/linalg/gaussian_kernels.h"
-#include "core/model/rbf/rbf_model.h"
+#include "core/model/rbf/fit.h"
 #include "core/model/rbf/noise_basis.h"
+#include "core/model/rbf/rbf_model.h"
+#include "core/policy/grid/grid.h"
 #include "core/policy/path/path.h"
+#include "core/policy/planner/backup.h"
+#include "core/policy/planner/local_regulator.h"
 #include "core/policy/planner/terminals.h"
 #include "gtest/gtest.h"
 
@@ -25,11 +25,6 @@ using std::numbers::pi;
 // An angle and a speed within ±4, under one action within ±2.
 Problem Swing() {
   Problem problem;
-  problem.state_cost = Vector{{1, 0.1}}.asDiagonal();
-  problem.action_cost = Matrix{{0.1}};
-  problem.setpoint = Vector::Zero(2);
-  problem.free_action = Vector::Zero(1);
-  problem.learn_free_action = {false};
   problem.discount = 0.98;
   problem.state_max = Vector{{pi, 4}};
   problem.state_min = -problem.state_max;
@@ -37,6 +32,7 @@ Problem Swing() {
   problem.action_min = -problem.action_max;
   problem.action_rate = Vector{{HUGE_VAL}};
   problem.period = Vector{{2 * pi, 0}};
+  problem.cost = Cost(Vector{{1, 0.1}}.asDiagonal(), Matrix{{0.1}}, problem.period);
   return problem;
 }
 
@@ -56,7 +52,7 @@ void Teach(RbfModel& model, int steps, double noise,
     Vector next = Swung(state, action(0));
     next(1) += noise * (1 + std::abs(action(0))) * random.Symmetric();
     if (stop) stop(next);
-    ASSERT_TRUE(model.Learn(state, action, next));
+    ASSERT_EQ(model.Learn(state, action, next), Lesson::kLearned);
     model.Refit();
   }
 }
@@ -240,10 +236,10 @@ TEST_F(TaughtModel, WrapsAPeriodicState) {
 TEST_F(TaughtModel, GivesABackupThatSolvesBothTheorems) {
   const Matrix slope{{30, 8}, {8, 12}};
   Vector next(2);
-  RbfBackup backup(problem_, model_, problem_.free_action);
+  Backup backup(problem_, model_, problem_.cost.free_action);
   const auto cost = [&](const Vector& z) {
     model_.Step(z.head(2), z.tail(1), next);
-    return backup.Cost(z.head(2), z.tail(1)) +
+    return backup.StageCost(z.head(2), z.tail(1)) +
            problem_.discount * (next.dot(slope * next) + (slope * model_.Noise()).trace()) / 2;
   };
   Vector point{{0.3, -0.3, 0}};
@@ -264,13 +260,14 @@ TEST_F(TaughtModel, GivesABackupThatSolvesBothTheorems) {
 
 TEST_F(TaughtModel, GivesAPathWhoseCostateIsTheGradientOfItsCost) {
   problem_.method = Method::kConventional;
-  RbfAnchor anchor(problem_, model_);
-  RbfTerminals terminals(problem_);
-  for (int round = 0; round < 5; ++round) anchor.Rehearse(100);
-  RbfPathSolver solver({problem_, model_, anchor, terminals});
-  const RbfPath unguided(2, 1);
+  const Region region(problem_);
+  LocalRegulator near_rest(problem_, region, model_);
+  Terminals terminals(problem_);
+  for (int round = 0; round < 5; ++round) near_rest.Rehearse(100);
+  PathSolver solver({problem_, region, model_, near_rest, terminals});
+  const Path unguided(2, 1);
   const auto cost = [&](const Vector& state) {
-    RbfPath path(2, 1);
+    Path path(2, 1);
     solver.Follow(state, unguided, 0, path);
     for (int sweep = 0; sweep < 40; ++sweep) solver.Improve(path);
     return path.cost;
@@ -318,7 +315,7 @@ TEST(RbfModel, KeepsWhatItKnowsThroughALongRestAndAFalseAlarm) {
   Random random(3);
   for (int step = 0; step < 2500; ++step) {
     const Vector z = Vector::NullaryExpr(3, [&] { return 0.01 * random.Symmetric(); });
-    ASSERT_TRUE(model.Learn(z.head(2), z.tail(1), Swung(z.head(2), z(2))));
+    ASSERT_EQ(model.Learn(z.head(2), z.tail(1), Swung(z.head(2), z(2))), Lesson::kLearned);
   }
   EXPECT_FALSE(model.Forget(5));
   EXPECT_LT(WorstError(model), 0.005);
@@ -345,23 +342,23 @@ TEST_F(TaughtModel, CountsAnUndoneNoiseRefitOnce) {
   EXPECT_TRUE(At(point_).noise.factors.allFinite());
 }
 
-TEST(RbfGrid, ReproducesAQuadraticAndItsDerivativesInsideAndOut) {
-  const RbfGrid::Square slope{{3, 1}, {1, 2}};
-  RbfGrid grid(Swing());
+TEST(Grid, ReproducesAQuadraticAndItsDerivativesInsideAndOut) {
+  const Grid::Square slope{{3, 1}, {1, 2}};
+  Grid grid(Swing());
   for (int pass = 0; pass < 2; ++pass) {
     for (Index unit = 0; unit < grid.size(); ++unit) {
-      const RbfGrid::Point centre = grid.Centre(unit);
+      const Grid::Point centre = grid.Centre(unit);
       grid.Set(unit, 5 + centre.dot(slope * centre) / 2, slope * centre);
     }
   }
-  grid.SetBowl(RbfGrid::Point::Zero(), slope);
+  grid.SetTerminalCost(Grid::Point::Zero(), slope);
   const auto critic = [&](const Vector& state) {
-    RbfGrid::Critic sum;
+    Grid::Critic sum;
     grid.Accumulate(state, 1, sum);
     return sum;
   };
   for (const Vector& state : {Vector{{0.21, -0.37}}, Vector{{-1.9, 2.8}}, Vector{{1.1, 4.7}}}) {
-    const RbfGrid::Critic here = critic(state);
+    const Grid::Critic here = critic(state);
     EXPECT_NEAR(here.value, 5 + state.dot(slope * state) / 2, 2e-3);
     EXPECT_TRUE(Near(here.costate, slope * state, 3e-3));
     EXPECT_TRUE(Near(here.slope, slope, 1e-9));
@@ -371,9 +368,9 @@ TEST(RbfGrid, ReproducesAQuadraticAndItsDerivativesInsideAndOut) {
   }
 }
 
-TEST(RbfTerminals, FindTheThresholdThatEndedAnEpisode) {
+TEST(Terminals, FindTheThresholdThatEndedAnEpisode) {
   const Problem problem = Swing();
-  RbfTerminals terminals(problem);
+  Terminals terminals(problem);
   terminals.Survive(Vector{{-1, -1}});
   terminals.Survive(Vector{{0.9, 1}});
   terminals.Add(Vector{{1, 2}});

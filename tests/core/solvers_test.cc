@@ -5,10 +5,10 @@
 #include <random>
 #include <vector>
 
+#include "core/evidence/step_store.h"
 #include "core/linalg/box_solver.h"
 #include "core/linalg/regression.h"
 #include "core/linalg/row_systems.h"
-#include "core/evidence/step_store.h"
 #include "gtest/gtest.h"
 
 namespace wary {

@@ -83,11 +83,11 @@ TEST(UndoneRefit, IsCountedOnceAndLearningGoesOn) {
   loop.Run(300);
   ASSERT_EQ(loop.controller->MakeReport().undone_updates, 0);
   Fields fields = Save(*loop.controller);
-  fields.at("learner.model.error_model.slope")[0] = HUGE_VAL;
+  fields.at("learner.affine.model.fit.error_model.slope")[0] = HUGE_VAL;
   MapArchive archive(fields, true);
   loop.controller->Transfer(archive);
   loop.Run(300);
-  EXPECT_EQ(Save(*loop.controller).at("monitor.undone_updates")[0], 1);
+  EXPECT_EQ(Save(*loop.controller).at("intake.monitor.undone_updates")[0], 1);
   EXPECT_EQ(loop.controller->MakeReport().undone_updates, 1);
   EXPECT_LT(loop.CostRatio(), 1.2);
 }

@@ -41,10 +41,8 @@ class Theorems : public testing::TestWithParam<int> {
   // Both theorems with the true models and the correct critic, expanded at (x, u).
   Result Apply(Method method, const Matrix& gain, const Vector& u) const {
     Problem problem;
-    problem.state_cost = cost_.state;
-    problem.action_cost = cost_.action;
-    problem.setpoint = problem.period = Vector::Zero(n_);
-    problem.free_action = Vector::Zero(m_);
+    problem.period = Vector::Zero(n_);
+    problem.cost = Cost(cost_.state, cost_.action, problem.period);
     problem.discount = options_.discount;
     problem.method = method;
 
@@ -69,7 +67,7 @@ class Theorems : public testing::TestWithParam<int> {
     }
 
     Targets targets(problem);
-    targets.Expand(model, problem.free_action, next, next.slope);
+    targets.Expand(model, problem.cost.free_action, next, next.slope);
     Result result = {LocalActor(n_, m_, 0), LocalCritic(n_), targets.cost().gradient.tail(m_)};
     targets.ActorTarget(Vector::Constant(m_, -HUGE_VAL), Vector::Constant(m_, HUGE_VAL),
                         result.best);

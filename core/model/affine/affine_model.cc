@@ -2,208 +2,182 @@
 
 #include <algorithm>
 #include <cmath>
-
-#include "core/linalg/fixed_size.h"
-#include "core/linalg/strips.h"
+#include <numbers>
+#include <utility>
 
 namespace wary {
 namespace {
 
-constexpr double kSurpriseMemory = 200;
-// A squared error beyond this many variances is an outlier.
-constexpr double kGrossError = 36;
-// The error model sees a gross outlier as this many variances: a few change little, but if more
-// than a fifth of all steps are outliers, the noise grows until they no longer are.
-constexpr double kOutlierCharge = 5;
-// Ignorance is no noise, since it is the same at every step, and costs less than its size suggests.
-// At first it costs more, because the noise that it is measured by is itself unsure.
-constexpr double kCaution = 0.7;
-constexpr double kEarlyCaution = 1.6;
-// How far the states' fits err together as their noises do.
-constexpr double kSharedError = 0.9;
+// A first reading this many scales from its target becomes the centre of the basis instead.
+constexpr double kFarFromTarget = 30;
+constexpr double kLeap = 15;
+constexpr int kMostSkippedLeaps = 2;
 
-// Weighs `count` errors, each with the variances of its noise and of its model. Turns the noise's
-// into the weight, cuts outliers down, and sets each error's square over its predicted variance.
-void Weigh(Index count, const double* model_variances, double* precisions, double* residuals,
-           double* surprises) {
-  ForStrips(count, [=](auto strip) {
-    const auto noise = strip.Load(precisions);
-    const auto ignorance = strip.Load(model_variances);
-    const auto residual = strip.Load(residuals);
-    strip.Store(surprises, residual * residual / (noise + ignorance));
-    // While the noise is as unsure as the mean, no one step may settle a weight on its own.
-    strip.Store(precisions, 1 / (noise + ignorance / 2));
-  });
-  if (Eigen::Map<Vector>(surprises, count).maxCoeff() <= kGrossError) return;
-  for (Index i = 0; i < count; ++i) {
-    if (!(surprises[i] > kGrossError)) continue;
-    const double trust = (kGrossError / surprises[i]) * (kGrossError / surprises[i]);
-    precisions[i] *= trust;
-    residuals[i] *= std::sqrt(std::max(trust, kOutlierCharge / surprises[i]));
-  }
+constexpr Index kStoredValues = 21000;
+constexpr Index kStoredStepsPerSignal = 64;
+
+// After how many steps per input the model is halfway to being trusted: to call a weight zero, and
+// to prefer the actions that it has seen.
+constexpr double kSparsityHalfway = 7;
+constexpr double kPrecedentHalfway = 30;
+
+// A squared correlation up to this counts as none.
+constexpr double kChanceCorrelation = 0.08;
+
+// Stored steps refitted per step: kRefitPace, and at first kEarlyPace more, which has halved after
+// kEarlyPaceHalfway steps. They never make more than kMostRefits whole refits.
+constexpr double kRefitPace = 16;
+constexpr double kEarlyPace = 150;
+constexpr double kEarlyPaceHalfway = 30;
+constexpr double kMostRefits = 3;
+// With more inputs than this the pace falls in proportion, which keeps a step's work cubic.
+constexpr double kFullPaceInputs = 12;
+// From this age on, a refit whose progress per weight is below kCalmProgress is followed by a pause
+// as long as kPause refits.
+constexpr std::int64_t kFirstPause = 30;
+constexpr double kCalmProgress = 0.25;
+constexpr double kCalmDoubling = 2000;  // New steps move an older fit more, and then matter less.
+constexpr double kPause = 2.5;
+// The pace with a full store, while the noise is as predicted.
+constexpr double kMaturePace = 0.125;
+
+// A user's guess earns the patience of this many steps per input.
+constexpr Index kGuessWorth = 10;
+constexpr Index kConvergingWork = 300;  // Refits times inputs.
+
+AffineFit::Shape ShapeOf(const Problem& problem) {
+  const Index n = problem.states();
+  const Index m = problem.actions();
+  return {.states = n,
+          .actions = m,
+          .noise_terms = m + std::min(n, kMostStateNoiseTerms),
+          .stored_steps = std::max(kStoredValues / (n + m), kStoredStepsPerSignal * (n + m))};
 }
 
 }  // namespace
 
-PlantModel::PlantModel(const Shape& shape, const AffineBasis& basis)
-    : basis_(basis),
-      forward_model_(shape.states, basis.size()),
-      error_model_(shape.states, basis.size(), shape.noise_terms),
-      store_(shape.states, shape.actions, shape.stored_steps),
-      point_(shape.states + shape.actions),
-      features_(basis.size()),
-      expected_change_(shape.states),
-      model_variance_(shape.states),
-      factors_(shape.states, shape.noise_terms),
-      change_(shape.states),
-      residual_(shape.states),
-      precision_(shape.states),
-      surprises_(shape.states),
-      steady_features_(basis.size()),
-      root_(shape.states, basis.size()),
-      memory_(basis.size() + factors_.size() + 5 * shape.states + 1 +
-              std::max(Regression::workspace(basis.size()), error_model_.workspace())) {}
+AffineModel::AffineModel(const Problem& problem)
+    : problem_(problem),
+      basis_(problem),
+      motion_(Vector::Zero(problem.states())),
+      fit_(ShapeOf(problem), basis_),
+      prior_(fit_.EditForwardModel()),
+      stepped_(problem.states()) {}
 
-void PlantModel::Evaluate(VectorView state, VectorView action) {
-  auto last_state = point_.head(state.size());
-  auto last_action = point_.tail(action.size());
-  if (evaluated_ && last_state == state && last_action == action) return;
-  last_state = state;
-  last_action = action;
-  basis_.Features(point_, features_);
-  error_model_.Factors(features_, factors_);
-  forward_model_.posterior().Variance(features_, model_variance_);
-  SetProduct(forward_model_.weights(), features_, expected_change_);
-  evaluated_ = true;
+void AffineModel::Centre(VectorView state, VectorView action) {
+  auto states = basis_.centre().head(problem_.states());
+  auto actions = basis_.centre().tail(problem_.actions());
+  states = state - problem_.cost.setpoint;
+  problem_.Wrap(states);
+  actions = action - problem_.cost.free_action;
+  states = problem_.cost.setpoint + (states.array().abs() < kFarFromTarget).select(0, states);
+  actions = problem_.cost.free_action + (actions.array().abs() < kFarFromTarget).select(0, actions);
+  centred_ = true;
+  fit_.Stale();
 }
 
-bool PlantModel::Learn(VectorView state, VectorView action, VectorView next) {
-  Evaluate(state, action);
-  change_ = next - state;
-  if (!(point_.lpNorm<1>() + change_.lpNorm<1>() < StepStore::kLargest)) return false;
-  WithRows(change_.size(), [&](auto size) {
-    auto noise = size.At(precision_.data());
-    noise = size.All(error_model_.additive_covariance()).diagonal();
-    for (Index k = 0; k < factors_.cols(); ++k) noise += size.At(factors_.data(), k).cwiseAbs2();
-  });
-  residual_ = change_ - expected_change_;
-  Weigh(change_.size(), model_variance_.data(), precision_.data(), residual_.data(),
-        surprises_.data());
-  if (!std::isfinite(precision_.sum())) return false;
-  forward_model().Learn(features_, change_, precision_);
-  store_.Add(point_, next);
-  surprise_ += (surprises_.cwiseMin(9).mean() - surprise_) / kSurpriseMemory;
-  ++age_;
+Lesson AffineModel::Learn(VectorView state, VectorView action, VectorView next) {
+  if (!centred_) {
+    // With no model to judge it by, a leap may be a spike, and must not become the centre.
+    const bool leap = (next - state).lpNorm<Eigen::Infinity>() > kLeap;
+    if (leap && skipped_leaps_ < kMostSkippedLeaps) {
+      ++skipped_leaps_;
+      return Lesson::kPassedOver;
+    }
+    Centre(state, action);
+  }
+  if (!fit_.Learn(state, action, next)) return Lesson::kUndone;
+  motion_ = motion_.cwiseMax((next - state).cwiseAbs());
+  ++experience_;
+  owes_refit_ = true;
+  return Lesson::kLearned;
+}
+
+void AffineModel::Refit() {
+  if (std::exchange(owes_refit_, false)) SpendBudget();
+}
+
+void AffineModel::Converge() {
+  Solve();
+  for (Index refits = 0; refits < 2 + kConvergingWork / basis_.size();)
+    refits += RefitOne() ? 1 : 0;
+}
+
+bool AffineModel::Forget(std::int64_t recent_steps) {
+  fit_.Forget(recent_steps);
+  Solve();
+  prior_.Hold();
+  SpendBudget();
   return true;
 }
 
-void PlantModel::RefitBatch(Workspace work) {
-  const Index states = change_.size();
-  Batch features = work.Take(basis_.size());
-  Batch changes = work.Take(states);
-  // Once the store is full, its steps move on under the refit, which still meets each only once.
-  std::int64_t entry = store_.begin() + cursor_;
-  const Index count = store_.Get(entry, {&features(0, 1), kBatchSteps, point_.size()}, changes);
-  cursor_ = entry - store_.begin();
-  if (count == 0) return;
-  basis_.Features(count, features);
+void AffineModel::Guess(MatrixView jacobian) {
+  Matrix weights = Matrix::Zero(jacobian.rows(), basis_.size());
+  weights.rightCols(jacobian.cols()) = jacobian;
+  weights.diagonal(1).array() -= 1;
+  prior_.Guess(weights);
+  centred_ = true;
+  experience_ = kGuessWorth * basis_.size();
+}
 
-  Batch factors = work.Take(factors_.size());
-  Batch precisions = work.Take(states);
-  Batch model_variances = work.Take(states);
-  Batch residuals = work.Take(states);
-  error_model_.Factors(features, factors, precisions);
-  forward_model_.posterior().Variance(features, model_variances, work);
-  SetProduct(features, forward_model_.weights().transpose(), residuals);
-  residuals = changes - residuals;
-  Weigh(residuals.size(), model_variances.data(), precisions.data(), residuals.data(),
-        work.Take(states).data());
-  Batch freedom = work.Take(1);
-  WithLanes([&](auto lanes) {
-    auto sum = lanes.All(0);
-    for (Index i = 0; i < states; ++i) {
-      const auto leverage = lanes.Get(model_variances.data(), i) * lanes.Get(precisions.data(), i);
-      sum = sum + lanes.Max(lanes.All(0), lanes.All(1) - leverage);
-    }
-    lanes.Store(freedom.data(), sum * (1 / static_cast<double>(states)));
-  });
-  freedom.bottomRows(kBatchSteps - count).setZero();
+void AffineModel::Linearise(LocalModel& model) {
+  fit_.Linearise(model);
+  // Ignorance draws the action toward what was done before. At first that was not worth doing, so
+  // it draws toward rest instead.
+  const double precedent = Maturity(problem_, experience_, kPrecedentHalfway);
+  model.ignorance.jacobians.leftCols(problem_.states()) *= precedent;
+  model.ignorance.factors *= precedent;
+}
 
-  if (states > kMostStateNoiseTerms) {
-    store_.GetLatest(point_);
-    basis_.Features(point_, features_);
-    error_model().Factors(features_, factors_);
-    error_model_.Tame(factors_);
+double AffineModel::Batches() const { return std::ceil(static_cast<double>(age()) / kBatchSteps); }
+
+// A young model gains most from each refit, so it gets the most work.
+void AffineModel::SpendBudget() {
+  const auto age = static_cast<double>(fit_.age());
+  const double afforded = std::min(kFullPaceInputs / static_cast<double>(basis_.size()), 1.0);
+  double budget = afforded * kMaturePace / kBatchSteps;
+  if (!fit_.mature() || fit_.noise_is_off()) {
+    const double pace = kRefitPace + kEarlyPace / (1 + age / kEarlyPaceHalfway);
+    budget = afforded * std::min(pace / age, kMostRefits) * Batches();
   }
-  if (!mature()) forward_model_.AddToRefit(features, changes, precisions, work);
-  error_model_.AddToRefit(count, features, factors, residuals, freedom, work);
+  // Multiples of the golden ratio spread a fraction of a batch evenly over the steps.
+  const double dither = age * std::numbers::phi;
+  for (budget += dither - std::floor(dither); budget >= 1; --budget) RefitOne();
 }
 
-bool PlantModel::Refit() {
-  if (mature()) cursor_ = std::max<std::int64_t>(cursor_, 0);  // Its refits are rare already.
-  if (cursor_ < 0) {
-    ++cursor_;
-    return false;
+bool AffineModel::RefitOne() {
+  if (!fit_.Refit()) return false;
+  // After a restart the live fit lacks the steps that were kept, so it cannot judge the prior.
+  if (!fit_.mature() && !fit_.error_model().restarted()) RevisePrior();
+  fit_.FinishRefit();
+  fit_.EditErrorModel().SetActionEffects(
+      fit_.forward_model().weights().rightCols(problem_.actions()));
+  const double calm = kCalmProgress * static_cast<double>(problem_.states() * basis_.size()) *
+                      (1 + static_cast<double>(fit_.age()) / kCalmDoubling);
+  if (!fit_.mature() && fit_.age() > kFirstPause && fit_.error_model().progress() < calm) {
+    fit_.Pause(std::llround(kPause * Batches()));
   }
-  memory_.Lend([&](Workspace work) { RefitBatch(work); });
-  return cursor_ >= store_.end() - store_.begin();
+  return true;
 }
 
-void PlantModel::FinishRefit() {
-  cursor_ = 0;
-  if (!mature()) forward_model_.FinishRefit();
-  if (!memory_.Lend([&](Workspace work) { return error_model().FinishRefit(work); })) ++undone_;
+void AffineModel::RevisePrior() {
+  // States that share their noise also share their fits' errors, which then cancel. Pulling one
+  // state's weight to zero would spoil that.
+  const double apart =
+      std::min(1 + kChanceCorrelation - fit_.error_model().StrongestCorrelation(), 1.0);
+  Solve();
+  prior_.Update(Maturity(problem_, fit_.age(), kSparsityHalfway) * std::pow(apart, 8));
 }
 
-void PlantModel::Forget(std::int64_t recent_steps) {
-  store_.Keep(recent_steps);
-  age_ = store_.end() - store_.begin();
-  cursor_ = 0;
-  error_model().Restart();
-}
-
-void PlantModel::Predict(VectorView state, VectorView action, Prediction& prediction) {
-  Evaluate(state, action);
-  prediction.mean = state + expected_change_;
-  error_model_.Covariance(factors_, prediction.noise_covariance);
-  prediction.model_variance = model_variance_;
-}
-
-void PlantModel::Linearise(LocalModel& model) {
-  const Matrix& weights = forward_model_.weights();
-  const Index inputs = point_.size();
-  basis_.Features(model.point, steady_features_);
-  SetProduct(weights, steady_features_, model.mean);
-  model.mean += model.point.head(weights.rows());
-  model.jacobian = weights.rightCols(inputs);
-  model.jacobian.diagonal().array() += 1;
-  const double maturity = static_cast<double>(age_) / static_cast<double>(basis_.size());
-  const double caution = kCaution + kEarlyCaution / (1 + maturity);
-  for (Index k = 0; k < model.ignorance.terms(); ++k) {
-    forward_model_.posterior().CovarianceRoot(inputs - k, root_);
-    root_ *= caution;
-    SetProduct(root_, steady_features_, model.ignorance.factors.col(k));
-    model.ignorance.jacobian(k) = root_.rightCols(inputs);
-  }
-
-  precision_ = error_model_.typical_covariance().diagonal().array().rsqrt();
-  model.ignorance_correlation = kSharedError * precision_.asDiagonal() *
-                                error_model_.typical_covariance() * precision_.asDiagonal();
-  model.ignorance_correlation.diagonal().setOnes();
-
-  model.additive_covariance = error_model_.additive_covariance();
-  error_model_.Factors(steady_features_, model.noise.factors);
-  model.noise.jacobians = error_model_.terms().rightCols(inputs);
-}
-
-void PlantModel::Transfer(Archive& archive) {
-  Stale();
-  archive.Part("forward_model", forward_model_);
-  archive.Part("error_model", error_model_);
-  archive.Part("store", store_);
-  archive.Count("age", age_, kMaxCount);
-  archive.Integer("cursor", cursor_, -store_.capacity(), store_.capacity());
-  archive.Number("surprise", surprise_);
+void AffineModel::Transfer(Archive& archive) {
+  archive.Part("basis", basis_);
+  archive.Count("centred", centred_, true);
+  archive.Count("skipped_leaps", skipped_leaps_, kMostSkippedLeaps);
+  archive.Count("experience", experience_, kMaxCount);
+  archive.Count("owes_refit", owes_refit_, true);
+  archive.Array("motion", motion_);
+  archive.Part("fit", fit_);
+  archive.Part("prior", prior_);
 }
 
 }  // namespace wary

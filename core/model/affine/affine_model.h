@@ -1,97 +1,69 @@
-// The forward model and its error model on an affine basis, with the stored steps that refit them.
+// The forward model and its error model on an affine basis (section 4 of the paper).
 
 #ifndef WARY_CORE_MODEL_AFFINE_AFFINE_MODEL_H_
 #define WARY_CORE_MODEL_AFFINE_AFFINE_MODEL_H_
 
-#include <algorithm>
 #include <cstdint>
-#include <utility>
 
-#include "core/algebra.h"
-#include "core/archive.h"
+#include "core/model/affine/affine_fit.h"
 #include "core/model/affine/basis.h"
-#include "core/linalg/batch.h"
-#include "core/model/noise/error_model.h"
-#include "core/model/affine/forward_model.h"
-#include "core/model/learner.h"
-#include "core/problem/local.h"
-#include "core/evidence/step_store.h"
+#include "core/model/affine/sparse_prior.h"
+#include "core/model/model.h"
 
 namespace wary {
 
-// Keeps a reference to the basis. Not thread-safe. Allocates only on construction.
-class PlantModel {
+// Centres the basis on the plant, and paces the fit's refits and its prior.
+class AffineModel final : public Model {
  public:
-  struct Shape {
-    Index states = 0;
-    Index actions = 0;
-    Index noise_terms = 0;
-    Index stored_steps = 0;
-  };
+  explicit AffineModel(const Problem& problem);
 
-  PlantModel(const Shape& shape, const AffineBasis& basis);
+  Lesson Learn(VectorView state, VectorView action, VectorView next) override;
+  void Solve() override { fit_.EditForwardModel().Solve(); }
+  void Refit() override;
+  void Converge() override;
+  bool Forget(std::int64_t recent_steps) override;
+  void Guess(MatrixView jacobian) override;
 
-  // A caller may change either network, so both forget what was last evaluated.
-  // Drops what was cached from the last prediction. Call it after changing the basis.
-  void Stale() { evaluated_ = false; }
-  ForwardModel& forward_model() { return Stale(), forward_model_; }
-  ErrorModel& error_model() { return Stale(), error_model_; }
-  // Steps learned since the start or the last Forget().
-  std::int64_t age() const { return age_; }
-  // Whether older steps have left the store. From then on only the error model is refitted, and the
-  // forward model keeps all its evidence as it was weighed.
-  bool mature() const { return store_.overflowed(); }
-  // Whether recent errors are clearly larger or smaller than the error model says.
-  bool noise_is_off() const { return surprise_ < 0.6 || surprise_ > 1.5; }
+  void Predict(VectorView state, VectorView action, Prediction& prediction) override {
+    fit_.Predict(state, action, prediction);
+  }
+  void Step(VectorView state, VectorView action, Eigen::Ref<Vector> next) override {
+    fit_.Predict(state, action, stepped_);
+    next = stepped_.mean;
+  }
+  const Matrix& Noise() override { return stepped_.noise_covariance; }
+  void Linearise(LocalModel& model) override;
 
-  // As Learner::Learn(). A step far outside its predicted noise counts for little.
-  bool Learn(VectorView state, VectorView action, VectorView next);
+  Index noise_terms() const override { return fit_.error_model().term_count(); }
+  std::int64_t age() const override { return fit_.age(); }
+  std::int64_t experience() const override { return experience_; }
+  const Vector& residual() const override { return fit_.residual(); }
+  double novelty() const override { return !fit_.mature() || fit_.noise_is_off() ? 1 : 0; }
+  const Vector& motion() const override { return motion_; }
+  std::int64_t TakeUndone() override { return fit_.TakeUndone(); }
 
-  // The error of the prediction in the last Learn(), with outliers cut down.
-  const Vector& residual() const { return residual_; }
-
-  // Passes one batch of stored steps to both refits. Returns true if they have now seen every
-  // step, and then FinishRefit() must follow.
-  bool Refit();
-  void FinishRefit();
-  // Makes this many calls of Refit() do nothing. Call between refits.
-  void Pause(std::int64_t calls) { cursor_ = -std::min<std::int64_t>(calls, store_.capacity()); }
-  // As Learner::TakeUndone().
-  std::int64_t TakeUndone() { return std::exchange(undone_, 0); }
-
-  // Drops all but the latest stored steps. The caller resets the forward model.
-  void Forget(std::int64_t recent_steps);
-
-  void Predict(VectorView state, VectorView action, Prediction& prediction);
-
-  // Fills the model at model.point. Its ignorance terms, however many, are those that involve the
-  // last features.
-  void Linearise(LocalModel& model);
-
-  void Transfer(Archive& archive);
+  void Transfer(Archive& archive) override;
 
  private:
-  void Evaluate(VectorView state, VectorView action);
-  void RefitBatch(Workspace work);
+  void Centre(VectorView state, VectorView action);
+  // How many batches the stored steps of a young model fill.
+  double Batches() const;
+  void SpendBudget();
+  // Returns whether the batch completed a refit.
+  bool RefitOne();
+  void RevisePrior();
 
-  const AffineBasis& basis_;
-  ForwardModel forward_model_;
-  ErrorModel error_model_;
+  const Problem& problem_;
+  AffineBasis basis_;
+  bool centred_ = false;
+  int skipped_leaps_ = 0;
+  std::int64_t experience_ = 0;
+  bool owes_refit_ = false;
+  Vector motion_;
+  AffineFit fit_;
+  SparsePrior prior_;
 
-  StepStore store_;
-  std::int64_t age_ = 0;
-  std::int64_t cursor_ = 0;  // The refit's next entry, or below 0 what is left of a pause.
-  double surprise_ = 1;      // The recent mean squared error, in predicted variances.
-
-  std::int64_t undone_ = 0;
-  // What the networks say at point_. A step is predicted, and then learned from, at the same one.
-  bool evaluated_ = false;
-  Vector point_, features_, expected_change_, model_variance_;
-  Matrix factors_;
-
-  Vector change_, residual_, precision_, surprises_, steady_features_;
-  Matrix root_;
-  WorkspaceMemory memory_;
+  Prediction stepped_;
 };
 
 }  // namespace wary

@@ -253,7 +253,7 @@ Index ErrorModel::workspace() const {
                   RowSystemsWorkspace(terms_.cols()));
 }
 
-void ErrorModel::Tame(const Matrix& present_factors) {
+void ErrorModel::LimitInfluence(const Matrix& present_factors) {
   SetProduct(whiten_, typical_, inverse_);
   const double typical = inverse_.cwiseProduct(whiten_).sum();
   double present = 0;
@@ -411,7 +411,7 @@ void ErrorModel::AddGainNoise(double sign) {
   }
 }
 
-void ErrorModel::Anchor(MatrixView effects) {
+void ErrorModel::SetActionEffects(MatrixView effects) {
   AddGainNoise(-1);
   effects_.leftCols(effects.cols()) = effects.rowwise().reverse();
   AddGainNoise(1);

@@ -14,8 +14,8 @@
 
 #include "core/algebra.h"
 #include "core/archive.h"
-#include "core/linalg/batch.h"
 #include "core/base/random.h"
+#include "core/linalg/batch.h"
 
 namespace wary {
 
@@ -47,7 +47,7 @@ class ErrorModel {
   // Gives less say, in the next batch, to steps with far more noise than is typical and more than
   // the present step has. A few steps of a past runaway can bend a large plant's likelihood so
   // sharply that the fit never settles, whereas one that goes on is all there is to learn from.
-  void Tame(const Matrix& present_factors);
+  void LimitInfluence(const Matrix& present_factors);
   // Adds the first `count` rows; the others must be zeros. `freedom` has one column: the share (0
   // to 1) of each step's noise that the forward model has not fitted away. Overwrites `factors`.
   void AddToRefit(Index count, const Batch& features, Batch& factors, const Batch& residuals,
@@ -62,7 +62,7 @@ class ErrorModel {
   // Noise on an actuator's gain is the commonest kind, and needs one number per actuator once the
   // actuator's effect is known. Column j is the effect of the j-th of the last features, which are
   // the actions. Call between refits. A little such noise is assumed until the data say otherwise.
-  void Anchor(MatrixView effects);
+  void SetActionEffects(MatrixView effects);
 
   // Abandons the refit, and takes the present noise as the prior for new steps.
   void Restart();

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/linalg/product.h"
 #include "core/linalg/gaussian_kernels.h"
+#include "core/linalg/product.h"
 
 namespace wary {
 namespace {

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "core/algebra.h"
-#include "core/problem/problem.h"
 #include "core/model/rbf/inputs.h"
+#include "core/problem/problem.h"
 
 namespace wary {
 

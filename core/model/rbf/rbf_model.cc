@@ -34,6 +34,7 @@ constexpr double kBlur = 4e-4;
 constexpr double kNews = 0.2;
 constexpr double kNoveltyFade = 0.99;
 constexpr double kLeastFitEffort = 0.1;
+constexpr int kConvergingRefits = 300;
 
 Index MaxUnits(const Problem& problem) { return problem.states() <= kMaxGridStates ? 48 : 96; }
 // In multiplications per step.
@@ -85,8 +86,11 @@ double RbfModel::LeastVariance(Index state) const {
   return std::pow(kPrecision * motion_(state), 2);
 }
 
-bool RbfModel::Learn(VectorView state, VectorView action, VectorView next) {
-  if (!(state.lpNorm<1>() + action.lpNorm<1>() + next.lpNorm<1>() < kLargestValue)) return false;
+Lesson RbfModel::Learn(VectorView state, VectorView action, VectorView next) {
+  if (skimmer_.drops()) return Lesson::kPassedOver;
+  if (!(state.lpNorm<1>() + action.lpNorm<1>() + next.lpNorm<1>() < kLargestValue)) {
+    return Lesson::kUndone;
+  }
   Refit();
   Predict(state, action, prediction_);
   const auto noise = prediction_.noise_covariance.diagonal().array();
@@ -111,7 +115,7 @@ bool RbfModel::Learn(VectorView state, VectorView action, VectorView next) {
     }
   }
   owes_refit_ = true;
-  return true;
+  return Lesson::kLearned;
 }
 
 void RbfModel::Refit() {
@@ -120,10 +124,13 @@ void RbfModel::Refit() {
   workspace_.Lend([&](Workspace work) { RefitErrorModel(work); });
 }
 
-void RbfModel::Polish() {
-  novelty_ = 1;
-  owes_refit_ = true;
-  Refit();
+void RbfModel::Converge() {
+  skimmer_ = {};
+  for (int round = 0; round < kConvergingRefits; ++round) {
+    novelty_ = 1;
+    owes_refit_ = true;
+    Refit();
+  }
 }
 
 void RbfModel::RefitNetworks() {
@@ -134,9 +141,6 @@ void RbfModel::RefitNetworks() {
     credit_ -= static_cast<double>(memory_.size() * (3 * columns * (columns + 10) + 100));
     next_network_ = (next_network_ + 1) % problem_.states();
   }
-  speed_ = 0;
-  for (Index i = 0; i < motion_.size(); ++i)
-    speed_ = std::max(speed_, motion_(i) / inputs_.radius(i));
 }
 
 void RbfModel::RefitNetwork(Index state) {
@@ -214,6 +218,7 @@ void RbfModel::RefitErrorBatch(Index count, Workspace work) {
 }
 
 bool RbfModel::Forget(std::int64_t recent_steps) {
+  if (!skimmer_.Kept(recent_steps)) return false;
   novelty_ = 1;
   const auto recent = static_cast<double>(recent_steps);
   if (!memory_.Contradicted(recent)) return false;
@@ -234,6 +239,7 @@ bool RbfModel::Forget(std::int64_t recent_steps) {
   next_row_ = 0;
   age_ = memory_.size();
   for (Index i = 0; i < problem_.states(); ++i) RefitNetwork(i);
+  skimmer_ = {};
   return true;
 }
 
@@ -359,7 +365,6 @@ void RbfModel::Transfer(Archive& archive) {
   archive.Count("age", age_, kMaxCount);
   archive.Number("novelty", novelty_);
   archive.Count("owes_refit", owes_refit_, true);
-  archive.Number("speed", speed_);
   archive.Number("credit", credit_);
   archive.Count("next_network", next_network_, problem_.states() - 1);
   archive.Count("next_row", next_row_, kStoredSteps);

@@ -9,67 +9,55 @@
 
 #include "core/algebra.h"
 #include "core/archive.h"
+#include "core/evidence/rbf_memory.h"
+#include "core/evidence/skimmer.h"
 #include "core/linalg/batch.h"
+#include "core/model/model.h"
 #include "core/model/noise/error_model.h"
-#include "core/model/learner.h"
-#include "core/problem/local.h"
-#include "core/problem/problem.h"
 #include "core/model/rbf/edges.h"
 #include "core/model/rbf/fit.h"
 #include "core/model/rbf/inputs.h"
-#include "core/evidence/rbf_memory.h"
 #include "core/model/rbf/network.h"
 #include "core/model/rbf/noise_basis.h"
 #include "core/model/rbf/scales.h"
+#include "core/problem/local.h"
+#include "core/problem/problem.h"
 
 namespace wary {
 
 // Each state's change has a network of its own, since each depends on other signals. They are
 // refitted in turn, as a budget that every step adds to allows. Predicting changes nothing that
 // later calls return. Keeps a reference to the Problem. Allocates only on construction.
-class RbfModel {
+class RbfModel final : public Model {
  public:
   explicit RbfModel(const Problem& problem);
   RbfModel(const RbfModel&) = delete;
   RbfModel& operator=(const RbfModel&) = delete;
 
-  const RbfInputs& inputs() const { return inputs_; }
-  Index noise_terms() const { return error_model_.term_count(); }
-  // Steps learned since the start or the last change of plant.
-  std::int64_t age() const { return age_; }
-  // The latest step's error, cut down if it was an outlier.
-  const Vector& residual() const { return residual_; }
-  // 1 just after a step that taught something new, and falling toward 0 while none does.
-  double novelty() const { return novelty_; }
-  // The largest change of any state in one step, in half ranges.
-  double speed() const { return speed_; }
+  // Says that the next step is one of a log, and is expected to end like this. Learn() may then
+  // pass over it. The log ends at Converge().
+  void Skim(const Prediction& expected) { skimmer_.Next(expected); }
 
-  // These are as for Learner. Forget() returns false if the stored steps show no change of plant.
-  bool Learn(VectorView state, VectorView action, VectorView next);
-  bool Forget(std::int64_t recent_steps);
-  void Guess(MatrixView jacobian);
-  void Predict(VectorView state, VectorView action, Prediction& prediction);
+  Lesson Learn(VectorView state, VectorView action, VectorView next) override;
+  void Refit() override;
+  void Converge() override;
+  bool Forget(std::int64_t recent_steps) override;
+  void Guess(MatrixView jacobian) override;
 
-  // Spends the budget of the latest step on refits, unless that is done. Learn() leaves it to this,
-  // so that the step can be answered first.
-  void Refit();
-  // Spends one more step's budget.
-  void Polish();
-  // As Learner::TakeUndone().
-  std::int64_t TakeUndone() { return std::exchange(undone_, 0); }
+  void Predict(VectorView state, VectorView action, Prediction& prediction) override;
+  void Step(VectorView state, VectorView action, Eigen::Ref<Vector> next) override;
+  const Matrix& Noise() override;
+  void Linearise(LocalModel& model) override;
+  void Stop(LocalModel& model) const override;
 
-  // The mean alone.
-  void Step(VectorView state, VectorView action, Eigen::Ref<Vector> next);
-  // The noise's covariance at the point of the latest Step().
-  const Matrix& Noise();
+  Index noise_terms() const override { return error_model_.term_count(); }
+  std::int64_t age() const override { return age_; }
+  const Vector& residual() const override { return residual_; }
+  double novelty() const override { return novelty_; }
+  const Vector& motion() const override { return motion_; }
+  std::int64_t TakeUndone() override { return std::exchange(undone_, 0); }
 
-  // Fills the model at model.point, hard stops aside. It has no ignorance terms, or one for each
-  // action.
-  void Linearise(LocalModel& model);
-  // Applies the hard stops to a linearised model.
-  void Stop(LocalModel& model) const;
-
-  void Transfer(Archive& archive);
+  void Transfer(Archive& archive) override;
 
  private:
   void RefitNetworks();
@@ -95,11 +83,11 @@ class RbfModel {
   std::int64_t age_ = 0;
   double novelty_ = 1;
   bool owes_refit_ = false;
-  double speed_ = 0;
   double credit_ = 0;  // Multiplications that the networks' refits may still spend.
   Index next_network_ = 0;
   Index next_row_ = 0;  // Of the error model's refit.
 
+  Skimmer skimmer_;
   std::int64_t undone_ = 0;
   WorkspaceMemory workspace_;
   RbfFit fit_;

@@ -48,7 +48,7 @@ void Spread(double from, double to, double spacing, std::vector<double>& centres
 
 }  // namespace
 
-RbfAxis::RbfAxis(double min, double max, bool periodic, int cells) : periodic_(periodic) {
+GridAxis::GridAxis(double min, double max, bool periodic, int cells) : periodic_(periodic) {
   const double spacing = (max - min) / cells;
   const double focus = periodic ? 0 : Clamp(0.0, min, max);
   centres_ = {focus};
@@ -66,13 +66,13 @@ RbfAxis::RbfAxis(double min, double max, bool periodic, int cells) : periodic_(p
   if (!periodic) centres_.push_back(centres_.back());
 }
 
-double RbfAxis::Wrap(double difference) const {
+double GridAxis::Wrap(double difference) const {
   const double half = centres_.back();
   return periodic_ && std::abs(difference) > half ? std::remainder(difference, 2 * half)
                                                   : difference;
 }
 
-RbfAxis::Place RbfAxis::Locate(double value) const {
+GridAxis::Place GridAxis::Locate(double value) const {
   if (size_ == 1) return {};
   value = Wrap(value < kFarthest ? std::max(value, -kFarthest) : kFarthest);
   const double within = Clamp(value, centres_.front(), centres_.back());

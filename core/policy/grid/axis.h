@@ -15,7 +15,7 @@ namespace wary {
 //
 // Each unit is a Gaussian, lowered to reach 0 at the neighbouring centres, so two are active at a
 // time. The width makes their normalised activations w satisfy Σ wᵢ cᵢ = x to 0.5% of a cell.
-class RbfAxis {
+class GridAxis {
  public:
   struct Place {
     std::array<Index, 2> units = {0, 0};  // The lower and the upper.
@@ -26,9 +26,9 @@ class RbfAxis {
   };
 
   // A single unit, for a state that does not exist.
-  RbfAxis() = default;
+  GridAxis() = default;
   // `cells` is how many would span the range at the even spacing.
-  RbfAxis(double min, double max, bool periodic, int cells);
+  GridAxis(double min, double max, bool periodic, int cells);
 
   Index size() const { return size_; }
   double centre(Index unit) const { return centres_[unit]; }

@@ -13,52 +13,52 @@ constexpr int kCellsOfOneState = 150;
 
 }  // namespace
 
-RbfGrid::RbfGrid(const Problem& problem) {
+Grid::Grid(const Problem& problem) {
   for (Index i = 0; i < problem.states(); ++i) {
-    axes_[i] = RbfAxis(problem.state_min(i), problem.state_max(i), problem.period(i) > 0,
-                       problem.states() == 1 ? kCellsOfOneState : kCells);
+    axes_[i] = GridAxis(problem.state_min(i), problem.state_max(i), problem.period(i) > 0,
+                        problem.states() == 1 ? kCellsOfOneState : kCells);
   }
   units_.setZero(3, axes_[0].size() * axes_[1].size());
 }
 
-RbfGrid::Point RbfGrid::Centre(Index unit) const {
+Grid::Point Grid::Centre(Index unit) const {
   const auto [i, j] = Indices(unit);
   return {axes_[0].centre(i), axes_[1].centre(j)};
 }
 
-RbfGrid::Point RbfGrid::Spacing(Index unit) const {
-  const auto spacing = [](const RbfAxis& axis, Index i) {
+Grid::Point Grid::Spacing(Index unit) const {
+  const auto spacing = [](const GridAxis& axis, Index i) {
     return axis.size() == 1 ? 1 : (axis.Gap(i) + axis.Gap(axis.Below(i))) / 2;
   };
   const auto [i, j] = Indices(unit);
   return {spacing(axes_[0], i), spacing(axes_[1], j)};
 }
 
-Index RbfGrid::InSweep(Index sweep, Index k) const {
+Index Grid::InSweep(Index sweep, Index k) const {
   const Index unit = sweep % 4 < 2 ? k : k + axes_[0].size() - 1 - 2 * Indices(k)[0];
   return sweep % 2 == 0 ? unit : size() - 1 - unit;
 }
 
-void RbfGrid::SetBowl(const Point& centre, const Square& slope) {
-  bowl_centre_ = centre;
-  bowl_ = slope;
+void Grid::SetTerminalCost(const Point& centre, const Square& slope) {
+  rest_ = centre;
+  terminal_slope_ = slope;
   Index lowest = 0;
-  bowl_level_ = units_.row(0).minCoeff(&lowest);
-  bowl_level_ -= Bowl(Centre(lowest));
+  rest_level_ = units_.row(0).minCoeff(&lowest);
+  rest_level_ -= TerminalCost(Centre(lowest));
 }
 
-RbfGrid::Point RbfGrid::FromBowl(const Point& state) const {
-  return {axes_[0].Wrap(state(0) - bowl_centre_(0)), axes_[1].Wrap(state(1) - bowl_centre_(1))};
+Grid::Point Grid::FromRest(const Point& state) const {
+  return {axes_[0].Wrap(state(0) - rest_(0)), axes_[1].Wrap(state(1) - rest_(1))};
 }
 
-double RbfGrid::Bowl(const Point& state) const {
-  const Point offset = FromBowl(state);
-  return offset.dot(bowl_ * offset) / 2;
+double Grid::TerminalCost(const Point& state) const {
+  const Point offset = FromRest(state);
+  return offset.dot(terminal_slope_ * offset) / 2;
 }
 
-RbfGrid::Activation RbfGrid::Activate(const Point& state) const {
-  const RbfAxis::Place a = axes_[0].Locate(state(0));
-  const RbfAxis::Place b = axes_[1].Locate(state(1));
+Grid::Activation Grid::Activate(const Point& state) const {
+  const GridAxis::Place a = axes_[0].Locate(state(0));
+  const GridAxis::Place b = axes_[1].Locate(state(1));
   const Index low = axes_[0].size() * b.units[0];
   const Index high = axes_[0].size() * b.units[1];
   return {.places = {a, b},
@@ -67,7 +67,7 @@ RbfGrid::Activation RbfGrid::Activate(const Point& state) const {
                       (1 - a.blend) * b.blend, a.blend * b.blend}};
 }
 
-void RbfGrid::Accumulate(const Point& state, double share, Critic& sum) const {
+void Grid::Accumulate(const Point& state, double share, Critic& sum) const {
   const Activation active = Activate(state);
   const auto& [a, b] = active.places;
   Critic here;
@@ -88,26 +88,26 @@ void RbfGrid::Accumulate(const Point& state, double share, Critic& sum) const {
 
   // The rest of the header's sum, with the half percent that the activations miss put right.
   for (int axis = 0; axis < 2; ++axis) {
-    const RbfAxis::Place& place = active.places[axis];
+    const GridAxis::Place& place = active.places[axis];
     const double bow = place.blend * (1 - place.blend) * here.slope(axis, axis) * place.width / 2;
     here.value += place.width * (here.costate(axis) * (place.inside - place.blend) - bow);
   }
 
-  // Only a valley of the bowl may dip below the units around it. Any other dip would deepen with
-  // each sweep, until it passed for the setpoint.
+  // Only a valley of the terminal cost may dip below the units around it. Any other dip would
+  // deepen with each sweep, until it passed for the setpoint.
   const Point beyond(a.beyond, b.beyond);
   if (here.value < least) {
-    here.value = std::max(here.value, std::min(least, bowl_level_ + Bowl(state - beyond)));
+    here.value = std::max(here.value, std::min(least, rest_level_ + TerminalCost(state - beyond)));
   }
 
   if (!beyond.isZero(0)) {
-    const Point edge = FromBowl(state - beyond);
-    const double rise = (edge + beyond / 2).dot(bowl_ * beyond);
+    const Point edge = FromRest(state - beyond);
+    const double rise = (edge + beyond / 2).dot(terminal_slope_ * beyond);
     const Point outside = (beyond.array() != 0).cast<double>();
     here.costate -= outside.cwiseProduct(here.costate);
     if (rise > 0) {
       here.value += rise;
-      here.costate += bowl_ * beyond + outside.cwiseProduct(bowl_ * edge);
+      here.costate += terminal_slope_ * beyond + outside.cwiseProduct(terminal_slope_ * edge);
     }
   }
   sum.value += share * here.value;
@@ -115,7 +115,7 @@ void RbfGrid::Accumulate(const Point& state, double share, Critic& sum) const {
   sum.slope += share * here.slope;
 }
 
-void RbfGrid::Set(Index unit, double value, const Point& costate) {
+void Grid::Set(Index unit, double value, const Point& costate) {
   units_(0, unit) = std::max(value, 0.0);
   for (int axis = 0; axis < 2; ++axis) {
     if (axes_[axis].size() > 1) units_(1 + axis, unit) = Limit(unit, axis, costate(axis));
@@ -123,8 +123,8 @@ void RbfGrid::Set(Index unit, double value, const Point& costate) {
 }
 
 // Hyman's limiter, eased where J is smoothly convex so that it leaves a quadratic alone.
-double RbfGrid::Limit(Index unit, int axis, double costate) const {
-  const RbfAxis& along = axes_[axis];
+double Grid::Limit(Index unit, int axis, double costate) const {
+  const GridAxis& along = axes_[axis];
   const Index own = Indices(unit)[axis];
   const Index stride = axis == 0 ? 1 : axes_[0].size();
   const std::array<Index, 5> at = {along.Below(along.Below(own)), along.Below(own), own,

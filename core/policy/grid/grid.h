@@ -7,8 +7,8 @@
 
 #include "core/algebra.h"
 #include "core/archive.h"
-#include "core/problem/problem.h"
 #include "core/policy/grid/axis.h"
+#include "core/problem/problem.h"
 
 namespace wary {
 
@@ -19,7 +19,7 @@ namespace wary {
 //
 // The ½ makes this reproduce any quadratic J, so a linear plant loses next to nothing to the grid.
 // A second state that does not exist stays at 0. Allocates only on construction.
-class RbfGrid {
+class Grid {
  public:
   using Point = Eigen::Vector2d;
   using Square = Eigen::Matrix2d;
@@ -31,12 +31,12 @@ class RbfGrid {
   };
 
   struct Activation {
-    std::array<RbfAxis::Place, 2> places;
+    std::array<GridAxis::Place, 2> places;
     std::array<Index, 4> units;
     std::array<double, 4> weights;
   };
 
-  explicit RbfGrid(const Problem& problem);
+  explicit Grid(const Problem& problem);
 
   Index size() const { return units_.cols(); }
   Point Centre(Index unit) const;
@@ -46,8 +46,8 @@ class RbfGrid {
   Index InSweep(Index sweep, Index k) const;
 
   // The quadratic that J rises by beyond the region's edge. Extrapolating the units instead would
-  // be unstable wherever the plant flows out. The bowl is not saved.
-  void SetBowl(const Point& centre, const Square& slope);
+  // be unstable wherever the plant flows out. The terminal cost is not saved.
+  void SetTerminalCost(const Point& centre, const Square& slope);
 
   Activation Activate(const Point& state) const;
   // Adds `share` of the critic at the state to `sum`.
@@ -67,15 +67,15 @@ class RbfGrid {
   std::array<Index, 2> Indices(Index unit) const {
     return {unit % axes_[0].size(), unit / axes_[0].size()};
   }
-  Point FromBowl(const Point& state) const;
-  double Bowl(const Point& state) const;
+  Point FromRest(const Point& state) const;
+  double TerminalCost(const Point& state) const;
   double Limit(Index unit, int axis, double costate) const;
 
-  std::array<RbfAxis, 2> axes_;
+  std::array<GridAxis, 2> axes_;
   Eigen::Matrix3Xd units_;
-  Point bowl_centre_ = Point::Zero();
-  Square bowl_ = Square::Zero();
-  double bowl_level_ = 0;
+  Point rest_ = Point::Zero();
+  Square terminal_slope_ = Square::Zero();
+  double rest_level_ = 0;
 };
 
 }  // namespace wary

@@ -8,14 +8,14 @@
 
 #include "core/base/clamp.h"
 #include "core/base/random.h"
-#include "core/policy/planner/backup.h"
 #include "core/policy/grid/grid.h"
+#include "core/policy/planner/backup.h"
 
 namespace wary {
 namespace {
 
-using Point = RbfGrid::Point;
-using Square = RbfGrid::Square;
+using Point = Grid::Point;
+using Square = Grid::Square;
 
 constexpr double kVisitsPerStep = 380;
 // Values start at this many steps' cost, since they fall in far fewer sweeps than they rise. They
@@ -61,9 +61,9 @@ Square ToSquare(const Matrix& matrix) {
   return Point(matrix(0, 0), 0).asDiagonal();
 }
 
-class GridPlanner final : public RbfPlanner {
+class GridPlanner final : public Planner {
  public:
-  explicit GridPlanner(const RbfWorld& world)
+  explicit GridPlanner(const World& world)
       : world_(world),
         problem_(world.problem),
         n_(problem_.states()),
@@ -71,7 +71,7 @@ class GridPlanner final : public RbfPlanner {
         grid_(problem_),
         laws_(Matrix::Zero(m_, (1 + n_) * grid_.size())),
         misses_(laws_),
-        backup_(problem_, world.model, world.anchor.free_action()),
+        backup_(problem_, world.model, world.near_rest.free_action()),
         terminal_(n_),
         state_(n_),
         next_(n_),
@@ -88,10 +88,10 @@ class GridPlanner final : public RbfPlanner {
       GuessValues();
       if (world_.model.age() < kLeastAge) return;
     }
-    SetBowl();
+    SetTerminalCost();
     const Index size = grid_.size();
     const double level = kLevelling * grid_.LeastValue();
-    const double typical = world_.model.inputs().Size(problem_.state_cost);
+    const double typical = world_.region.TypicalCost(problem_.cost);
     const auto visits =
         static_cast<Index>(effort * kVisitsPerStep * Clamp(unrest_ / kRestless, kLeastPace, 1.0));
     const double fade = 1 / (kUnrestSweeps * static_cast<double>(size));
@@ -105,9 +105,9 @@ class GridPlanner final : public RbfPlanner {
   }
 
   void Decide(VectorView state, VectorView lower, VectorView upper, Decision& decision) override {
-    SetBowl();
+    SetTerminalCost();
     state_ = state;
-    const RbfGrid::Activation active = grid_.Activate(ToPoint(state));
+    const Grid::Activation active = grid_.Activate(ToPoint(state));
     Act(active);
     spacing_ = {active.places[0].width, active.places[1].width};
     decision.covariance.setZero();
@@ -121,7 +121,7 @@ class GridPlanner final : public RbfPlanner {
     }
 
     Begin(lower, upper);
-    world_.anchor.Act(state, trial_);
+    world_.near_rest.Act(state, trial_);
     trial_ = trial_.cwiseMax(lower).cwiseMin(upper);
     Try();
     for (Index pass = 0; pass < 2 * m_ - 1; ++pass) {
@@ -173,7 +173,7 @@ class GridPlanner final : public RbfPlanner {
     double cost = 0;  // C(x, u), without the actor's error.
     Point mean = Point::Zero();
     Point deviation = Point::Zero();  // Of the noise.
-    RbfGrid::Critic critic;           // Its mean over the noise.
+    Grid::Critic critic;              // Its mean over the noise.
   };
 
   Eigen::Ref<Matrix> Law(Index unit) { return laws_.middleCols((1 + n_) * unit, 1 + n_); }
@@ -182,14 +182,17 @@ class GridPlanner final : public RbfPlanner {
   void GuessValues() {
     for (Index unit = 0; unit < grid_.size(); ++unit) {
       state_ = grid_.Centre(unit).head(n_);
-      grid_.Set(unit, kFirstSteps * backup_.Cost(state_, world_.anchor.free_action()),
+      grid_.Set(unit, kFirstSteps * backup_.StageCost(state_, world_.near_rest.free_action()),
                 Point::Zero());
     }
   }
 
-  void SetBowl() { grid_.SetBowl(ToPoint(world_.anchor.centre()), ToSquare(world_.anchor.bowl())); }
+  void SetTerminalCost() {
+    grid_.SetTerminalCost(ToPoint(world_.near_rest.centre()),
+                          ToSquare(world_.near_rest.terminal_slope()));
+  }
 
-  void Accumulate(const Point& state, double share, RbfGrid::Critic& sum) {
+  void Accumulate(const Point& state, double share, Grid::Critic& sum) {
     if (world_.terminals.empty() || !world_.terminals.Contains(state.head(n_))) {
       grid_.Accumulate(state, share, sum);
       return;
@@ -204,7 +207,7 @@ class GridPlanner final : public RbfPlanner {
   // further.
   Outcome Judge(double bar = std::numeric_limits<double>::infinity()) {
     world_.model.Step(state_, trial_, next_);
-    const double stage = backup_.Cost(state_, trial_);
+    const double stage = backup_.StageCost(state_, trial_);
     Outcome outcome;
     outcome.mean = ToPoint(next_);
     Accumulate(outcome.mean, 1, outcome.critic);
@@ -243,7 +246,7 @@ class GridPlanner final : public RbfPlanner {
   void Begin(VectorView lower, VectorView upper) {
     trial_ = trial_.cwiseMax(lower).cwiseMin(upper);
     for (Index j = 0; j < m_; ++j) {
-      const double span = 2 * world_.model.inputs().radius(n_ + j) + std::abs(trial_(j));
+      const double span = 2 * world_.region.radius(n_ + j) + std::abs(trial_(j));
       low_(j) = std::isfinite(lower(j)) ? lower(j) : trial_(j) - span;
       high_(j) = std::isfinite(upper(j)) ? upper(j) : trial_(j) + span;
     }
@@ -272,7 +275,7 @@ class GridPlanner final : public RbfPlanner {
   }
 
   // Sets trial_ to the actor's action.
-  void Act(const RbfGrid::Activation& active) {
+  void Act(const Grid::Activation& active) {
     trial_.setZero();
     for (int k = 0; k < 4; ++k) trial_ += active.weights[k] * laws_.col((1 + n_) * active.units[k]);
   }
@@ -285,13 +288,13 @@ class GridPlanner final : public RbfPlanner {
     for (int step = 0; step < kLookAheadSteps; ++step) {
       Act(grid_.Activate(ToPoint(state_)));
       if (step < held_steps) trial_ = action;
-      cost += weight * backup_.Cost(state_, trial_);
+      cost += weight * backup_.StageCost(state_, trial_);
       weight *= problem_.discount;
       world_.model.Step(state_, trial_, next_);
       state_ = next_;
       if (world_.terminals.Contains(state_)) break;
     }
-    RbfGrid::Critic end;
+    Grid::Critic end;
     Accumulate(ToPoint(state_), 1, end);
     return cost + weight * end.value;
   }
@@ -342,17 +345,17 @@ class GridPlanner final : public RbfPlanner {
     grid_.Set(unit, std::lerp(grid_.value(unit), value, 1 / rest), grid_.costate(unit) + change);
   }
 
-  RbfWorld world_;
+  World world_;
   const Problem& problem_;
   Index n_, m_;
 
-  RbfGrid grid_;
+  Grid grid_;
   Matrix laws_, misses_;  // Each unit's, side by side.
   std::int64_t visits_ = 0;
   double unrest_ = 1;  // The mean recent change of a value, in typical costs.
   Random random_{0};
 
-  RbfBackup backup_;
+  Backup backup_;
   LocalCritic terminal_;
   Vector state_, next_, best_, trial_, move_, low_, high_, lower_, upper_;
   Point spacing_ = Point::Ones();  // Of the units around state_.
@@ -361,7 +364,7 @@ class GridPlanner final : public RbfPlanner {
 
 }  // namespace
 
-std::unique_ptr<RbfPlanner> MakeGridPlanner(const RbfWorld& world) {
+std::unique_ptr<Planner> MakeGridPlanner(const World& world) {
   return std::make_unique<GridPlanner>(world);
 }
 

@@ -11,7 +11,7 @@ namespace wary {
 
 // Each step visits some units in turn, and gives each its targets from Theorems 2 and 1, with the
 // action sought over its whole range.
-std::unique_ptr<RbfPlanner> MakeGridPlanner(const RbfWorld& world);
+std::unique_ptr<Planner> MakeGridPlanner(const World& world);
 
 }  // namespace wary
 

@@ -35,12 +35,12 @@ constexpr double kHopeless = 1e200;
 
 }  // namespace
 
-RbfPath::RbfPath(Index states, Index actions)
+Path::Path(Index states, Index actions)
     : centres(Matrix::Zero(states, kLongest + 1)),
       laws(Matrix::Zero(actions, (states + 1) * kLongest)),
       damping(kFirstDamping) {}
 
-void RbfPath::Transfer(Archive& archive) {
+void Path::Transfer(Archive& archive) {
   archive.Count("length", length, kLongest);
   archive.Array("centres", centres);
   archive.Array("laws", laws);
@@ -49,10 +49,10 @@ void RbfPath::Transfer(Archive& archive) {
   archive.Number("damping", damping);
 }
 
-RbfPathSolver::RbfPathSolver(const RbfWorld& world)
+PathSolver::PathSolver(const World& world)
     : world_(world),
       problem_(world.problem),
-      backup_(problem_, world.model, world.anchor.free_action()),
+      backup_(problem_, world.model, world.near_rest.free_action()),
       swept_(problem_.states(), problem_.actions()),
       trial_(swept_),
       critic_(problem_.states()),
@@ -63,28 +63,26 @@ RbfPathSolver::RbfPathSolver(const RbfWorld& world)
       action_(problem_.actions()),
       costate_(problem_.states()) {}
 
-Index RbfPathSolver::Horizon() const {
-  const double steps = kTravel / (world_.model.speed() + 1e-9);
-  return static_cast<Index>(steps < RbfPath::kLongest ? std::max(steps, kShortest)
-                                                      : RbfPath::kLongest);
+Index PathSolver::Horizon() const {
+  const double speed = world_.model.motion().cwiseQuotient(world_.region.state_radii()).maxCoeff();
+  const double steps = kTravel / (speed + 1e-9);
+  return static_cast<Index>(steps < Path::kLongest ? std::max(steps, kShortest) : Path::kLongest);
 }
 
-double RbfPathSolver::TypicalCost() const {
-  return world_.model.inputs().Size(problem_.state_cost) + 1e-100;
-}
+double PathSolver::TypicalCost() const { return world_.region.TypicalCost(problem_.cost) + 1e-100; }
 
-void RbfPathSolver::BoundFirstAction(VectorView lower, VectorView upper) {
+void PathSolver::BoundFirstAction(VectorView lower, VectorView upper) {
   first_lower_ = lower;
   first_upper_ = upper;
 }
 
-double RbfPathSolver::Trespass(VectorView state, LocalCritic* critic) const {
+double PathSolver::Trespass(VectorView state, LocalCritic* critic) const {
   double cost = 0;
   for (Index i = 0; i < state.size(); ++i) {
     const double beyond =
         state(i) - std::min(std::max(state(i), problem_.state_min(i)), problem_.state_max(i));
     if (beyond == 0 || problem_.period(i) > 0) continue;
-    const double weight = kTrespass * typical_cost_ / std::pow(world_.model.inputs().radius(i), 2);
+    const double weight = kTrespass * typical_cost_ / std::pow(world_.region.radius(i), 2);
     cost += weight * beyond * beyond;
     if (critic == nullptr) continue;
     critic->costate(i) += 2 * weight * beyond;
@@ -93,12 +91,12 @@ double RbfPathSolver::Trespass(VectorView state, LocalCritic* critic) const {
   return cost;
 }
 
-void RbfPathSolver::End(VectorView state) {
+void PathSolver::End(VectorView state) {
   if (world_.terminals.Contains(state)) {
     world_.terminals.Critic(state, critic_);
     return;
   }
-  world_.anchor.Critic(state, critic_);
+  world_.near_rest.Critic(state, critic_);
   const double largest = kLargestTail * typical_cost_;
   const double excess = critic_.value / largest;
   if (excess <= 1) return;
@@ -107,21 +105,21 @@ void RbfPathSolver::End(VectorView state) {
   critic_.slope /= excess;
 }
 
-void RbfPathSolver::Follow(VectorView state, const RbfPath& guide, Index first, RbfPath& path) {
+void PathSolver::Follow(VectorView state, const Path& guide, Index first, Path& path) {
   Run(state, guide, first, guide, 1, path);
   path.damping = std::min(guide.damping, kMostInheritedDamping);
 }
 
-void RbfPathSolver::Run(VectorView state, const RbfPath& guide, Index first, const RbfPath& own,
-                        double share, RbfPath& path) {
+void PathSolver::Run(VectorView state, const Path& guide, Index first, const Path& own,
+                     double share, Path& path) {
   const Index n = problem_.states();
   const Index horizon = Horizon();
   typical_cost_ = TypicalCost();
-  const Regulator& regulator = world_.anchor.regulator();
-  const Matrix& noise_slope = world_.anchor.bowl();
+  const Regulator& regulator = world_.near_rest.regulator();
+  const Matrix& noise_slope = world_.near_rest.terminal_slope();
   // Paths differ in length, so only noise beyond what the plant has at rest is charged.
   const bool price_noise = problem_.method != Method::kConventional;
-  const double resting_noise = world_.anchor.NoiseCost();
+  const double resting_noise = world_.near_rest.NoiseCost();
 
   path.centres.col(0) = state;
   path.cost = 0;
@@ -139,14 +137,14 @@ void RbfPathSolver::Run(VectorView state, const RbfPath& guide, Index first, con
       action_.noalias() = share * law.col(0) + (1 - share) * own.law(k).col(0) +
                           law.rightCols(n).lazyProduct(deviation_);
     } else {
-      world_.anchor.Act(centre, action_);
+      world_.near_rest.Act(centre, action_);
       law.rightCols(n) = regulator.gain();
     }
     law.col(0) = action_.cwiseMax(t == 0 ? first_lower_ : problem_.action_min)
                      .cwiseMin(t == 0 ? first_upper_ : problem_.action_max);
 
     world_.model.Step(centre, law.col(0), next);
-    path.cost += weight * backup_.Cost(centre, law.col(0));
+    path.cost += weight * backup_.StageCost(centre, law.col(0));
     weight *= problem_.discount;
     path.cost += weight * Trespass(next, nullptr);
     if (price_noise) {
@@ -162,7 +160,7 @@ void RbfPathSolver::Run(VectorView state, const RbfPath& guide, Index first, con
   work_ += path.length;
 }
 
-void RbfPathSolver::Sweep(const RbfPath& path) {
+void PathSolver::Sweep(const Path& path) {
   swept_.length = path.length;
   swept_.centres.leftCols(path.length + 1) = path.centres.leftCols(path.length + 1);
   End(path.centres.col(path.length));
@@ -172,8 +170,7 @@ void RbfPathSolver::Sweep(const RbfPath& path) {
     next = critic_;
     Trespass(path.centres.col(t + 1), &next);
     for (Index i = 0; i < problem_.states(); ++i) {
-      next.slope(i, i) +=
-          path.damping * typical_cost_ / std::pow(world_.model.inputs().radius(i), 2);
+      next.slope(i, i) += path.damping * typical_cost_ / std::pow(world_.region.radius(i), 2);
     }
     backup_.ActorTarget(t == 0 ? first_lower_ : problem_.action_min,
                         t == 0 ? first_upper_ : problem_.action_max);
@@ -185,7 +182,7 @@ void RbfPathSolver::Sweep(const RbfPath& path) {
   work_ += 2 * path.length;
 }
 
-bool RbfPathSolver::Improve(RbfPath& path) {
+bool PathSolver::Improve(Path& path) {
   typical_cost_ = TypicalCost();
   Sweep(path);
   const double damping = path.damping;

@@ -7,18 +7,18 @@
 
 #include "core/algebra.h"
 #include "core/archive.h"
-#include "core/problem/local.h"
 #include "core/policy/planner/backup.h"
 #include "core/policy/planner/planner.h"
+#include "core/problem/local.h"
 
 namespace wary {
 
-struct RbfPath {
+struct Path {
   static constexpr Index kLongest = 150;
 
-  RbfPath(Index states, Index actions);
+  Path(Index states, Index actions);
 
-  // Unit t's [u K], as RbfBackup defines it.
+  // Unit t's [u K], as Backup defines it.
   auto law(Index t) { return laws.middleCols(t * (centres.rows() + 1), centres.rows() + 1); }
   auto law(Index t) const { return laws.middleCols(t * (centres.rows() + 1), centres.rows() + 1); }
 
@@ -36,9 +36,9 @@ struct RbfPath {
 // run of the new actor, is differential dynamic programming. The regulator's critic ends the path.
 //
 // Holds scratch only. Allocates only on construction.
-class RbfPathSolver {
+class PathSolver {
  public:
-  explicit RbfPathSolver(const RbfWorld& world);
+  explicit PathSolver(const World& world);
 
   // The number of units that a path may have: enough to cross the region several times.
   Index Horizon() const;
@@ -49,19 +49,19 @@ class RbfPathSolver {
   void BoundFirstAction(VectorView lower, VectorView upper);
 
   // Lays `path` from the state by following the guide's units from `first` on, then the regulator.
-  void Follow(VectorView state, const RbfPath& guide, Index first, RbfPath& path);
+  void Follow(VectorView state, const Path& guide, Index first, Path& path);
 
   // One sweep and run. Returns false once there is nothing more to gain.
-  bool Improve(RbfPath& path);
+  bool Improve(Path& path);
   // The first unit's costate and miss, as of the latest Improve().
   const Vector& costate() const { return costate_; }
   auto miss() const { return miss_.col(0); }
 
  private:
   // As Follow(), with each action a `share` of the way from the path's own to the guide's.
-  void Run(VectorView state, const RbfPath& guide, Index first, const RbfPath& own, double share,
-           RbfPath& path);
-  void Sweep(const RbfPath& path);
+  void Run(VectorView state, const Path& guide, Index first, const Path& own, double share,
+           Path& path);
+  void Sweep(const Path& path);
   // Sets critic_ to that of the state in which a path ends.
   void End(VectorView state);
   // Adds the price of being outside the region, where the model cannot be trusted.
@@ -69,10 +69,10 @@ class RbfPathSolver {
   // What it costs to be half a range off the setpoint in every state.
   double TypicalCost() const;
 
-  RbfWorld world_;
+  World world_;
   const Problem& problem_;
-  RbfBackup backup_;
-  RbfPath swept_, trial_;
+  Backup backup_;
+  Path swept_, trial_;
   LocalCritic critic_;
   Matrix miss_;
   Vector first_lower_, first_upper_, deviation_, action_, costate_;

@@ -27,9 +27,9 @@ constexpr int kRefreshingSweeps = 2;
 // A state this many half ranges from every unit is new ground, where Decide() searches harder.
 constexpr double kNewGround = 0.3;
 
-class PathPlanner final : public RbfPlanner {
+class PathPlanner final : public Planner {
  public:
-  explicit PathPlanner(const RbfWorld& world)
+  explicit PathPlanner(const World& world)
       : world_(world),
         problem_(world.problem),
         live_(problem_.states(), problem_.actions()),
@@ -47,7 +47,7 @@ class PathPlanner final : public RbfPlanner {
     const double budget = effort * effort * kWorkPerStep;
     const auto spent = [&] { return static_cast<double>(solver_.work() - start); };
 
-    if (world_.anchor.Share(state) < 1 || fresh) {
+    if (world_.near_rest.Share(state) < 1 || fresh) {
       Recall(state);
       while (solver_.Improve(best_) && spent() < kLiveShare * budget) {
       }
@@ -105,7 +105,7 @@ class PathPlanner final : public RbfPlanner {
 
  private:
   // Leaves the unused units alone, so that scratch never leaks into saved state.
-  static void Copy(const RbfPath& from, RbfPath& to) {
+  static void Copy(const Path& from, Path& to) {
     const Index columns = from.length * (from.centres.rows() + 1);
     to.length = from.length;
     to.centres.leftCols(from.length + 1) = from.centres.leftCols(from.length + 1);
@@ -115,7 +115,7 @@ class PathPlanner final : public RbfPlanner {
     to.damping = from.damping;
   }
 
-  void Settle(RbfPath& path, int most_sweeps,
+  void Settle(Path& path, int most_sweeps,
               std::int64_t end = std::numeric_limits<std::int64_t>::max()) {
     for (int sweep = 0; sweep < most_sweeps && solver_.work() < end; ++sweep) {
       if (!solver_.Improve(path)) return;
@@ -125,7 +125,7 @@ class PathPlanner final : public RbfPlanner {
   double Distance(VectorView a, VectorView b) {
     deviation_ = a - b;
     problem_.Wrap(deviation_);
-    return world_.model.inputs().Length(deviation_);
+    return world_.region.Length(deviation_);
   }
 
   // Sets best_ to the cheapest path from the state that the regulator or a kept path can guide.
@@ -135,7 +135,7 @@ class PathPlanner final : public RbfPlanner {
     solver_.Follow(state, guide_, 0, best_);
     double nearest = std::numeric_limits<double>::infinity();
     for (Index k = 0; k <= kStarts; ++k) {
-      const RbfPath& guide = k < kStarts ? starts_[k] : live_;
+      const Path& guide = k < kStarts ? starts_[k] : live_;
       if (guide.length == 0) continue;
       Index first = 0;
       double least = std::numeric_limits<double>::infinity();
@@ -152,7 +152,7 @@ class PathPlanner final : public RbfPlanner {
   }
 
   // Lays a path that holds random actions for random spells, and then turns to the regulator.
-  void Invent(VectorView state, Random& random, RbfPath& path) {
+  void Invent(VectorView state, Random& random, Path& path) {
     const auto horizon = static_cast<double>(solver_.Horizon());
     const double change = 1 / (1 + random.Uniform() * horizon / 5);
     const double size = random.Uniform();
@@ -161,11 +161,11 @@ class PathPlanner final : public RbfPlanner {
       guide_.centres.col(t) = state;
       guide_.law(t).setZero();
       for (Index j = 0; j < problem_.actions(); ++j) {
-        const double radius = world_.model.inputs().radius(problem_.states() + j);
+        const double radius = world_.region.radius(problem_.states() + j);
         guide_.law(t)(j, 0) =
             t > 0 && random.Uniform() > change
                 ? guide_.law(t - 1)(j, 0)
-                : world_.anchor.free_action()(j) + size * radius * random.Symmetric();
+                : world_.near_rest.free_action()(j) + size * radius * random.Symmetric();
       }
     }
     solver_.Follow(state, guide_, 0, path);
@@ -173,7 +173,7 @@ class PathPlanner final : public RbfPlanner {
 
   // Keeps the live path as that of an episode's start, in place of any from about the same state.
   void NoteStart() {
-    for (RbfPath& path : starts_) {
+    for (Path& path : starts_) {
       if (path.length > 0 && Distance(path.centres.col(0), live_.centres.col(0)) < kNewGround) {
         Copy(live_, path);
         return;
@@ -183,7 +183,7 @@ class PathPlanner final : public RbfPlanner {
   }
 
   // Brings a kept path up to date with the model.
-  void Refresh(RbfPath& path) {
+  void Refresh(Path& path) {
     solver_.Follow(path.centres.col(0), path, 0, best_);
     Settle(best_, kRefreshingSweeps);
     Copy(best_, path);
@@ -205,12 +205,12 @@ class PathPlanner final : public RbfPlanner {
     if (rival_.cost < starts_[contested_].cost) Copy(rival_, starts_[contested_]);
   }
 
-  RbfWorld world_;
+  World world_;
   const Problem& problem_;
 
-  RbfPath live_;
-  std::vector<RbfPath> starts_;
-  RbfPath rival_;
+  Path live_;
+  std::vector<Path> starts_;
+  Path rival_;
   Index starts_noted_ = 0;
   std::int64_t turn_ = 0;
   Index contested_ = 0;
@@ -218,14 +218,14 @@ class PathPlanner final : public RbfPlanner {
   double debt_ = 0;
   Random random_{0};
 
-  RbfPathSolver solver_;
-  RbfPath best_, trial_, guide_;
+  PathSolver solver_;
+  Path best_, trial_, guide_;
   Vector deviation_;
 };
 
 }  // namespace
 
-std::unique_ptr<RbfPlanner> MakePathPlanner(const RbfWorld& world) {
+std::unique_ptr<Planner> MakePathPlanner(const World& world) {
   return std::make_unique<PathPlanner>(world);
 }
 

@@ -12,7 +12,7 @@ namespace wary {
 // Keeps a path from the current state and from each recent episode's start. A path is only locally
 // best, so rivals that begin with random actions are improved too, and replace those that they
 // beat. Decide() follows each path from its nearest unit, and refines the cheapest.
-std::unique_ptr<RbfPlanner> MakePathPlanner(const RbfWorld& world);
+std::unique_ptr<Planner> MakePathPlanner(const World& world);
 
 }  // namespace wary
 

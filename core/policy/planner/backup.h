@@ -4,10 +4,10 @@
 #define WARY_CORE_POLICY_PLANNER_BACKUP_H_
 
 #include "core/algebra.h"
+#include "core/dhp/targets.h"
+#include "core/model/model.h"
 #include "core/problem/local.h"
 #include "core/problem/problem.h"
-#include "core/model/rbf/rbf_model.h"
-#include "core/dhp/targets.h"
 
 namespace wary {
 
@@ -15,12 +15,14 @@ namespace wary {
 // model (eq. 20) is one random multiple of the unit's latest miss of its target, stored likewise.
 //
 // Keeps references to its arguments. Holds scratch only. Allocates only on construction.
-class RbfBackup {
+class Backup {
  public:
-  RbfBackup(const Problem& problem, RbfModel& model, const Vector& free_action);
+  Backup(const Problem& problem, Model& model, const Vector& free_action);
 
   // U(x, u).
-  double Cost(VectorView state, VectorView action);
+  double StageCost(VectorView state, VectorView action) const {
+    return problem_.cost.Value(state, action, free_action_);
+  }
 
   // Linearises the model at (x, u). The caller then sets next() to the critic at the mean.
   void Linearise(VectorView state, VectorView action);
@@ -40,13 +42,12 @@ class RbfBackup {
 
  private:
   const Problem& problem_;
-  RbfModel& model_;
+  Model& model_;
   const Vector& free_action_;
   Targets targets_;
   LocalModel local_;
   LocalCritic next_, target_;
   LocalActor actor_;
-  Vector deviation_, move_;
 };
 
 }  // namespace wary

@@ -26,8 +26,10 @@ constexpr double kLeastStepShare = 0.02;
 
 }  // namespace
 
-RbfLinearZone::RbfLinearZone(const Problem& problem, RbfModel& model, Regulator& regulator)
+LinearZone::LinearZone(const Problem& problem, const Region& region, Model& model,
+                       Regulator& regulator)
     : problem_(problem),
+      region_(region),
       model_(model),
       regulator_(regulator),
       metric_(Matrix::Identity(problem.states(), problem.states())),
@@ -39,17 +41,17 @@ RbfLinearZone::RbfLinearZone(const Problem& problem, RbfModel& model, Regulator&
       next_(problem.states()),
       factor_(problem.states()) {}
 
-void RbfLinearZone::Adapt() {
+void LinearZone::Adapt() {
   const Matrix& slope = regulator_.critic().slope;
-  metric_ = slope / (model_.inputs().Size(slope) + 1e-100);
-  metric_.diagonal() += kRoundness * model_.inputs().state_radii().cwiseAbs2().cwiseInverse();
+  metric_ = slope / (region_.Size(slope) + 1e-100);
+  metric_.diagonal() += kRoundness * region_.state_radii().cwiseAbs2().cwiseInverse();
   cholesky_.compute(metric_);
   for (int test = 0; test < kTestsPerStep; ++test) {
     size_ = Clamp(size_ * (PassesTest() ? kGrowth : kShrinkage), kSmallest, kLargest);
   }
 }
 
-bool RbfLinearZone::PassesTest() {
+bool LinearZone::PassesTest() {
   const Index n = problem_.states();
   const Index m = problem_.actions();
   const LocalModel& local = regulator_.model();
@@ -80,17 +82,17 @@ bool RbfLinearZone::PassesTest() {
     }
     error += std::abs(noise) / 2;
   }
-  const double cost = price(problem_.state_cost, offset_.head(n)) +
-                      price(problem_.action_cost, offset_.tail(m)) +
+  const double cost = problem_.cost.OfDeviation(offset_.head(n)) +
+                      problem_.cost.OfMove(offset_.tail(m)) +
                       kLeastStepShare * price(slope, offset_.head(n)) / 2;
   return error < kTolerance * cost;
 }
 
-double RbfLinearZone::Depth(VectorView offset) const {
+double LinearZone::Depth(VectorView offset) const {
   return std::sqrt(offset.dot(metric_.lazyProduct(offset))) / size_;
 }
 
-void RbfLinearZone::Transfer(Archive& archive) {
+void LinearZone::Transfer(Archive& archive) {
   archive.Array("metric", metric_);
   archive.Number("size", size_);
   archive.Part("random", random_);

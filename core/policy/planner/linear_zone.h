@@ -7,10 +7,11 @@
 
 #include "core/algebra.h"
 #include "core/archive.h"
-#include "core/problem/problem.h"
 #include "core/base/random.h"
-#include "core/model/rbf/rbf_model.h"
+#include "core/model/model.h"
 #include "core/policy/regulator/regulator.h"
+#include "core/problem/problem.h"
+#include "core/problem/region.h"
 
 namespace wary {
 
@@ -18,9 +19,9 @@ namespace wary {
 // pass a test, and shrinks when one fails: there the regulator's action must be within its limits,
 // and the linearised model must give nearly the cost to go that the whole model gives.
 // Keeps references to its arguments. Allocates only on construction.
-class RbfLinearZone {
+class LinearZone {
  public:
-  RbfLinearZone(const Problem& problem, RbfModel& model, Regulator& regulator);
+  LinearZone(const Problem& problem, const Region& region, Model& model, Regulator& regulator);
 
   // Call after the regulator has rehearsed at its model's point.
   void Adapt();
@@ -34,7 +35,8 @@ class RbfLinearZone {
   bool PassesTest();
 
   const Problem& problem_;
-  RbfModel& model_;
+  const Region& region_;
+  Model& model_;
   Regulator& regulator_;
   Matrix metric_;
   double size_;

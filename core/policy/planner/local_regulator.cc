@@ -23,77 +23,78 @@ constexpr double kUsualSettling = 20;
 
 }  // namespace
 
-RbfAnchor::RbfAnchor(const Problem& problem, RbfModel& model)
+LocalRegulator::LocalRegulator(const Problem& problem, const Region& region, Model& model)
     : problem_(problem),
+      region_(region),
       model_(model),
       regulator_(problem, model.noise_terms(), problem.actions()),
-      zone_(problem, model, regulator_),
-      free_action_(problem.free_action),
-      setpoint_(problem.setpoint),
+      zone_(problem, region, model, regulator_),
+      free_action_(problem.cost.free_action),
+      setpoint_(problem.cost.setpoint),
       reach_(kFirstReach),
-      bowl_(2 * problem.state_cost),
+      terminal_slope_(problem.cost.state_hessian()),
       deviation_(problem.states()) {}
 
-bool RbfAnchor::ChoosePoint() {
+bool LocalRegulator::ChoosePoint() {
   const Index n = problem_.states();
   const Index m = problem_.actions();
   const Vector& steady = regulator_.steady_state().point();
   Vector& point = regulator_.model().point;
   bool believed = true;
   for (Index i = 0; i < n; ++i) {
-    const double slack = kFarthestSteadyState * model_.inputs().radius(i);
-    const bool costs = problem_.state_cost(i, i) > 0;
-    point(i) = Clamp(steady(i), (costs ? problem_.setpoint(i) : problem_.state_min(i)) - slack,
-                     (costs ? problem_.setpoint(i) : problem_.state_max(i)) + slack);
+    const double slack = kFarthestSteadyState * region_.radius(i);
+    const bool costs = problem_.cost.Weighs(i);
+    point(i) = Clamp(steady(i), (costs ? problem_.cost.setpoint(i) : problem_.state_min(i)) - slack,
+                     (costs ? problem_.cost.setpoint(i) : problem_.state_max(i)) + slack);
     believed = believed && point(i) == steady(i);
   }
   point.tail(m) = steady.tail(m).cwiseMax(problem_.action_min).cwiseMin(problem_.action_max);
   if (believed) return true;
   for (Index i = 0; i < n; ++i) {
-    if (problem_.state_cost(i, i) > 0) point(i) = problem_.setpoint(i);
+    if (problem_.cost.Weighs(i)) point(i) = problem_.cost.setpoint(i);
   }
   return false;
 }
 
-void RbfAnchor::Rehearse(int most_rounds) {
+void LocalRegulator::Rehearse(int most_rounds) {
   ChoosePoint();
   model_.Linearise(regulator_.model());
   regulator_.Rehearse(most_rounds);
   zone_.Adapt();
   believed_ = ChoosePoint();
   for (Index j = 0; j < problem_.actions(); ++j) {
-    free_action_(j) = problem_.learn_free_action[j]
+    free_action_(j) = problem_.cost.learn_free_action[j]
                           ? regulator_.model().point(problem_.states() + j)
-                          : problem_.free_action(j);
+                          : problem_.cost.free_action(j);
   }
   const Matrix& slope = regulator_.critic().slope;
   const double steepness =
-      model_.inputs().Size(slope) /
-      (2 * kLongestSettling * model_.inputs().Size(problem_.state_cost) + 1e-100);
-  const double faith = 1 / (1 + std::pow(steepness, 4));
-  bowl_ = faith * slope + (1 - faith) * 2 * kUsualSettling * problem_.state_cost;
+      region_.Size(slope) / (2 * kLongestSettling * region_.TypicalCost(problem_.cost) + 1e-100);
+  const double confidence = 1 / (1 + std::pow(steepness, 4));
+  terminal_slope_ =
+      confidence * slope + (1 - confidence) * kUsualSettling * problem_.cost.state_hessian();
   reach_ = std::min(reach_, kFirstReach) * kReachFade;
 }
 
-double RbfAnchor::Distance(VectorView state, VectorView from) {
+double LocalRegulator::Distance(VectorView state, VectorView from) {
   deviation_ = state - from;
   problem_.Wrap(deviation_);
-  return model_.inputs().Length(deviation_);
+  return region_.Length(deviation_);
 }
 
-void RbfAnchor::Retarget() {
-  Widen(2 * Distance(problem_.setpoint, setpoint_));
-  setpoint_ = problem_.setpoint;
+void LocalRegulator::Retarget() {
+  Widen(2 * Distance(problem_.cost.setpoint, setpoint_));
+  setpoint_ = problem_.cost.setpoint;
 }
 
-double RbfAnchor::Share(VectorView state) {
+double LocalRegulator::Share(VectorView state) {
   if (!believed_ || regulator_.bounded()) return 0;
   const double distance = Distance(state, regulator_.steady_state().point().head(state.size()));
   return Clamp(std::max(2 - distance / (reach_ + 1e-100), kFade * (1 - zone_.Depth(deviation_))),
                0.0, 1.0);
 }
 
-void RbfAnchor::Act(VectorView state, Eigen::Ref<Vector> action) {
+void LocalRegulator::Act(VectorView state, Eigen::Ref<Vector> action) {
   const Vector& point = regulator_.model().point;
   deviation_ = state - point.head(state.size());
   problem_.Wrap(deviation_);
@@ -102,31 +103,31 @@ void RbfAnchor::Act(VectorView state, Eigen::Ref<Vector> action) {
                .cwiseMin(problem_.action_max);
 }
 
-void RbfAnchor::Critic(VectorView state, LocalCritic& critic) {
+void LocalRegulator::Critic(VectorView state, LocalCritic& critic) {
   deviation_ = state - centre();
   problem_.Wrap(deviation_);
-  critic.slope = bowl_;
+  critic.slope = terminal_slope_;
   critic.costate.noalias() = critic.slope.lazyProduct(deviation_);
   critic.value = critic.costate.dot(deviation_) / 2;
 }
 
-double RbfAnchor::NoiseCost() {
+double LocalRegulator::NoiseCost() {
   const LocalModel& model = regulator_.model();
   const Matrix& factors = model.noise.factors;
   return (model.additive_covariance + factors.lazyProduct(factors.transpose()))
-             .cwiseProduct(bowl_)
+             .cwiseProduct(terminal_slope_)
              .sum() /
          2;
 }
 
-void RbfAnchor::Transfer(Archive& archive) {
+void LocalRegulator::Transfer(Archive& archive) {
   archive.Part("regulator", regulator_);
   archive.Part("zone", zone_);
   archive.Array("free_action", free_action_);
   archive.Array("setpoint", setpoint_);
   archive.Count("believed", believed_, true);
   archive.Number("reach", reach_);
-  archive.Array("bowl", bowl_);
+  archive.Array("terminal_slope", terminal_slope_);
 }
 
 }  // namespace wary

@@ -6,26 +6,27 @@
 
 #include "core/algebra.h"
 #include "core/archive.h"
+#include "core/model/model.h"
+#include "core/policy/planner/linear_zone.h"
+#include "core/policy/regulator/regulator.h"
 #include "core/problem/local.h"
 #include "core/problem/problem.h"
-#include "core/policy/planner/linear_zone.h"
-#include "core/model/rbf/rbf_model.h"
-#include "core/policy/regulator/regulator.h"
 
 namespace wary {
 
 // Keeps references to its arguments. Allocates only on construction.
-class RbfAnchor {
+class LocalRegulator {
  public:
-  RbfAnchor(const Problem& problem, RbfModel& model);
+  LocalRegulator(const Problem& problem, const Region& region, Model& model);
 
   Regulator& regulator() { return regulator_; }
+  Tangent tangent() const { return regulator_.tangent(); }
   // The Problem's, or the steady action where that is learned.
   const Vector& free_action() const { return free_action_; }
 
   // The steady state, or the setpoint while that cannot be believed.
   auto centre() {
-    return (believed_ ? regulator_.model().point : problem_.setpoint).head(problem_.states());
+    return (believed_ ? regulator_.model().point : problem_.cost.setpoint).head(problem_.states());
   }
 
   void Rehearse(int most_rounds);
@@ -43,7 +44,7 @@ class RbfAnchor {
   // The regulator's critic, with a value of 0 at the steady state.
   void Critic(VectorView state, LocalCritic& critic);
   // The regulator's slope, faded where it is too steep to be anything but a poor model's.
-  const Matrix& bowl() const { return bowl_; }
+  const Matrix& terminal_slope() const { return terminal_slope_; }
   // What the noise at the steady state adds to that value in a step.
   double NoiseCost();
 
@@ -56,14 +57,15 @@ class RbfAnchor {
   double Distance(VectorView state, VectorView from);
 
   const Problem& problem_;
-  RbfModel& model_;
+  const Region& region_;
+  Model& model_;
   Regulator regulator_;
-  RbfLinearZone zone_;
+  LinearZone zone_;
   Vector free_action_;
   Vector setpoint_;  // As of the last Retarget().
   bool believed_ = false;
   double reach_;
-  Matrix bowl_;
+  Matrix terminal_slope_;
 
   Vector deviation_;
 };

@@ -5,26 +5,27 @@
 
 #include "core/algebra.h"
 #include "core/archive.h"
-#include "core/model/learner.h"
-#include "core/problem/problem.h"
+#include "core/model/model.h"
 #include "core/policy/planner/local_regulator.h"
-#include "core/model/rbf/rbf_model.h"
 #include "core/policy/planner/terminals.h"
+#include "core/policy/policy.h"
+#include "core/problem/problem.h"
 
 namespace wary {
 
 // What a planner rehearses on. All of it outlives the planner.
-struct RbfWorld {
+struct World {
   const Problem& problem;
-  RbfModel& model;
-  RbfAnchor& anchor;
-  RbfTerminals& terminals;
+  const Region& region;
+  Model& model;
+  LocalRegulator& near_rest;
+  Terminals& terminals;
 };
 
-// As for Learner, nothing allocates after construction, and Decide() changes no later result.
-class RbfPlanner {
+// As for Policy, nothing allocates after construction, and Decide() changes no later result.
+class Planner {
  public:
-  virtual ~RbfPlanner() = default;
+  virtual ~Planner() = default;
 
   // Spends `effort` (0 to 1) of one step's budget. `fresh` says that no learned step led to
   // `state`.

@@ -11,7 +11,7 @@ constexpr double kLongestStay = 1000;
 
 }  // namespace
 
-RbfTerminals::RbfTerminals(const Problem& problem)
+Terminals::Terminals(const Problem& problem)
     : problem_(problem),
       states_(Matrix::Zero(problem.states(), kRemembered)),
       lowest_(Vector::Constant(problem.states(), kFar)),
@@ -20,25 +20,25 @@ RbfTerminals::RbfTerminals(const Problem& problem)
       box_max_(states_),
       place_(problem.states()) {}
 
-void RbfTerminals::Place(VectorView state) {
+void Terminals::Place(VectorView state) {
   place_ = state - (problem_.state_min + problem_.state_max) / 2;
   problem_.Wrap(place_);
 }
 
-void RbfTerminals::Survive(VectorView state) {
+void Terminals::Survive(VectorView state) {
   Place(state);
   lowest_ = lowest_.cwiseMin(place_);
   highest_ = highest_.cwiseMax(place_);
   DrawBoxes();
 }
 
-void RbfTerminals::Add(VectorView state) {
+void Terminals::Add(VectorView state) {
   Place(state);
   states_.col(added_++ % kRemembered) = place_;
   DrawBoxes();
 }
 
-void RbfTerminals::DrawBoxes() {
+void Terminals::DrawBoxes() {
   for (Index k = 0; k < size(); ++k) {
     const auto state = states_.col(k).array();
     const auto above = state > highest_.array();
@@ -54,7 +54,7 @@ void RbfTerminals::DrawBoxes() {
   }
 }
 
-bool RbfTerminals::Contains(VectorView state) {
+bool Terminals::Contains(VectorView state) {
   if (empty()) return false;
   Place(state);
   for (Index k = 0; k < size(); ++k) {
@@ -66,15 +66,16 @@ bool RbfTerminals::Contains(VectorView state) {
   return false;
 }
 
-void RbfTerminals::Critic(VectorView state, LocalCritic& critic) {
-  place_ = state - problem_.setpoint;
+void Terminals::Critic(VectorView state, LocalCritic& critic) {
+  place_ = state - problem_.cost.setpoint;
   problem_.Wrap(place_);
-  critic.slope = 2 / std::max(1 - problem_.discount, 1 / kLongestStay) * problem_.state_cost;
+  critic.slope =
+      1 / std::max(1 - problem_.discount, 1 / kLongestStay) * problem_.cost.state_hessian();
   critic.costate.noalias() = critic.slope.lazyProduct(place_);
   critic.value = critic.costate.dot(place_) / 2;
 }
 
-void RbfTerminals::Transfer(Archive& archive) {
+void Terminals::Transfer(Archive& archive) {
   archive.Count("added", added_, kMaxCount);
   archive.Array("states", states_);
   archive.Array("lowest", lowest_);

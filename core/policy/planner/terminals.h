@@ -17,9 +17,9 @@ namespace wary {
 // all that lie at least as far out in every direction in which it went beyond the states that the
 // plant has survived. One that went beyond none stands for its close neighbours.
 // Keeps a reference to the Problem. Allocates only on construction.
-class RbfTerminals {
+class Terminals {
  public:
-  explicit RbfTerminals(const Problem& problem);
+  explicit Terminals(const Problem& problem);
 
   void Survive(VectorView state);
   void Add(VectorView state);

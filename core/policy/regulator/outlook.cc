@@ -65,7 +65,7 @@ void Outlook::At(const Vector& deviation, const Problem& problem, const LocalMod
                             return Times(size, matrix.data(), vector).dot(size.At(vector));
                           };
     value = form(slope, deviation.data()) / 2;
-    state_cost = form(problem.state_cost, deviation.data());
+    state_cost = form(problem.cost.state_hessian(), deviation.data()) / 2;
     noise_cost = size.All(slope).cwiseProduct(size.All(model.additive_covariance)).sum() / 2;
     variance = form(model.additive_covariance, costate_.data());
     double cost = 0;
@@ -127,7 +127,7 @@ void Prober::Choose(const Outlook& outlook, const Matrix& curvature, const Vecto
 
 void MarginGauge::Visit(const Outlook& outlook, const Problem& problem, double steps) {
   const auto action = outlook.offset.tail(problem.actions());
-  const double cost = outlook.state_cost + action.dot(problem.action_cost.lazyProduct(action));
+  const double cost = outlook.state_cost + problem.cost.OfMove(action);
   const double evidence = steps * outlook.value * outlook.value / outlook.variance;
   if (!(evidence > 0 && evidence < 1e100)) return;
   evidence_ += evidence;

@@ -11,7 +11,7 @@ namespace {
 
 constexpr int kRungs = 8;
 constexpr double kRungRatio = 8;
-// The first rung's price on a change of action, as a share of the learner's curvature in it.
+// The first rung's price on a change of action, as a share of the policy's curvature in it.
 constexpr double kFirstPrice = 0.2;
 // The bound on what a rung will ask is loose, and the rung stays stable with its gain halved.
 constexpr double kOverdraft = 3;
@@ -25,10 +25,9 @@ Problem Augment(const Problem& problem) {
   const Vector unbounded =
       Vector::Constant(problem.actions(), std::numeric_limits<double>::infinity());
   Problem augmented = problem;
-  augmented.state_cost = Matrix::Zero(size, size);
-  augmented.setpoint = augmented.period = Vector::Zero(size);
-  augmented.free_action.setZero();
-  augmented.learn_free_action.assign(problem.actions(), false);
+  augmented.period = Vector::Zero(size);
+  augmented.cost =
+      Cost(Matrix::Zero(size, size), problem.cost.action_hessian() / 2, augmented.period);
   augmented.action_min = -unbounded;
   augmented.action_max = unbounded;
   return augmented;
@@ -60,33 +59,35 @@ RateGovernor::RateGovernor(const Problem& problem)
       prediction_(problem.states()),
       offset_(problem.states() + problem.actions()),
       change_(problem.states()),
+      state_weights_(Matrix::Zero(offset_.size(), offset_.size())),
+      change_weights_(Matrix::Zero(problem.actions(), problem.actions())),
       slope_(offset_.size(), offset_.size()),
       spread_(offset_.size(), problem.actions()),
       cholesky_(offset_.size()) {
   for (int rung = 0; rung < kRungs; ++rung) rungs_.emplace_back(Augment(problem));
 }
 
-void RateGovernor::Rehearse(Regulator& regulator) {
+void RateGovernor::Rehearse(const Tangent& tangent) {
   const Index n = problem_.states();
   const Index m = problem_.actions();
   Rung& rung = rungs_[next_];
-  rung.problem.state_cost.topLeftCorner(n, n) = problem_.state_cost;
-  rung.problem.state_cost.bottomRightCorner(m, m) = problem_.action_cost;
+  state_weights_.topLeftCorner(n, n) = problem_.cost.state_hessian() / 2;
+  state_weights_.bottomRightCorner(m, m) = problem_.cost.action_hessian() / 2;
   const double price = kFirstPrice * std::pow(kRungRatio, next_);
-  rung.problem.action_cost.setZero();
   for (Index j = 0; j < m; ++j) {
     const double share = std::isfinite(problem_.action_rate(j)) ? price : 1e-9;
-    rung.problem.action_cost(j, j) = share * regulator.curvature()(j, j) / 2;
+    change_weights_(j, j) = share * tangent.curvature(j, j) / 2;
   }
+  rung.problem.cost.Reweigh(state_weights_, change_weights_);
   next_ = (next_ + 1) % kRungs;
 
-  const LocalModel& model = regulator.model();
+  const LocalModel& model = tangent.model;
   LocalModel& augmented = rung.regulator.model();
   Augment(model.jacobian, augmented.jacobian);
   Augment(model.noise, augmented.noise);
   Augment(model.ignorance, augmented.ignorance);
   augmented.ignorance_correlation.topLeftCorner(n, n) = model.ignorance_correlation;
-  rung.regulator.Rehearse(kRungs / 2 * rung.regulator.affordable_rounds(), regulator.patience());
+  rung.regulator.Rehearse(kRungs / 2 * rung.regulator.affordable_rounds(), tangent.patience);
 
   // Over sᵀHs ≤ v, the largest change of action j is √(v Kⱼ H⁻¹ Kⱼᵀ), and the loop stays in that
   // set.
@@ -102,26 +103,26 @@ void RateGovernor::Rehearse(Regulator& regulator) {
   }
 }
 
-bool RateGovernor::NearlyLinear(const Vector& state, const Vector& last_action, Learner& learner) {
-  const LocalModel& model = learner.regulator().model();
+bool RateGovernor::NearlyLinear(const Vector& state, const Vector& last_action,
+                                const LocalModel& model, Predictor& predictor) {
   const Index n = problem_.states();
   offset_ << state, last_action;
   offset_ -= model.point;
   problem_.Wrap(offset_.head(n));
   change_.noalias() =
       model.mean - model.point.head(n) + model.jacobian.lazyProduct(offset_) - offset_.head(n);
-  learner.Predict(state, last_action, prediction_);
+  predictor.Predict(state, last_action, prediction_);
   const double scale = std::max(change_.norm(), model.jacobian.rightCols(problem_.actions())
                                                     .lazyProduct(offset_.tail(problem_.actions()))
                                                     .norm());
   return (prediction_.mean - state - change_).norm() <= kNonlinearity * scale;
 }
 
-void RateGovernor::Govern(const Vector& state, const Vector& last_action, Learner& learner,
-                          Vector& action) {
-  if (!NearlyLinear(state, last_action, learner)) return;
+void RateGovernor::Govern(const Vector& state, const Vector& last_action, const Tangent& tangent,
+                          Predictor& predictor, Vector& action) {
+  if (!NearlyLinear(state, last_action, tangent.model, predictor)) return;
   offset_ << state, last_action;
-  offset_ -= learner.regulator().steady_state().point();
+  offset_ -= tangent.steady_point;
   problem_.Wrap(offset_.head(problem_.states()));
   const auto reaches = [&](const Rung& rung) {
     return offset_.dot(rung.regulator.critic().slope.lazyProduct(offset_)) <= rung.reach;

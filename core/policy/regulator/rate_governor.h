@@ -12,9 +12,9 @@
 
 #include "core/algebra.h"
 #include "core/archive.h"
-#include "core/model/learner.h"
-#include "core/problem/problem.h"
+#include "core/model/model.h"
 #include "core/policy/regulator/regulator.h"
+#include "core/problem/problem.h"
 
 namespace wary {
 
@@ -23,12 +23,13 @@ class RateGovernor {
  public:
   explicit RateGovernor(const Problem& problem);
 
-  // Adapts one rung to the regulator's model.
-  void Rehearse(Regulator& regulator);
+  // Adapts one rung to the policy's model.
+  void Rehearse(const Tangent& tangent);
 
-  // Replaces `action`, the learner's choice, if the rate limit calls for a gentler one. Leaves it
+  // Replaces `action`, the policy's choice, if the rate limit calls for a gentler one. Leaves it
   // where the plant is too far from linear for the ladder to know better.
-  void Govern(const Vector& state, const Vector& last_action, Learner& learner, Vector& action);
+  void Govern(const Vector& state, const Vector& last_action, const Tangent& tangent,
+              Predictor& predictor, Vector& action);
 
   void Transfer(Archive& archive);
 
@@ -43,7 +44,8 @@ class RateGovernor {
     double reach = std::numeric_limits<double>::max();
   };
 
-  bool NearlyLinear(const Vector& state, const Vector& last_action, Learner& learner);
+  bool NearlyLinear(const Vector& state, const Vector& last_action, const LocalModel& model,
+                    Predictor& predictor);
 
   const Problem& problem_;
   std::deque<Rung> rungs_;
@@ -51,7 +53,7 @@ class RateGovernor {
 
   Prediction prediction_;
   Vector offset_, change_;
-  Matrix slope_, spread_;
+  Matrix state_weights_, change_weights_, slope_, spread_;
   Eigen::LLT<Matrix> cholesky_;
 };
 

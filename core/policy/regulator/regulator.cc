@@ -25,7 +25,7 @@ Regulator::Regulator(const Problem& problem, Index noise_terms, Index ignorance_
       critic_(problem.states()),
       actor_(problem.states(), problem.actions(), kRememberedMisses),
       noise_slope_(problem.states(), problem.states()),
-      curvature_(2 * problem.action_cost),
+      curvature_(problem.cost.action_hessian()),
       doubt_(Vector::Zero(problem.actions())),
       targets_(problem),
       box_(problem.actions()),
@@ -47,7 +47,7 @@ Regulator::Regulator(const Problem& problem, Index noise_terms, Index ignorance_
       unbounded_above_(-unbounded_below_),
       state_cholesky_(problem.states()) {
   // A definite start leads to the stabilising solution even where some weights are zero.
-  critic_.slope = 2 * problem.state_cost;
+  critic_.slope = problem.cost.state_hessian();
   critic_.slope.diagonal().array() += 1e-3;
   noise_slope_ = critic_.slope;
   model_.point = steady_state_.point();
@@ -56,12 +56,13 @@ Regulator::Regulator(const Problem& problem, Index noise_terms, Index ignorance_
 void Regulator::Expand() {
   const Index n = problem_.states();
   for (Index j = 0; j < problem_.actions(); ++j) {
-    free_action_(j) = problem_.learn_free_action[j] ? model_.point(n + j) : problem_.free_action(j);
+    free_action_(j) =
+        problem_.cost.learn_free_action[j] ? model_.point(n + j) : problem_.cost.free_action(j);
   }
   deviation_ = model_.mean + steady_state_.disturbance() - model_.point.head(n);
   SetProduct(critic_.slope, deviation_, next_.costate);
   next_.costate = patience_ * (critic_.costate + next_.costate);
-  next_.slope = patience_ * Prudence() * critic_.slope;
+  next_.slope = patience_ * DiscountInflation() * critic_.slope;
   PriceDelayedNoise();
   targets_.Expand(model_, free_action_, next_, noise_slope_);
 }
@@ -71,7 +72,7 @@ void Regulator::Expand() {
 void Regulator::PriceDelayedNoise() {
   const Index n = problem_.states();
   if (problem_.delay > 0) {
-    stage_ = 2 * problem_.state_cost;
+    stage_ = problem_.cost.state_hessian();
     for (Index k = 0; k < model_.noise.terms(); ++k) {
       const auto term = model_.noise.jacobian(k).leftCols(n);
       square_.noalias() = noise_slope_.lazyProduct(term);
@@ -106,7 +107,8 @@ void Regulator::RecordMiss() {
   miss_ = (actor_.gain - miss_) / std::sqrt(double{kRememberedMisses});
   SetProduct(curvature_, miss_, weighted_miss_);
   const double cost = miss_.cwiseProduct(weighted_miss_).sum();
-  const double allowed = kLargestErrorShare * 2 * problem_.state_cost.trace() / kRememberedMisses;
+  const double allowed =
+      kLargestErrorShare * problem_.cost.state_hessian().trace() / kRememberedMisses;
   if (cost > allowed) miss_ *= std::sqrt(allowed / cost);
   for (Index k = kRememberedMisses - 1; k > 0; --k) {
     actor_.error.jacobian(k) = actor_.error.jacobian(k - 1);
@@ -195,9 +197,9 @@ void Regulator::Visit(VectorView state, double steps) {
 
 // Where acting is dear, the optimal gain barely stabilises, and a small error in the model tips it
 // over. A discount above 1 buys the missing margin. Where acting is cheap, there is none to buy.
-double Regulator::Prudence() const {
+double Regulator::DiscountInflation() const {
   if (problem_.method == Method::kConventional) return 1;
-  return 1 + margin_.Shortfall() * 2 * problem_.action_cost.trace() / curvature_.trace();
+  return 1 + margin_.Shortfall() * problem_.cost.action_hessian().trace() / curvature_.trace();
 }
 
 void Regulator::Probe(VectorView state, std::int64_t age, Matrix& covariance) {

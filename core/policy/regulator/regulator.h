@@ -12,13 +12,13 @@
 
 #include "core/algebra.h"
 #include "core/archive.h"
-#include "core/linalg/box_solver.h"
-#include "core/model/learner.h"
-#include "core/problem/local.h"
-#include "core/policy/regulator/outlook.h"
-#include "core/problem/problem.h"
-#include "core/policy/regulator/steady_state.h"
 #include "core/dhp/targets.h"
+#include "core/linalg/box_solver.h"
+#include "core/policy/policy.h"
+#include "core/policy/regulator/outlook.h"
+#include "core/policy/regulator/steady_state.h"
+#include "core/problem/local.h"
+#include "core/problem/problem.h"
 
 namespace wary {
 
@@ -32,10 +32,16 @@ class Regulator {
   SteadyState& steady_state() { return steady_state_; }
   const LocalCritic& critic() const { return critic_; }
   const Matrix& gain() const { return actor_.gain; }
-  const Matrix& curvature() const { return curvature_; }
-  // Each action's ignorance over its effect, both priced by the critic.
-  const Vector& doubt() const { return doubt_; }
-  double patience() const { return patience_; }
+  Tangent tangent() const {
+    return {model_,
+            steady_state_.point(),
+            steady_state_.disturbance(),
+            actor_.gain,
+            curvature_,
+            doubt_,
+            patience_,
+            bounded_};
+  }
   // How many rounds one step can pay for: fewer for a larger plant.
   int affordable_rounds() const {
     return model_.point.size() <= 12 ? 8 : model_.point.size() <= 32 ? 4 : 2;
@@ -53,7 +59,7 @@ class Regulator {
   // so keeps a stability margin that the model's error is unlikely to use up.
   void Visit(VectorView state, double steps);
 
-  // As Learner::Decide().
+  // As Policy::Decide().
   void Decide(VectorView state, VectorView lower, VectorView upper, Decision& decision);
 
   // The covariance of the probe for a model that has learned from `age` steps. Its cost is spread
@@ -66,7 +72,7 @@ class Regulator {
   // Sets deviation_, from the steady state.
   void Deviate(VectorView state);
   void Look(VectorView state);
-  double Prudence() const;
+  double DiscountInflation() const;
   void Expand();
   void PriceDelayedNoise();
   void RecordMiss();

@@ -51,19 +51,19 @@ void SteadyState::ExpandCost(const LocalModel& model, const Targets& targets, co
   const Index n = problem_.states();
   const Index m = problem_.actions();
   cost_.hessian.setZero();
-  cost_.hessian.topLeftCorner(n, n) = 2 * problem_.state_cost;
-  cost_.hessian.bottomRightCorner(m, m) = 2 * problem_.action_cost;
+  cost_.hessian.topLeftCorner(n, n) = problem_.cost.state_hessian();
+  cost_.hessian.bottomRightCorner(m, m) = problem_.cost.action_hessian();
   bool holds_setpoint = false;
   for (Index j = 0; j < m; ++j) {
-    if (!problem_.learn_free_action[j]) continue;
+    if (!problem_.cost.learn_free_action[j]) continue;
     holds_setpoint = true;
     cost_.hessian.row(n + j).setZero();
     cost_.hessian.col(n + j).setZero();
-    cost_.hessian(n + j, n + j) = 2 *
-                                  std::fmin(kTieBreak + kDoubtPrice * std::pow(doubt(j), 3), 1.0) *
-                                  problem_.action_cost(j, j);
+    cost_.hessian(n + j, n + j) = std::fmin(kTieBreak + kDoubtPrice * std::pow(doubt(j), 3), 1.0) *
+                                  problem_.cost.action_hessian()(j, j);
   }
-  deviation_ << model.point.head(n) - problem_.setpoint, model.point.tail(m) - problem_.free_action;
+  deviation_ << model.point.head(n) - problem_.cost.setpoint,
+      model.point.tail(m) - problem_.cost.free_action;
   problem_.Wrap(deviation_.head(n));
   cost_.gradient.noalias() = cost_.hessian.lazyProduct(deviation_);
 
@@ -78,13 +78,13 @@ void SteadyState::ExpandCost(const LocalModel& model, const Targets& targets, co
 
 // A costless state that the closed loop would take too long to settle is drawn toward where
 // it is now. At rest that changes nothing.
-void SteadyState::AnchorWanderers(const LocalModel& model) {
+void SteadyState::HoldUnsettledStates(const LocalModel& model) {
   const Index n = problem_.states();
   from_present_ = model.point.head(n) - present_;
   problem_.Wrap(from_present_);
   bool anchored = false;
   for (Index i = 0; i < n; ++i) {
-    if (problem_.state_cost(i, i) > 0) continue;
+    if (problem_.cost.Weighs(i)) continue;
     response_ = lu_.solve(Vector::Unit(n, i));
     const double leak = 1 / kLongestSettlingTime - 1 / std::abs(response_(i));
     if (!(leak > 0)) continue;
@@ -109,9 +109,9 @@ void SteadyState::Solve(const LocalModel& model, const Targets& targets, const M
   ExpandCost(model, targets, doubt);
   sources_ << b, model.mean + disturbance_ - model.point.head(n);
   sources_.col(m) -=
-      leak * (problem_.state_cost.diagonal().array() > 0).select(deviation_.head(n), 0);
+      leak * (problem_.cost.state_hessian().diagonal().array() > 0).select(deviation_.head(n), 0);
   lu_.compute(loop_);
-  if (followed_) AnchorWanderers(model);
+  if (followed_) HoldUnsettledStates(model);
   family_.topRows(n) = lu_.solve(sources_);
   SetProduct(gain, family_.topRows(n), family_.bottomRows(m));
   family_.bottomLeftCorner(m, m).diagonal().array() += 1;
@@ -135,7 +135,7 @@ void SteadyState::Solve(const LocalModel& model, const Targets& targets, const M
     Index j = 0;
     if (!((firmness_.array() > 0).select(0, excess).maxCoeff(&j) > 0)) break;
     held_at_(j) = Clamp(action(j), problem_.action_min(j), problem_.action_max(j));
-    firmness_(j) = kLimitFirmness * (normal_.trace() + problem_.action_cost(j, j));
+    firmness_(j) = kLimitFirmness * (normal_.trace() + problem_.cost.action_hessian()(j, j) / 2);
     cost_.hessian(n + j, n + j) += firmness_(j);
     cost_.gradient(n + j) += firmness_(j) * (model.point(n + j) - held_at_(j));
   }

@@ -13,9 +13,9 @@
 
 #include "core/algebra.h"
 #include "core/archive.h"
+#include "core/dhp/targets.h"
 #include "core/problem/local.h"
 #include "core/problem/problem.h"
-#include "core/dhp/targets.h"
 
 namespace wary {
 
@@ -49,7 +49,7 @@ class SteadyState {
     followed_ = true;
   }
   // Starts again from the setpoint and the free action.
-  void Restart() { point_ << problem_.setpoint, problem_.free_action; }
+  void Restart() { point_ << problem_.cost.setpoint, problem_.cost.free_action; }
 
   // Takes in the next state minus its prediction, with `trust` from 0 to 1. Until Unsettle() is
   // first called this does nothing: the model's own constant is then the better estimate.
@@ -60,7 +60,7 @@ class SteadyState {
   void Transfer(Archive& archive);
 
  private:
-  void AnchorWanderers(const LocalModel& model);
+  void HoldUnsettledStates(const LocalModel& model);
   void ExpandCost(const LocalModel& model, const Targets& targets, const Vector& doubt);
 
   const Problem& problem_;

@@ -1,18 +1,10 @@
-#include "core/runtime/rbf_learner.h"
+#include "core/policy/planner/planned_policy.h"
 
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
 
 #include "core/base/clamp.h"
-#include "core/runtime/linear_learner.h"
-#include "core/policy/planner/local_regulator.h"
-#include "core/policy/grid/grid_planner.h"
-#include "core/runtime/rbf_handover.h"
-#include "core/model/rbf/rbf_model.h"
-#include "core/policy/path/path_planner.h"
-#include "core/policy/planner/terminals.h"
-#include "core/evidence/skimmer.h"
 
 namespace wary {
 namespace {
@@ -21,7 +13,7 @@ constexpr int kRegulatorRounds = 8;
 constexpr int kFirstRegulatorRounds = 1000;
 // A model of fewer steps changes too much with each for an answer to go ahead without it.
 constexpr std::int64_t kYouth = 50;
-constexpr int kConvergingRefits = 300;
+constexpr int kConvergingRehearsals = 500;
 // Rehearsal slows to this share of its budget while the model and the Problem stay as they are.
 constexpr double kLeastEffort = 0.2;
 constexpr double kEffortFade = 0.995;
@@ -30,32 +22,27 @@ constexpr double kProbing = 2;
 // The units answer up to this many half ranges outside the region.
 constexpr double kMargin = 0.3;
 
-class RbfLearner final : public Learner {
+class PlannedPolicy final : public Policy {
  public:
-  explicit RbfLearner(const Problem& problem)
+  PlannedPolicy(const Problem& problem, Model& model, MakePlanner make_planner)
       : problem_(problem),
-        model_(problem),
-        anchor_(problem, model_),
+        model_(model),
+        region_(problem),
+        near_rest_(problem, region_, model_),
         terminals_(problem),
+        planner_(make_planner({problem, region_, model_, near_rest_, terminals_})),
         near_(problem.states(), problem.actions()),
         local_(problem.states(), problem.actions(), model_.noise_terms(), problem.actions()),
         inside_(problem.states()) {
-    const RbfWorld world{problem, model_, anchor_, terminals_};
-    planner_ = problem.states() <= kMaxGridStates ? MakeGridPlanner(world) : MakePathPlanner(world);
-    anchor_.Rehearse(1);
+    near_rest_.Rehearse(1);
   }
 
-  bool Learn(VectorView state, VectorView action, VectorView next) override {
-    if (skimmer_.drops()) return true;
-    if (!model_.Learn(state, action, next)) return false;
+  void Observe(VectorView state) override {
     terminals_.Survive(state);
-    regulator().steady_state().Observe(model_.residual(), anchor_.Share(state));
+    regulator().steady_state().Observe(model_.residual(), near_rest_.Share(state));
     fresh_ = false;
-    return true;
   }
-
-  void Skim(const Prediction& expected) override { skimmer_.Next(expected); }
-  void Digest(VectorView /*state*/) override { model_.Refit(); }
+  void Follow(const Vector& state) override { regulator().steady_state().Follow(state); }
 
   void LearnTerminal(VectorView state) override {
     terminals_.Add(state);
@@ -63,9 +50,7 @@ class RbfLearner final : public Learner {
   }
 
   void Rehearse(VectorView state) override {
-    model_.Refit();
-    skimmer_ = {};
-    anchor_.Rehearse(kRegulatorRounds);
+    near_rest_.Rehearse(kRegulatorRounds);
     effort_ = Clamp(std::max(effort_ * kEffortFade, model_.novelty()), kLeastEffort, 1.0);
     BringInside(state);
     planner_->Rehearse(inside_, fresh_, effort_);
@@ -75,41 +60,32 @@ class RbfLearner final : public Learner {
   bool CanRehearseLater() const override { return model_.age() > kYouth; }
 
   void Converge(VectorView state) override {
-    for (int round = 0; round < kConvergingRefits; ++round) model_.Polish();
-    anchor_.Rehearse(kFirstRegulatorRounds);
+    near_rest_.Rehearse(kFirstRegulatorRounds);
     effort_ = 1;
-    Learner::Converge(state);
+    for (int round = 0; round < kConvergingRehearsals; ++round) Rehearse(state);
   }
-
-  std::int64_t TakeUndone() override { return model_.TakeUndone(); }
 
   void Retarget() override {
     if (model_.age() > 0) regulator().steady_state().Unsettle();
-    anchor_.Retarget();
-    anchor_.Rehearse(1);
+    near_rest_.Retarget();
+    near_rest_.Rehearse(1);
     effort_ = 1;
   }
 
-  bool Forget(std::int64_t recent_steps) override {
-    if (!skimmer_.Kept(recent_steps)) return false;
+  void Restart() override {
+    regulator().steady_state().Restart();
+    Retarget();
+  }
+
+  void PlantChanged(bool confirmed) override {
     regulator().steady_state().Unsettle();
-    if (!model_.Forget(recent_steps)) return false;
-    anchor_.Widen(1);
-    skimmer_ = {};
-    return true;
+    if (confirmed) near_rest_.Widen(1);
   }
 
-  void Guess(MatrixView jacobian) override {
-    model_.Guess(jacobian);
-    anchor_.Rehearse(kFirstRegulatorRounds);
-  }
-
-  void Predict(VectorView state, VectorView action, Prediction& prediction) override {
-    model_.Predict(state, action, prediction);
-  }
+  void Guessed() override { near_rest_.Rehearse(kFirstRegulatorRounds); }
 
   void Decide(VectorView state, VectorView lower, VectorView upper, Decision& decision) override {
-    const double share = anchor_.Share(state);
+    const double share = near_rest_.Share(state);
     if (share == 1) {
       regulator().Decide(state, lower, upper, decision);
       return;
@@ -134,7 +110,7 @@ class RbfLearner final : public Learner {
     const Index n = problem_.states();
     // The regulator's probe grows with the distance, which means nothing where it does not decide.
     inside_ = state;
-    if (anchor_.Share(state) == 0) inside_ = regulator().steady_state().point().head(n);
+    if (near_rest_.Share(state) == 0) inside_ = regulator().steady_state().point().head(n);
     regulator().Probe(inside_, model_.age(), covariance);
     covariance /= std::max(covariance.diagonal().maxCoeff(), 1.0);
     local_.point << state, decision.action;
@@ -148,11 +124,11 @@ class RbfLearner final : public Learner {
     }
   }
 
-  Regulator& regulator() override { return anchor_.regulator(); }
+  Tangent tangent() const override { return near_rest_.tangent(); }
 
   void Transfer(Archive& archive) override {
-    archive.Part("model", model_);
-    archive.Part("anchor", anchor_);
+    archive.Part("region", region_);
+    archive.Part("near_rest", near_rest_);
     archive.Part("terminals", terminals_);
     archive.Part("planner", *planner_);
     archive.Number("effort", effort_);
@@ -160,9 +136,11 @@ class RbfLearner final : public Learner {
   }
 
  private:
+  Regulator& regulator() { return near_rest_.regulator(); }
+
   void BringInside(VectorView state) {
     for (Index i = 0; i < state.size(); ++i) {
-      const double margin = kMargin * model_.inputs().radius(i);
+      const double margin = kMargin * region_.radius(i);
       inside_(i) = problem_.period(i) > 0 ? state(i)
                                           : Clamp(state(i), problem_.state_min(i) - margin,
                                                   problem_.state_max(i) + margin);
@@ -170,14 +148,14 @@ class RbfLearner final : public Learner {
   }
 
   const Problem& problem_;
-  RbfModel model_;
-  RbfAnchor anchor_;
-  RbfTerminals terminals_;
-  std::unique_ptr<RbfPlanner> planner_;
+  Model& model_;
+  Region region_;
+  LocalRegulator near_rest_;
+  Terminals terminals_;
+  std::unique_ptr<Planner> planner_;
   double effort_ = 1;
   bool fresh_ = true;  // No step was learned since the last rehearsal.
 
-  Skimmer skimmer_;
   Decision near_;
   LocalModel local_;
   Vector inside_;
@@ -185,8 +163,8 @@ class RbfLearner final : public Learner {
 
 }  // namespace
 
-std::unique_ptr<Learner> MakeRbfLearner(const Problem& problem) {
-  return MakeHandover(problem, MakeLinearLearner(problem), std::make_unique<RbfLearner>(problem));
+std::unique_ptr<Policy> MakePlannedPolicy(const Problem& problem, Model& model, MakePlanner make) {
+  return std::make_unique<PlannedPolicy>(problem, model, make);
 }
 
 }  // namespace wary

@@ -1,0 +1,124 @@
+#include "core/policy/regulator/affine_policy.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <utility>
+
+#include "core/policy/regulator/regulator.h"
+
+namespace wary {
+namespace {
+
+// After this many steps per input, the model is halfway to being trusted to look far ahead.
+constexpr double kPatienceHalfway = 1.25;
+constexpr int kConvergingRounds = 1000;
+// After this many steps per input, a decision can do without its own step's rehearsal.
+constexpr Index kStepsToAnswerFirst = 15;
+// Each this many steps add one step to the wait between rehearsals.
+constexpr std::int64_t kStepsPerRest = 32;
+constexpr std::int64_t kLongestRest = 128;
+constexpr std::int64_t kUnsettledRest = 16;
+constexpr int kMostRounds = 8;
+// A young critic may stop this share short of its target, which the next steps will move anyway.
+// But a slow mode can hide behind a fast one, so not before a long rest, nor with a costless state.
+constexpr double kSlack = 0.003;
+
+class AffinePolicy final : public Policy {
+ public:
+  AffinePolicy(const Problem& problem, Model& model)
+      : problem_(problem),
+        model_(model),
+        regulator_(problem, model.noise_terms(), problem.actions()) {
+    Adapt(1);
+  }
+
+  void Observe(VectorView /*state*/) override {
+    regulator_.steady_state().Observe(model_.residual(), 1);
+    learned_ = true;
+  }
+  void Follow(const Vector& state) override { regulator_.steady_state().Follow(state); }
+
+  bool due() const override { return rest_ <= 1; }
+
+  void Rehearse(VectorView state) override {
+    const bool learned = std::exchange(learned_, false);
+    if (--rest_ > 0) return;
+    // An older model moves less with each step, so the networks can wait longer between targets,
+    // and a large plant's can then afford more rounds.
+    const std::int64_t wait = model_.age() / kStepsPerRest;
+    const int affordable = regulator_.affordable_rounds();
+    const auto multiple = std::clamp<std::int64_t>(
+        std::min(wait, regulator_.steady_state().can_wait()) / kUnsettledRest, 1,
+        kMostRounds / affordable);
+    const bool hurries = wait < kUnsettledRest && problem_.cost.WeighsEveryState();
+    const bool settled = Adapt(static_cast<int>(multiple) * affordable, hurries ? kSlack : 0);
+    rest_ = std::min({wait, regulator_.steady_state().can_wait(),
+                      settled ? kLongestRest : multiple * kUnsettledRest});
+    if (learned) regulator_.Visit(state, static_cast<double>(std::max<std::int64_t>(rest_, 1)));
+  }
+
+  bool CanRehearseLater() const override {
+    return model_.age() > kStepsToAnswerFirst * (problem_.states() + problem_.actions() + 1);
+  }
+
+  void Converge(VectorView /*state*/) override { Adapt(kConvergingRounds); }
+  void Guessed() override { Adapt(kConvergingRounds); }
+
+  void Retarget() override {
+    if (model_.age() > 0) regulator_.steady_state().Unsettle();
+    rest_ = 0;
+    Adapt(1);
+  }
+
+  void Restart() override {
+    regulator_.steady_state().Restart();
+    Retarget();
+  }
+
+  void PlantChanged(bool /*confirmed*/) override {
+    regulator_.steady_state().Unsettle();
+    rest_ = 0;
+  }
+
+  void Decide(VectorView state, VectorView lower, VectorView upper, Decision& decision) override {
+    regulator_.Decide(state, lower, upper, decision);
+  }
+
+  void Probe(VectorView state, const Decision& /*decision*/, Matrix& covariance) override {
+    regulator_.Probe(state, model_.age(), covariance);
+  }
+
+  Tangent tangent() const override { return regulator_.tangent(); }
+
+  void Transfer(Archive& archive) override {
+    archive.Integer("rest", rest_, 0, kLongestRest);
+    archive.Count("learned", learned_, true);
+    archive.Part("regulator", regulator_);
+  }
+
+ private:
+  // Returns whether the actor and the critic settled.
+  bool Adapt(int most_rounds, double slack = 0) {
+    LocalModel& local = regulator_.model();
+    local.point = regulator_.steady_state().point();
+    model_.Linearise(local);
+    // A young model often looks unstabilisable, and a far-sighted critic would do anything to save
+    // it.
+    const double patience = Maturity(problem_, model_.experience(), kPatienceHalfway);
+    return regulator_.Rehearse(most_rounds, patience, slack);
+  }
+
+  const Problem& problem_;
+  Model& model_;
+  std::int64_t rest_ = 0;  // Steps until the actor and critic next adapt.
+  bool learned_ = false;   // Since the last rehearsal.
+  Regulator regulator_;
+};
+
+}  // namespace
+
+std::unique_ptr<Policy> MakeAffinePolicy(const Problem& problem, Model& model) {
+  return std::make_unique<AffinePolicy>(problem, model);
+}
+
+}  // namespace wary
