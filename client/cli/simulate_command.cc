@@ -171,7 +171,7 @@ class Run {
 
   absl::Status AddTestEpisodes(std::vector<Row>& rows) {
     const std::vector<Vector> starts = TestStarts(plant_, kTestEpisodes);
-    const Policy idle = [&](const std::vector<Vector>& states) {
+    const ControlLaw idle = [&](const std::vector<Vector>& states) {
       return std::vector<Vector>(states.size(), Vector::Zero(std::ssize(plant_.config.actions)));
     };
     for (const auto& [name, policy] :

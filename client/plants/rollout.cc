@@ -19,7 +19,7 @@ std::vector<Vector> TestStarts(const Plant& plant, int count) {
   return starts;
 }
 
-absl::StatusOr<std::vector<Episode>> RollOut(Plant plant, const Policy& policy,
+absl::StatusOr<std::vector<Episode>> RollOut(Plant plant, const ControlLaw& policy,
                                              const std::vector<Vector>& starts, int steps) {
   plant.episode_steps = 0;
   const StageCost stage_cost(plant.config);

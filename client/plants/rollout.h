@@ -13,7 +13,7 @@
 namespace wary {
 
 // One action for each state. A batch is one Evaluate call to a server.
-using Policy = std::function<absl::StatusOr<std::vector<Vector>>(const std::vector<Vector>&)>;
+using ControlLaw = std::function<absl::StatusOr<std::vector<Vector>>(const std::vector<Vector>&)>;
 
 struct Episode {
   double cost = 0;             // Infinite if the state overflowed.
@@ -25,7 +25,7 @@ std::vector<Vector> TestStarts(const Plant& plant, int count);
 
 // Plays `steps` steps from each start, in lockstep. Every policy meets the same noise. An episode
 // that ends early pays its terminal state's cost for each step that is left.
-absl::StatusOr<std::vector<Episode>> RollOut(Plant plant, const Policy& policy,
+absl::StatusOr<std::vector<Episode>> RollOut(Plant plant, const ControlLaw& policy,
                                              const std::vector<Vector>& starts, int steps);
 
 double MeanCost(const std::vector<Episode>& episodes);

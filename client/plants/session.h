@@ -27,7 +27,7 @@ class Session {
 };
 
 // The session's actions without probing or learning.
-inline Policy FrozenPolicy(Session& session) {
+inline ControlLaw FrozenPolicy(Session& session) {
   return [&session](std::vector<Vector> points) -> absl::StatusOr<std::vector<Vector>> {
     const absl::StatusOr<std::vector<Answer>> answers = session.Evaluate(points, {});
     if (!answers.ok()) return answers.status();

@@ -87,7 +87,7 @@ class Training {
 
   double PendulumReturn(const Plant& plant) const {
     const Client client = server_.Connect();
-    const Policy policy = [&](std::vector<Vector> points) {
+    const ControlLaw policy = [&](std::vector<Vector> points) {
       v1::EvaluateRequest request;
       request.set_session_id("s");
       for (const Vector& state : points)

@@ -22,7 +22,7 @@ double PendulumReturnAt(Trial& trial, int steps) {
 }
 
 double OracleCost(const Plant& plant, const std::vector<Vector>& starts, bool noise_blind = false) {
-  const Policy policy = SolveByValueIteration(plant, {.noise_blind = noise_blind});
+  const ControlLaw policy = SolveByValueIteration(plant, {.noise_blind = noise_blind});
   return MeanCost(Require(RollOut(plant, policy, starts, plant.episode_steps)));
 }
 

@@ -158,7 +158,7 @@ class ValueTable {
 
 }  // namespace
 
-Policy SolveByValueIteration(const Plant& plant, const ValueIterationOptions& options) {
+ControlLaw SolveByValueIteration(const Plant& plant, const ValueIterationOptions& options) {
   return [table = std::make_shared<const ValueTable>(plant, options)](std::vector<Vector> states) {
     for (Vector& state : states) state = table->Act(state);
     return states;

@@ -17,7 +17,7 @@ struct ValueIterationOptions {
 
 // Solves Bellman's equation on a grid over the states' ranges, which takes a second or two. Both
 // states and the action must have a min and a max.
-Policy SolveByValueIteration(const Plant& plant, const ValueIterationOptions& options = {});
+ControlLaw SolveByValueIteration(const Plant& plant, const ValueIterationOptions& options = {});
 
 // Pendulum-v1's states after Gymnasium's reset(seed=1000) to reset(seed=1019).
 std::vector<Vector> GymnasiumPendulumStarts();

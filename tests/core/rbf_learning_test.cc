@@ -20,7 +20,7 @@ Answer Evaluate(const Loop& loop, const Vector& state, const std::vector<double>
 // Episodes of the frozen policy, whose actions are multiplied by `factor`.
 std::vector<Episode> Play(const Loop& loop, const std::vector<Vector>& starts, int steps,
                           double factor = 1) {
-  const Policy policy = [&](std::vector<Vector> states) {
+  const ControlLaw policy = [&](std::vector<Vector> states) {
     for (Vector& state : states) state = factor * ToVector(Evaluate(loop, state).action);
     return states;
   };
@@ -30,7 +30,7 @@ std::vector<Episode> Play(const Loop& loop, const std::vector<Vector>& starts, i
 double CostOverOracle(const Loop& loop) {
   const std::vector<Vector> starts = TestStarts(loop.plant, 10);
   const int steps = loop.plant.episode_steps;
-  const Policy oracle = SolveByValueIteration(loop.plant, {.grid_points = 201});
+  const ControlLaw oracle = SolveByValueIteration(loop.plant, {.grid_points = 201});
   return MeanCost(Play(loop, starts, steps)) /
          MeanCost(RollOut(loop.plant, oracle, starts, steps).value());
 }

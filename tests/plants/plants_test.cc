@@ -30,7 +30,7 @@ Vector Settle(const Plant& plant, Vector state, const Vector& action) {
   return state;
 }
 
-Policy Gain(const Matrix& gain) {
+ControlLaw Gain(const Matrix& gain) {
   return [gain](std::vector<Vector> states) {
     for (Vector& state : states) state = gain * state;
     return states;
@@ -219,7 +219,7 @@ TEST(ValueIterationTest, MatchesRiccatiOnALinearPlantWithANoisyActuator) {
   plant = WithRanges(plant);
   plant.config.actions[0].min = -3;
   plant.config.actions[0].max = 3;
-  const auto cost = [&](const Policy& policy) {
+  const auto cost = [&](const ControlLaw& policy) {
     return MeanCost(RollOut(plant, policy, TestStarts(plant, 20), 200).value());
   };
   EXPECT_NEAR(
@@ -229,14 +229,15 @@ TEST(ValueIterationTest, MatchesRiccatiOnALinearPlantWithANoisyActuator) {
 
 TEST(ValueIterationTest, ReachesThePendulumsKnownOptimum) {
   const Plant plant = Make("pendulum");
-  const Policy policy = SolveByValueIteration(plant);
+  const ControlLaw policy = SolveByValueIteration(plant);
   EXPECT_NEAR(MeanCost(RollOut(plant, policy, GymnasiumPendulumStarts(), 200).value()), 142.1, 0.5);
 }
 
 TEST(ValueIterationTest, IgnoringTheThrustersNoiseIsDear) {
   const Plant plant = Make("noisy-thruster");
   const auto cost = [&](bool blind) {
-    const Policy policy = SolveByValueIteration(plant, {.grid_points = 81, .noise_blind = blind});
+    const ControlLaw policy =
+        SolveByValueIteration(plant, {.grid_points = 81, .noise_blind = blind});
     return MeanCost(RollOut(plant, policy, TestStarts(plant, 50), 100).value());
   };
   EXPECT_GT(cost(true), 1.2 * cost(false));
