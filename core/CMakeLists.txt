@@ -17,6 +17,12 @@ target_compile_features(wary_core PUBLIC cxx_std_20)
 target_link_libraries(wary_core PUBLIC ${libraries})
 wary_offer(wary_core core core/base)
 
+option(WARY_TUNABLE "Let wary-bench vary the tuning constants" OFF)
+if(WARY_TUNABLE)
+  target_compile_definitions(wary_core_headers INTERFACE WARY_TUNABLE)
+  target_compile_definitions(wary_core INTERFACE WARY_TUNABLE)
+endif()
+
 # core_layer(FOLDER used-folder...)
 function(core_layer folder)
   string(REPLACE / _ names "${folder};${ARGN}")
