@@ -10,9 +10,9 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "client/cli/commands.h"
-#include "client/cli/exit_code.h"
-#include "client/cli/text.h"
+#include "client/cli/commands/commands.h"
+#include "client/cli/commands/exit_code.h"
+#include "client/cli/text/text.h"
 #include "client/plants/catalogue.h"
 
 namespace wary::cli {

@@ -1,7 +1,7 @@
 #include <ctime>
 
 #include "absl/time/time.h"
-#include "client/cli/remote_session.h"
+#include "client/cli/commands/remote_session.h"
 #include "tests/benchmarks/backend.h"
 #include "tests/support/server_process.h"
 

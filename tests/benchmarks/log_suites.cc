@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "client/cli/log_file.h"
+#include "client/cli/formats/log_file.h"
 #include "client/plants/scores.h"
 #include "proto/convert.h"
 #include "tests/benchmarks/suites.h"

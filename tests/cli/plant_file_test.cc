@@ -1,4 +1,4 @@
-#include "client/cli/plant_file.h"
+#include "client/cli/formats/plant_file.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>

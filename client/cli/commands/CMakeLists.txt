@@ -1,0 +1,1 @@
+wary_layer(wary_cli . USES wary_cli_formats wary_cli_output)

@@ -1,0 +1,102 @@
+#include "client/cli/commands/remote_session.h"
+
+#include <utility>
+
+#include "client/plants/plant.h"
+#include "core/base/status_macros.h"
+#include "proto/convert.h"
+
+namespace wary::cli {
+namespace {
+
+std::vector<double> Copy(const google::protobuf::RepeatedField<double>& values) {
+  return {values.begin(), values.end()};
+}
+
+Condition ToCondition(v1::Condition status) {
+  for (auto condition = Condition::kNominal; condition != Condition::kOutOfRegion;
+       condition = static_cast<Condition>(static_cast<int>(condition) + 1)) {
+    if (ToProto(condition) == status) return condition;
+  }
+  return Condition::kOutOfRegion;
+}
+
+// From a StepResponse or an Evaluation.
+template <typename Reply>
+Answer AnswerIn(const Reply& reply) {
+  Answer answer;
+  answer.action = Copy(reply.action());
+  answer.action_stddev = Copy(reply.action_stddev());
+  answer.predicted_state = Copy(reply.predicted_state());
+  answer.predicted_lower = Copy(reply.predicted_lower());
+  answer.predicted_upper = Copy(reply.predicted_upper());
+  answer.noise_stddev = Copy(reply.noise_stddev());
+  answer.model_stddev = Copy(reply.model_stddev());
+  answer.condition = ToCondition(reply.status());
+  return answer;
+}
+
+}  // namespace
+
+Answer ToAnswer(const v1::StepResponse& reply) { return AnswerIn(reply); }
+
+absl::StatusOr<std::unique_ptr<RemoteSession>> RemoteSession::Create(const Client& client,
+                                                                     const std::string& id,
+                                                                     const Config& config,
+                                                                     absl::Duration patience) {
+  WARY_ASSIGN_OR_RETURN(v1::Session created, client.CreateSession(id, ToProto(config)));
+  LoopOptions options;
+  options.deadline = patience;
+  WARY_ASSIGN_OR_RETURN(ControlLoop loop,
+                        ControlLoop::Attach(client, created.session_id(), options));
+  return std::unique_ptr<RemoteSession>(
+      new RemoteSession(client, std::move(created), std::move(loop), id.empty()));
+}
+
+RemoteSession::RemoteSession(Client client, v1::Session created, ControlLoop loop, bool temporary)
+    : client_(std::move(client)),
+      created_(std::move(created)),
+      loop_(std::move(loop)),
+      temporary_(temporary) {}
+
+RemoteSession::~RemoteSession() {
+  if (temporary_) client_.DeleteSession(created_.session_id()).IgnoreError();
+}
+
+absl::Status RemoteSession::Step(const Observation& observation) {
+  const Command& command = loop_.Step(observation);
+  if (command.status.ok()) answer_ = ToAnswer(command.reply);
+  return command.status;
+}
+
+absl::StatusOr<std::vector<Answer>> RemoteSession::Evaluate(const std::vector<Vector>& states,
+                                                            const std::vector<Vector>& actions) {
+  constexpr std::size_t kBatch = 250;
+  std::vector<Answer> answers;
+  while (answers.size() < states.size()) {
+    v1::EvaluateRequest request;
+    request.set_session_id(created_.session_id());
+    for (std::size_t i = answers.size(); i < std::min(states.size(), answers.size() + kBatch);
+         ++i) {
+      v1::EvaluateRequest::Point& point = *request.add_points();
+      Assign(Flatten(states[i]), point.mutable_state());
+      if (!actions.empty()) Assign(Flatten(actions[i]), point.mutable_action());
+    }
+    WARY_ASSIGN_OR_RETURN(const v1::EvaluateResponse response, client_.Evaluate(request));
+    for (const v1::Evaluation& result : response.results()) answers.push_back(AnswerIn(result));
+  }
+  return answers;
+}
+
+absl::StatusOr<Report> RemoteSession::MakeReport() {
+  WARY_ASSIGN_OR_RETURN(const v1::Session session, client_.GetSession(created_.session_id()));
+  const v1::AffineMap& model = session.report().model();
+  Report report;
+  report.model = {Copy(model.state_matrix()), Copy(model.action_matrix()), Copy(model.offset())};
+  report.gain = Copy(session.report().gain());
+  report.outliers = session.report().outliers();
+  report.plant_changes = session.report().plant_changes();
+  return report;
+}
+
+}  // namespace wary::cli

@@ -1,0 +1,233 @@
+#include <algorithm>
+#include <iostream>
+#include <optional>
+#include <set>
+#include <tuple>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "client/cli/commands/commands.h"
+#include "client/cli/formats/config_file.h"
+#include "client/cli/output/output_file.h"
+#include "client/cli/output/summaries.h"
+#include "client/cli/text/text.h"
+#include "core/base/status_macros.h"
+#include "proto/convert.h"
+#include "proto/files.h"
+
+namespace wary::cli {
+namespace {
+
+using SignalChange = v1::UpdateSessionRequest::SignalChange;
+
+std::string FormatSignals(const Config& config) {
+  const auto cell = [](const std::optional<double>& value) {
+    return value ? FormatNumber(*value) : "-";
+  };
+  std::vector<Row> rows = {
+      {"Signal", "Kind", "Scale", "Weight", "Target", "Min", "Max", "Max rate"}};
+  for (const auto& [kind, signals] :
+       {std::pair{"state", &config.states}, {"action", &config.actions}}) {
+    for (const Signal& s : *signals) {
+      rows.push_back({s.name, s.periodic ? "periodic state" : kind, cell(s.scale), cell(s.weight),
+                      cell(s.target), cell(s.min), cell(s.max), cell(s.max_rate)});
+    }
+  }
+  return FormatTable(rows);
+}
+
+// The matrices that stand in for weights or a policy, where the config has them.
+void PrintConfigMatrices(const Config& config) {
+  const Row x = Names(config.states);
+  const Row u = Names(config.actions);
+  for (const auto& [title, values, rows, columns] :
+       {std::tuple{"State cost", &config.state_cost, &x, &x},
+        {"Action cost", &config.action_cost, &u, &u},
+        {"Fallback gain", &config.fallback_gain, &u, &x}}) {
+    if (values->empty()) continue;
+    const Matrix matrix = Unflatten(*values, std::ssize(*rows), std::ssize(*columns));
+    std::cout << '\n' << FormatMatrix(title, matrix, *rows, *columns);
+  }
+}
+
+void PrintReport(const Config& config, const v1::Report& report) {
+  const Row states = Names(config.states);
+  const Index n = std::ssize(config.states);
+  const Index m = std::ssize(config.actions);
+  Row inputs = states;
+  for (const Signal& action : config.actions) inputs.push_back(action.name);
+  inputs.emplace_back("1");
+  const auto joined = [&](const v1::AffineMap& map) {
+    Matrix matrix(n, n + m + 1);
+    matrix << Unflatten(View(map.state_matrix()), n, n), Unflatten(View(map.action_matrix()), n, m),
+        ToVector(View(map.offset()));
+    return matrix;
+  };
+  Matrix variance = Matrix::Zero(n, n + m + 1);
+  variance.col(n + m) = Unflatten(View(report.additive_covariance()), n, n).diagonal();
+  for (const v1::AffineMap& term : report.noise_terms()) variance += joined(term).cwiseAbs2();
+
+  Matrix by_state(n, 4);
+  by_state << ToVector(View(report.steady_state())), 100 * ToVector(View(report.coverage())),
+      ToVector(View(report.skewness())), ToVector(View(report.kurtosis()));
+
+  std::cout << '\n'
+            << FormatGain(config, report) << '\n'
+            << FormatMatrix("Model of the next state", joined(report.model()), states, inputs)
+            << '\n'
+            << FormatMatrix("Noise: the standard deviation of each of those coefficients",
+                            variance.cwiseSqrt(), states, inputs)
+            << '\n'
+            << FormatMatrix("Steady state, and recent prediction errors", by_state, states,
+                            {"Steady state", "Coverage %", "Skewness", "Kurtosis"});
+}
+
+absl::Status AddChanges(const char* flag, const std::vector<std::string>& assignments,
+                        void (SignalChange::*set)(double), v1::UpdateSessionRequest& request) {
+  std::set<std::string> names;
+  for (const std::string& assignment : assignments) {
+    const std::size_t split = assignment.rfind('=');  // A name may hold an equals sign too.
+    double value = 0;
+    if (split == std::string::npos || !absl::SimpleAtod(assignment.substr(split + 1), &value)) {
+      return absl::InvalidArgumentError(
+          absl::StrFormat("%s is \"%s\", but must be NAME=NUMBER", flag, assignment));
+    }
+    const std::string name = assignment.substr(0, split);
+    if (!names.insert(name).second) {
+      return absl::InvalidArgumentError(absl::StrFormat("%s names \"%s\" twice", flag, name));
+    }
+    auto& signals = *request.mutable_signals();
+    const auto found = std::find_if(signals.begin(), signals.end(), [&](const SignalChange& other) {
+      return other.name() == name;
+    });
+    SignalChange& change = found == signals.end() ? *signals.Add() : *found;
+    change.set_name(name);
+    (change.*set)(value);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status PrintId(const absl::StatusOr<v1::Session>& session) {
+  if (session.ok()) std::cout << session->session_id() << '\n';
+  return session.status();
+}
+
+}  // namespace
+
+absl::Status CreateSession(const Client& client, const std::string& path, const std::string& id) {
+  WARY_ASSIGN_OR_RETURN(const v1::SessionConfig config, ReadConfigFile(path));
+  return PrintId(client.CreateSession(id, config));
+}
+
+absl::Status ListSessions(const Client& client) {
+  WARY_ASSIGN_OR_RETURN(const auto sessions, client.ListSessions());
+  std::vector<Row> rows = {
+      {"Session", "States", "Actions", "Networks", "Mode", "Sequence", "Status"}};
+  for (const v1::SessionSummary& s : sessions) {
+    rows.push_back({s.session_id(), absl::StrCat(s.state_count()), absl::StrCat(s.action_count()),
+                    EnumWords(v1::Approximator_Name(s.approximator())),
+                    EnumWords(v1::Mode_Name(s.mode())), absl::StrCat(s.sequence()),
+                    EnumWords(v1::Condition_Name(s.status()))});
+  }
+  std::cout << FormatTable(rows);
+  return absl::OkStatus();
+}
+
+absl::Status ShowSession(const Client& client, const std::string& id, bool json) {
+  WARY_ASSIGN_OR_RETURN(const v1::Session session, client.GetSession(id));
+  if (json) {
+    WARY_ASSIGN_OR_RETURN(const std::string text, ToJson(session, /*indent=*/true));
+    std::cout << text;
+    return absl::OkStatus();
+  }
+  WARY_ASSIGN_OR_RETURN(const Config config, FromProto(session.config()));
+  const v1::Report& report = session.report();
+  std::cout << FormatTable(
+                   {{"Session", session.session_id()},
+                    {"Status", EnumWords(v1::Condition_Name(report.status()))},
+                    {"Mode", EnumWords(v1::Mode_Name(session.config().mode()))},
+                    {"Method", EnumWords(v1::Method_Name(session.config().method()))},
+                    {"Networks", EnumWords(v1::Approximator_Name(session.config().approximator()))},
+                    {"Discount", FormatNumber(session.config().discount())},
+                    {"Delay steps", absl::StrCat(config.delay_steps)},
+                    {"Steps", absl::StrCat(report.steps())},
+                    {"Sequence", absl::StrCat(session.sequence())},
+                    {"Stability margin", FormatNumber(report.stability_margin())},
+                    {"Outliers", absl::StrCat(report.outliers())},
+                    {"Plant changes", absl::StrCat(report.plant_changes())},
+                    {"Undone updates", absl::StrCat(report.undone_updates())}})
+            << '\n'
+            << FormatSignals(config);
+  PrintConfigMatrices(config);
+  PrintReport(config, report);
+  return absl::OkStatus();
+}
+
+absl::Status UpdateSession(const Client& client, const std::string& id,
+                           const UpdateOptions& options) {
+  v1::UpdateSessionRequest request;
+  request.set_mode(options.mode);
+  for (const auto& [flag, assignments, set] :
+       {std::tuple{"--weight", &options.weight, &SignalChange::set_weight},
+        {"--target", &options.target, &SignalChange::set_target},
+        {"--min", &options.min, &SignalChange::set_min},
+        {"--max", &options.max, &SignalChange::set_max},
+        {"--max_rate", &options.max_rate, &SignalChange::set_max_rate}}) {
+    WARY_RETURN_IF_ERROR(AddChanges(flag, *assignments, set, request));
+  }
+  Assign(options.state_cost, request.mutable_state_cost());
+  Assign(options.action_cost, request.mutable_action_cost());
+  Assign(options.fallback_gain, request.mutable_fallback_gain());
+  if (request.ByteSizeLong() == 0) {
+    return absl::InvalidArgumentError("nothing to change; see wary sessions update --help");
+  }
+  request.set_session_id(id);
+  WARY_ASSIGN_OR_RETURN(const v1::Session session, client.UpdateSession(request));
+  WARY_ASSIGN_OR_RETURN(const Config config, FromProto(session.config()));
+  std::cout << "Mode: " << EnumWords(v1::Mode_Name(session.config().mode())) << "\n\n"
+            << FormatSignals(config);
+  PrintConfigMatrices(config);
+  return absl::OkStatus();
+}
+
+absl::Status ExportSession(const Client& client, const std::string& id, const std::string& path) {
+  WARY_ASSIGN_OR_RETURN(const std::string snapshot, client.ExportSession(id));
+  return ReplaceFile(path, snapshot);
+}
+
+absl::Status ExportPolicy(const Client& client, const std::string& id, const std::string& path) {
+  WARY_ASSIGN_OR_RETURN(const v1::Policy policy, client.ExportPolicy(id));
+  WARY_ASSIGN_OR_RETURN(const std::string json, ToJson(policy, /*indent=*/true));
+  WARY_RETURN_IF_ERROR(ReplaceFile(path, json));
+  if (policy.has_linear()) {
+    std::cout << "A linear rule, exact to rounding.\n";
+  } else {
+    std::cout << absl::StrFormat(
+        "A table, which is approximate. Its error in action scales: median %.2g, 95th percentile "
+        "%.2g, worst %.2g.\n",
+        policy.error().median(), policy.error().p95(), policy.error().worst());
+  }
+  if (policy.only_within_ranges()) {
+    std::cout << "It holds only within the states' ranges, and has no fallback gain.\n";
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ImportSession(const Client& client, const std::string& path, const std::string& id) {
+  const absl::StatusOr<std::string> snapshot = ReadFile(path, kMaxSnapshotBytes);
+  if (!snapshot.ok()) return absl::InvalidArgumentError(snapshot.status().message());
+  return PrintId(client.ImportSession(id, *snapshot));
+}
+
+absl::Status CloneSession(const Client& client, const std::string& id, const std::string& new_id) {
+  return PrintId(client.CloneSession(id, new_id));
+}
+
+absl::Status Health(const Client& client) {
+  WARY_RETURN_IF_ERROR(client.CheckHealth());
+  std::cout << "serving\n";
+  return absl::OkStatus();
+}
+
+}  // namespace wary::cli

@@ -1,0 +1,146 @@
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <iostream>
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "client/cli/commands/commands.h"
+#include "client/cli/formats/log_file.h"
+#include "client/cli/output/summaries.h"
+#include "client/cli/text/text.h"
+#include "core/base/status_macros.h"
+#include "proto/convert.h"
+
+namespace wary::cli {
+namespace {
+
+constexpr int kRowsPerRequest = 500;
+// An action's effect counts as known if it is this many times the model's doubt.
+constexpr double kKnownEffect = 3;
+
+// On standard error: redrawn in a terminal, and a line for each tenth elsewhere.
+class ProgressBar {
+ public:
+  ProgressBar() = default;
+  ProgressBar(const ProgressBar&) = delete;
+  ProgressBar& operator=(const ProgressBar&) = delete;
+  ~ProgressBar() {
+    if (terminal_ && percent_ >= 0) std::cerr << '\n';
+  }
+
+  void Show(double share, std::int64_t rows) {
+    constexpr int kWidth = 30;
+    const int percent = static_cast<int>(100 * share);
+    if (terminal_ ? percent == percent_ : percent_ >= 0 && percent / 10 == percent_ / 10) return;
+    percent_ = percent;
+    std::cerr << absl::StrFormat("%s[%-*s] %3d%%  %d rows%s", terminal_ ? "\r" : "", kWidth,
+                                 std::string(percent * kWidth / 100, '#'), percent, rows,
+                                 terminal_ ? "" : "\n");
+  }
+
+ private:
+  const bool terminal_ = isatty(STDERR_FILENO) == 1;
+  int percent_ = -1;
+};
+
+void ShowColumns(const LogHeader& header) {
+  Row ignored;
+  for (std::size_t c = 0; c < header.names.size(); ++c) {
+    const char* const role = c == header.time       ? "Time"
+                             : c == header.episode  ? "Episodes"
+                             : c == header.terminal ? "Terminal states"
+                                                    : nullptr;
+    if (role != nullptr) {
+      std::cerr << role << " from column " << Quote(header.names[c]) << '\n';
+    } else if (!header.names[c].empty() && std::ranges::count(header.signals, c) == 0) {
+      ignored.push_back(Quote(header.names[c]));
+    }
+  }
+  if (!ignored.empty()) std::cerr << "Ignoring " << absl::StrJoin(ignored, ", ") << '\n';
+}
+
+absl::StatusOr<v1::TrainResponse> Send(const Client& client, const std::string& id, LogFile& log) {
+  ProgressBar bar;
+  std::int64_t rows = 0;
+  auto result = client.Train(id, [&](v1::TrainRequest& request) -> absl::Status {
+    // The rest of the bar stands for the server's last batches, and its convergence.
+    if (rows > 0) bar.Show(0.99 * log.share_read(), rows);
+    for (; request.rows_size() < kRowsPerRequest; ++rows) {
+      WARY_ASSIGN_OR_RETURN(const std::optional<LogRow> row, log.Next());
+      request.set_commit(!row);
+      if (!row) break;
+      v1::TrainRequest::Row& sent = *request.add_rows();
+      Assign(row->state, sent.mutable_state());
+      Assign(row->action, sent.mutable_action());
+      sent.set_episode_start(row->episode_start);
+      sent.set_terminal(row->terminal);
+    }
+    return absl::OkStatus();
+  });
+  if (result.ok()) bar.Show(1, rows);
+  return result;
+}
+
+// Where an action only ever followed the state, no log can tell its effect from the state's.
+void WarnOfUnknownEffects(const Client& client, const v1::Session& session) {
+  const auto& actions = session.config().actions();
+  v1::EvaluateRequest request;
+  request.set_session_id(session.session_id());
+  for (int j = 0; j < actions.size(); ++j) {
+    for (const double side : {-1, 1}) {
+      v1::EvaluateRequest::Point& point = *request.add_points();
+      *point.mutable_state() = session.report().steady_state();
+      *point.mutable_action() = session.report().steady_action();
+      point.set_action(j, point.action(j) + side * actions[j].scale());
+    }
+  }
+  const absl::StatusOr<v1::EvaluateResponse> response = client.Evaluate(request);
+  for (int j = 0; response.ok() && j < actions.size(); ++j) {
+    const v1::Evaluation& low = response->results(2 * j);
+    const v1::Evaluation& high = response->results(2 * j + 1);
+    bool known = false;
+    for (int i = 0; i < low.predicted_state_size(); ++i) {
+      const double effect = std::abs(high.predicted_state(i) - low.predicted_state(i)) / 2;
+      known = known || effect > kKnownEffect * std::min(low.model_stddev(i), high.model_stddev(i));
+    }
+    if (known) continue;
+    std::cerr << "Warning: the log shows little of what " << Quote(actions[j].name())
+              << " does. Was it dithered, and is delay_steps right?\n";
+  }
+}
+
+}  // namespace
+
+absl::Status Train(const Client& client, const std::string& id, const std::string& path,
+                   const LogOptions& options) {
+  WARY_ASSIGN_OR_RETURN(const v1::Session before, client.GetSession(id));
+  WARY_ASSIGN_OR_RETURN(const Config config, FromProto(before.config()));
+  WARY_ASSIGN_OR_RETURN(LogFile log, LogFile::Open(path, config, options));
+  ShowColumns(log.header());
+  WARY_ASSIGN_OR_RETURN(const v1::TrainResponse result, Send(client, id, log));
+
+  const v1::Report& report = result.session().report();
+  const v1::Report& old = before.report();
+  std::cout << FormatTable(
+                   {{"Rows", absl::StrCat(result.rows())},
+                    {"Breaks", absl::StrCat(log.breaks())},
+                    {"Steps", absl::StrCat(result.steps())},
+                    {"Outliers", absl::StrCat(report.outliers() - old.outliers() +
+                                              report.undone_updates() - old.undone_updates())},
+                    {"Plant changes", absl::StrCat(report.plant_changes() - old.plant_changes())},
+                    {"Status", EnumWords(v1::Condition_Name(report.status()))},
+                    {"Stability margin", FormatNumber(report.stability_margin())}})
+            << '\n'
+            << FormatGain(config, report);
+  if (log.empty_rows() > 0) {
+    std::cerr << "Empty rows skipped, and not taken for breaks: " << log.empty_rows() << '\n';
+  }
+  WarnOfUnknownEffects(client, result.session());
+  return absl::OkStatus();
+}
+
+}  // namespace wary::cli

@@ -1,0 +1,62 @@
+#include "client/cli/output/summaries.h"
+
+#include <google/protobuf/util/json_util.h>
+
+#include <cmath>
+
+#include "absl/strings/str_format.h"
+#include "proto/convert.h"
+
+namespace wary::cli {
+
+std::string FormatMatrix(const std::string& title, const Matrix& matrix, const Row& row_names,
+                         const Row& column_names) {
+  std::vector<Row> rows = {{""}};
+  rows[0].insert(rows[0].end(), column_names.begin(), column_names.end());
+  for (Index i = 0; i < matrix.rows(); ++i) {
+    Row& row = rows.emplace_back(Row{"  " + row_names[i]});
+    for (const double value : matrix.row(i)) row.push_back(FormatNumber(value));
+  }
+  return title + '\n' + FormatTable(rows);
+}
+
+std::string FormatGain(const Config& config, const v1::Report& report) {
+  const Index n = std::ssize(config.states);
+  const Index m = std::ssize(config.actions);
+  Matrix policy(m, n + 1);
+  policy << Unflatten(View(report.gain()), m, n), ToVector(View(report.steady_action()));
+  Row columns = Names(config.states);
+  columns.emplace_back("Steady action");
+  return FormatMatrix("Gain, on the deviation from the steady state", policy, Names(config.actions),
+                      columns);
+}
+
+std::string FormatComparison(const LinearPlant& plant, const QuadraticCost& cost,
+                             const GainScore& optimum, std::vector<NamedScore> others) {
+  others.push_back({"Riccati optimum", optimum});
+  if (const absl::StatusOr<GainScore> blind = ScoreBlindGain(plant, cost); blind.ok()) {
+    others.push_back({"noise-blind LQR", *blind});
+  }
+  std::vector<Row> rows = {{"Gain", "Cost per step", "Over the optimum", "Second-moment growth"}};
+  for (const auto& [name, score] : others) {
+    const bool stable = std::isfinite(score.cost);
+    rows.push_back(
+        {name, stable ? FormatNumber(score.cost) : "unstable",
+         stable && optimum.cost > 0 ? absl::StrFormat("%.3f", score.cost / optimum.cost) : "-",
+         absl::StrFormat("%.5f", score.growth)});
+  }
+  return FormatTable(rows);
+}
+
+absl::StatusOr<std::string> ToJson(const google::protobuf::Message& message, bool indent) {
+  google::protobuf::util::JsonPrintOptions options;
+  options.add_whitespace = indent;
+  options.always_print_primitive_fields = true;
+  options.preserve_proto_field_names = true;
+  std::string text;
+  const auto status = google::protobuf::util::MessageToJsonString(message, &text, options);
+  if (!status.ok()) return absl::InternalError(status.ToString());
+  return text;
+}
+
+}  // namespace wary::cli
