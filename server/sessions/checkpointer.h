@@ -36,8 +36,11 @@ class Checkpointer {
   // For such a change, when a session has left memory.
   void ScheduleRelease();
 
-  // False from a failed write until a checkpoint has succeeded, and while the lease has run out.
-  bool storage_works() const { return storage_works_ && store_.lease().Runs(); }
+  // False from a failed write until a checkpoint has succeeded, while the lease has run out, and
+  // while the store is damaged.
+  bool storage_works() const {
+    return storage_works_ && store_.lease().Runs() && !store_.damaged();
+  }
   // All that happened longer ago than this is stored.
   Clock::duration age() const { return Clock::now() - checkpointed_.load(); }
   // Sessions in the store. Other replicas' changes show within seconds.

@@ -42,6 +42,8 @@ class Store {
   virtual ~Store() = default;
 
   virtual Lease& lease() = 0;
+  // Whether it has met damage that it has not yet been able to repair. Does not wait.
+  virtual bool damaged() const { return false; }
   // Returns nothing if another replica holds the session, which is then asked to release it; or
   // Moved(), if this is no time to ask.
   virtual absl::StatusOr<std::optional<Hold>> Acquire(const std::string& id) = 0;
