@@ -13,6 +13,10 @@
 namespace wary {
 namespace {
 
+// No jump may use the numbers up: beyond the first, a step may go at most the second ahead.
+constexpr std::uint64_t kFreeSequences = std::uint64_t{1} << 63;
+constexpr std::uint64_t kLongestLateJump = std::uint64_t{1} << 32;
+
 // Scratch messages belong to the thread here, so that all its sessions share them in the caches.
 void EncodeEntry(const v1::StepRequest& request, std::string& entry) {
   thread_local v1::Journal journal;
@@ -69,6 +73,11 @@ absl::Status Session::Step(const v1::StepRequest& request) {
     if (entry == last_entry_) return absl::OkStatus();
     return absl::FailedPreconditionError(absl::StrFormat(
         "sequence is %d, but a different request has already used that number", sequence()));
+  }
+  if (request.sequence() > kFreeSequences && request.sequence() - sequence() > kLongestLateJump) {
+    return absl::InvalidArgumentError(absl::StrFormat(
+        "sequence is %d, but above 2^63 it may be at most 2^32 ahead, and the session is at %d",
+        request.sequence(), sequence()));
   }
   const bool after_gap = request.sequence() != sequence() + 1;
   WARY_RETURN_IF_ERROR(controller_->Step(ToObservation(request, after_gap)));
