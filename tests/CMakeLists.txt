@@ -34,8 +34,11 @@ target_compile_definitions(wary_test_support
 add_dependencies(wary_test_support wary-server)
 
 wary_add_tests(integration_tests integration wary_test_support wary_stubs SQLite::SQLite3)
-wary_add_tests(server_tests server wary_sessions wary_test_support)
-target_compile_definitions(server_tests PRIVATE WARY_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/server/fixtures")
+find_package(OpenSSL REQUIRED)
+find_package(yaml-cpp CONFIG REQUIRED)
+wary_add_tests(server_tests server wary_sessions wary_test_support OpenSSL::SSL yaml-cpp)
+target_compile_definitions(server_tests PRIVATE WARY_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/server/fixtures"
+  WARY_DOCKER_DIR="${PROJECT_SOURCE_DIR}/docker")
 
 wary_add_cluster_test(Cluster.Store server_tests)
 wary_add_tests(cluster_tests cluster wary_test_support)

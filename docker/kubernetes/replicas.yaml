@@ -98,9 +98,10 @@ spec:
           secret:
             secretName: wary-credentials
             items: [{key: cert.pem, path: cert.pem}, {key: token, path: token}]
-        # For the files that the URL names, such as the database's authority.
+        # For the files that the URL names, such as the database's authority. libpq refuses a
+        # client key that everyone may read, so the mode is 0440: the owner and fsGroup.
         - name: database
-          secret: {secretName: wary-database}
+          secret: {secretName: wary-database, defaultMode: 288}
 ---
 apiVersion: v1
 kind: Service

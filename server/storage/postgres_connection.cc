@@ -1,6 +1,7 @@
 #include "server/storage/postgres_connection.h"
 
 #include <endian.h>
+#include <openssl/ssl.h>
 #include <poll.h>
 
 #include <algorithm>
@@ -21,6 +22,14 @@ constexpr Oid kBigint = 20;
 constexpr Oid kByteaArray = 1001;
 constexpr Oid kBigintArray = 1016;
 constexpr int kBinary = 1;
+
+// Whatever the database's defaults are, a commit must be durable, on any synchronous standby too:
+// one that is lost can undo a fence. Only remote_apply promises more than "on".
+constexpr const char* kSessionSettings = R"sql(
+  SET default_transaction_isolation = 'read committed';
+  SELECT set_config('synchronous_commit', 'on', false)
+  WHERE current_setting('synchronous_commit') <> 'remote_apply';
+)sql";
 
 template <typename Integer>
 void AppendRaw(Integer value, std::string& bytes) {
@@ -131,16 +140,21 @@ absl::Status Connection::Connect() {
   }
   if (connection_) return absl::OkStatus();
   // The URL comes last, so its options win.
-  const std::array<const char*, 7> names = {"fallback_application_name", "connect_timeout",
-                                            "tcp_user_timeout",          "keepalives_idle",
-                                            "keepalives_interval",       "dbname"};
-  const std::array<const char*, 7> values = {"wary-server", "2", "5000", "2", "1", url_.c_str()};
+  const std::array<const char*, 8> names = {"fallback_application_name",
+                                            "connect_timeout",
+                                            "tcp_user_timeout",
+                                            "keepalives_idle",
+                                            "keepalives_interval",
+                                            "target_session_attrs",
+                                            "dbname"};
+  const std::array<const char*, 8> values = {"wary-server", "2",          "5000",      "2",
+                                             "1",           "read-write", url_.c_str()};
   connection_.reset(PQconnectdbParams(names.data(), values.data(), /*expand_dbname=*/1));
   if (PQstatus(connection_.get()) != CONNECTION_OK) return Drop(PQerrorMessage(connection_.get()));
   PQsetnonblocking(connection_.get(), 1);
   // libpq would print them among the structured logs.
   PQsetNoticeProcessor(connection_.get(), [](void*, const char*) {}, nullptr);
-  return Finish(PQsendQuery(connection_.get(), setup_.c_str()) != 0).status();
+  return Finish(PQsendQuery(connection_.get(), (kSessionSettings + setup_).c_str()) != 0).status();
 }
 
 absl::StatusOr<Rows> Connection::Finish(bool sent) {
@@ -165,6 +179,9 @@ absl::StatusOr<Rows> Connection::Finish(bool sent) {
 }
 
 bool Connection::Poll(int events, Clock::duration timeout) const {
+  // libpq may read only part of a TLS record. The rest then waits in OpenSSL, not in the socket.
+  const auto* tls = static_cast<const SSL*>(PQsslStruct(connection_.get(), "OpenSSL"));
+  if (tls != nullptr && SSL_pending(tls) > 0) return true;
   pollfd socket{PQsocket(connection_.get()), static_cast<decltype(pollfd::events)>(events), 0};
   const auto milliseconds = std::chrono::ceil<std::chrono::milliseconds>(timeout).count();
   return poll(&socket, 1, static_cast<int>(std::max<std::int64_t>(milliseconds, 0))) > 0;

@@ -54,14 +54,13 @@ class Rows {
   std::unique_ptr<PGresult, void (*)(PGresult*)> result_;
 };
 
-// Connects on first use, and again after any failure. Not thread-safe.
+// Connects on first use, and again after any failure, to the first of the URL's hosts that takes
+// writes. Not thread-safe.
 class Connection {
  public:
   // Fails a call once the database has been silent for `patience`. Runs `setup` on connecting.
-  Connection(std::string url, Clock::duration patience, const std::string& setup)
-      : url_(std::move(url)),
-        patience_(patience),
-        setup_("SET default_transaction_isolation = 'read committed';" + setup) {}
+  Connection(std::string url, Clock::duration patience, std::string setup)
+      : url_(std::move(url)), patience_(patience), setup_(std::move(setup)) {}
 
   // Runs one statement as a transaction of its own, so a paused caller holds no lock. `sql` is a
   // literal: values reach the database only as parameters.
