@@ -1,10 +1,9 @@
 // Tuning constants: numbers that were chosen by measurement and not derived. Each layer keeps its
 // own in its tuning.h, one to a line:
 //
-//   WARY_TUNING(double, kProbeHeadStart, 300);  // Steps. Its reason, or the benchmark that needs
-//   it.
+//   WARY_TUNING(double, kProbeHeadStart, 300);  // Steps. The reason for it.
 //
-// They are compile-time constants, unless the build sets WARY_TUNABLE for wary-bench to vary them.
+// They are compile-time constants, unless the build sets WARY_TUNABLE for benchmarks to vary them.
 
 #ifndef WARY_CORE_BASE_TUNING_H_
 #define WARY_CORE_BASE_TUNING_H_
@@ -13,8 +12,6 @@
 #include <vector>
 
 namespace wary {
-
-#ifdef WARY_TUNABLE
 
 struct Tunable {
   std::string_view name;
@@ -26,6 +23,8 @@ inline std::vector<Tunable>& Tunables() {
   static std::vector<Tunable> all;
   return all;
 }
+
+#ifdef WARY_TUNABLE
 
 inline bool List(const Tunable& tunable) {
   Tunables().push_back(tunable);

@@ -4,16 +4,22 @@ find_package(Threads REQUIRED)
 add_library(wary_oracle value_iteration.cc)
 target_link_libraries(wary_oracle PUBLIC wary_plants)
 
-add_library(wary_bench_table bench.cc)
+add_library(wary_bench_table bench.cc paired.cc)
 target_link_libraries(wary_bench_table PUBLIC wary_core Threads::Threads)
+
+add_library(wary_trials library_backend.cc settings.cc trial.cc)
+target_link_libraries(wary_trials PUBLIC wary_oracle wary_bench_table)
+
+add_executable(wary-ablate ablate.cc ablation_cases.cc)
+target_link_libraries(wary-ablate PRIVATE wary_trials CLI11::CLI11)
 
 add_executable(wary-echo echo_server.cc)
 target_link_libraries(wary-echo PRIVATE wary_proto wary_stubs)
 
 file(GLOB suites CONFIGURE_DEPENDS *_suites.cc *timing.cc)
-add_executable(wary-bench grpc_backend.cc library_backend.cc main.cc trial.cc ${suites})
+add_executable(wary-bench grpc_backend.cc main.cc ${suites})
 target_link_libraries(wary-bench
-  PRIVATE wary_oracle wary_cli wary_test_support wary_bench_table wary_sessions wary_stubs
+  PRIVATE wary_trials wary_cli wary_test_support wary_sessions wary_stubs
           CLI11::CLI11)
 set_source_files_properties(timing.cc PROPERTIES COMPILE_DEFINITIONS
   WARY_PYTHON_BASELINES="${CMAKE_CURRENT_SOURCE_DIR}/python_baselines.py")

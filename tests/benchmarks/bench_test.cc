@@ -6,6 +6,8 @@
 #include <cmath>
 #include <sstream>
 
+#include "tests/benchmarks/paired.h"
+
 namespace wary::bench {
 namespace {
 
@@ -39,6 +41,12 @@ TEST(BenchTest, AComparisonJudgesRatiosAndOmitsPercentilesThatItCannotResolve) {
             "| step | echo | 200 / 2 = 100 | 3 / 2 = 1.5 |  |  | p50 ≤ 1.5: pass; "
             "mean ≤ 1.5: **miss**; aim: p50 ≤ 1: **miss** |\n");
   EXPECT_EQ(bench.missed_targets(), 1);
+}
+
+TEST(BenchTest, APairedChangeIsRelativeToTheExcessAndCountsAFailureAsTheCap) {
+  const Change change = PairedChange({2, 3}, {3, kFailed}, /*origin=*/1, /*cap=*/17);
+  EXPECT_DOUBLE_EQ(change.mean, std::log(4));  // Twice and eight times the excess.
+  EXPECT_DOUBLE_EQ(change.standard_error, std::log(2));
 }
 
 }  // namespace

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/strings/str_format.h"
+#include "tests/benchmarks/settings.h"
 #include "tests/benchmarks/suites.h"
 
 namespace wary::bench {
@@ -65,10 +66,18 @@ int Main(int argc, char** argv) {
   app.add_option("--jobs", options.jobs, "Seeds to run at once; default: one per core")
       ->check(CLI::Range(1, 256));
   app.add_flag("--every_seed", options.every_seed, "Print each seed's value after its row");
-  app.add_flag("--library", library, "Call the controller in this process, not through a server");
+  CLI::Option* in_process = app.add_flag(
+      "--library", library, "Call the controller in this process, not through a server");
+  std::string setting;
+  app.add_option("--set", setting, "NAME=VALUE,...: tuning constants, which wary-ablate lists")
+      ->needs(in_process);
   app.add_option("--python", options.python, "The interpreter for the speed suite's Python rows")
       ->capture_default_str();
   CLI11_PARSE(app, argc, argv);
+  if (const absl::Status status = ApplySetting(setting); !status.ok()) {
+    std::cerr << "wary-bench: " << status.message() << '\n';
+    return 1;
+  }
 
   const std::unique_ptr<Backend> backend = library ? LibraryBackend() : GrpcBackend();
   Bench bench(options, std::cout);

@@ -26,27 +26,6 @@ double OracleCost(const Plant& plant, const std::vector<Vector>& starts, bool no
   return MeanCost(Require(RollOut(plant, policy, starts, plant.episode_steps)));
 }
 
-// The mean relative error of noise_stddev over these steps, in percent, for the worse state.
-double NoiseErrorPercent(Trial& trial, const std::vector<Vector>& states,
-                         const std::vector<Vector>& actions) {
-  if (trial.failed()) return kFailed;
-  const std::vector<Answer> answers = Require(trial.session().Evaluate(states, actions));
-  Eigen::ArrayXd total = Eigen::ArrayXd::Zero(states[0].size());
-  for (std::size_t i = 0; i < states.size(); ++i) {
-    const Vector truth = trial.plant().noise(states[i], actions[i]).rowwise().norm();
-    total += (ToVector(answers[i].noise_stddev).array() / truth.array() - 1).abs();
-  }
-  return 100 * total.maxCoeff() / static_cast<double>(states.size());
-}
-
-// From hanging: within 0.2 rad of upright and inside the track, from 4 s until 8 s.
-bool SwingsUpAndBalances(Trial& trial) {
-  const std::vector<Vector> states = trial.Test(TestStarts(trial.plant(), 1), 80)[0].states;
-  return states.size() == 80 && std::all_of(states.begin() + 40, states.end(), [](const Vector& x) {
-           return std::abs(x(2)) < 0.2 && std::abs(x(0)) < 3;
-         });
-}
-
 }  // namespace
 
 void Pendulum(Bench& bench, Backend& backend) {
@@ -114,15 +93,9 @@ void NonlinearNoise(Bench& bench, Backend& backend) {
                  {"mean error of noise_stddev on the steps taken, %", {MedianAtMost(15)}}},
                 [&](std::uint64_t seed) {
                   Trial trial(backend, plant, seed);
-                  std::vector<Vector> states = {trial.simulation().state()};
-                  std::vector<Vector> actions;
-                  trial.RunTo(2000, [&] {
-                    actions.push_back(ToVector(trial.session().answer().action));
-                    states.push_back(trial.simulation().state());
-                  });
-                  states.pop_back();
+                  const double error = RunForNoiseError(trial, 2000);
                   return std::vector{MeanCost(trial.Test(starts, plant.episode_steps)) / oracle,
-                                     NoiseErrorPercent(trial, states, actions)};
+                                     error};
                 });
 }
 

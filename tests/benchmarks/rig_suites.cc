@@ -43,12 +43,6 @@ Plant Rescaled(const Plant& plant, const Vector& state, const Vector& action) {
   return scaled;
 }
 
-TrackingMeter Track(Trial& trial) {
-  TrackingMeter meter(trial.plant());
-  trial.RunTo(trial.plant().steps, [&] { meter.Record(trial.simulation()); });
-  return meter;
-}
-
 // Learns for 1,000 steps, waits, and is kicked without warning. Returns the next 100 steps' cost.
 double CostOfAKick(Backend& backend, std::uint64_t seed, int wait, bool noise_stops) {
   Plant plant = Named("reversal");
@@ -71,32 +65,6 @@ double CostOfAKick(Backend& backend, std::uint64_t seed, int wait, bool noise_st
   trial.Step(kicked);
   trial.RunTo(100);
   return trial.paid() - before;
-}
-
-// A dropped step leaves the last action in force.
-void RunOnBadData(Trial& trial, std::uint64_t seed, int steps) {
-  PlantRandom random(~seed);
-  const auto chance = [&](double share) { return std::bernoulli_distribution(share)(random); };
-  Simulation& simulation = trial.simulation();
-  bool gap = false;
-  while (simulation.steps() < steps && !trial.failed()) {
-    const std::vector<double> held = trial.session().answer().action;
-    if (simulation.steps() > 0 && chance(0.05)) {
-      simulation.Step(held);
-      gap = true;
-      continue;
-    }
-    std::vector<double> reading = Flatten(simulation.state());
-    for (std::size_t i = 0; i < reading.size(); ++i) {
-      const double scale = trial.plant().config.states[i].scale.value_or(1);
-      if (chance(0.01)) reading[i] = (chance(0.5) ? 50 : -50) * scale;
-    }
-    Observation observation = simulation.Observe();
-    observation.state = reading;
-    observation.after_gap = std::exchange(gap, false);
-    if (observation.after_gap) observation.applied_action = held;
-    trial.Step(observation);
-  }
 }
 
 }  // namespace

@@ -11,6 +11,7 @@
 
 #include "client/plants/plant.h"
 #include "client/plants/rollout.h"
+#include "client/plants/scores.h"
 #include "client/plants/simulation.h"
 #include "tests/benchmarks/backend.h"
 
@@ -58,6 +59,19 @@ class Trial {
   double paid_ = 0;
   bool refused_ = false;
 };
+
+// Runs for the plant's own number of steps.
+TrackingMeter Track(Trial& trial);
+
+// Runs with 5% of steps dropped, which leaves the last action in force, and 1% of readings spiked.
+void RunOnBadData(Trial& trial, std::uint64_t seed, int steps);
+
+// Runs, and gives the mean relative error of noise_stddev at those steps, in percent, for the worse
+// state.
+double RunForNoiseError(Trial& trial, int steps);
+
+// From hanging: within 0.2 rad of upright and inside the track, from 4 s until 8 s.
+bool SwingsUpAndBalances(Trial& trial);
 
 }  // namespace wary::bench
 
