@@ -20,7 +20,11 @@ inline constexpr int kMaxRbfStates = 6;
 inline constexpr int kMaxRbfActions = 3;
 // Up to here a grid can cover the whole region, so RBF sessions are planned and exported on one.
 inline constexpr int kMaxGridStates = 2;
+// Up to here a session finds out whether the past matters, and then controls from its memory.
+inline constexpr int kMaxMemoryStates = 16;
+inline constexpr int kMaxMemoryActions = 8;
 inline constexpr int kMaxDelaySteps = 100;
+inline constexpr int kMaxForecastSteps = 2000;
 
 // One state or action. Its cost per step is weight × (value − target)².
 struct Signal {
@@ -37,6 +41,9 @@ struct Signal {
   std::optional<double> target;
   bool periodic = false;           // States only: wraps over [min, max).
   std::optional<double> max_rate;  // Actions only: the largest change per step.
+  // Actions only: each step also costs move_weight × (the action's change)².
+  // Unset: the action's own weight in a session with memory, else 0.
+  std::optional<double> move_weight = {};
 };
 
 // Which error terms Theorems 1 and 2 keep.
@@ -76,6 +83,8 @@ struct Config {
   std::vector<double> initial_action_matrix;
   // m×n, on the state's deviation from the setpoint. Drives while a state is outside its range.
   std::vector<double> fallback_gain;
+
+  std::optional<double> period_seconds = {};  // Only for showing times. Unset: they are in steps.
 };
 
 // A change to a running controller. Whatever is unset or empty stays as it is.
@@ -87,6 +96,7 @@ struct Revision {
     std::optional<double> min;
     std::optional<double> max;
     std::optional<double> max_rate;
+    std::optional<double> move_weight = {};
   };
   std::optional<Mode> mode;
   std::vector<SignalChange> signals;

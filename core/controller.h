@@ -35,10 +35,16 @@ class Controller {
   // that work out of the next Step(). Results are the same if it is never called.
   virtual void CatchUp() = 0;
 
-  // What Step() would answer at the state without probing. A given action replaces the policy's in
-  // the prediction only. Changes nothing that a later call can see.
+  // What Step() would answer at the state without probing, were that the next reading. A given
+  // action replaces the policy's in the prediction only. Changes nothing that a later call can see.
   virtual absl::StatusOr<Answer> Evaluate(std::span<const double> state,
                                           std::span<const double> action) = 0;
+
+  // What the next `steps` readings will be. `actions` has a row for each step, of which the first
+  // replaces the last answer's action and the last holds. If it is empty, the policy acts without
+  // probing. FAILED_PRECONDITION before the first reading. Changes nothing that a later call can
+  // see.
+  virtual absl::StatusOr<Forecast> MakeForecast(int steps, std::span<const double> actions) = 0;
 
   virtual absl::Status Update(const Revision& revision) = 0;
 

@@ -20,6 +20,11 @@ struct ExportedPolicy {
   //   base_action + gain e + pending_gain (the commands still in the delay, latest first).
   std::vector<double> base_action, gain, pending_gain, curvature;
 
+  // With memory, the same with the rates among the limits, and in place of pending_gain's term
+  //   memory_gain z + last_action_gain (the last action).
+  MemoryFilter memory;
+  std::vector<double> memory_gain, last_action_gain;
+
   // RBF networks: the actions at each node of a grid over e, interpolated linearly between them.
   std::vector<std::vector<double>> axes;
   std::vector<double> table;

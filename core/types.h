@@ -5,12 +5,15 @@
 #define WARY_CORE_TYPES_H_
 
 #include <cstdint>
+#include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 namespace wary {
 
-// Where several hold, the last one listed is reported.
+// Where several hold, the first of these is reported: out of region, plant changed, cannot be
+// stabilised, sensor fault, poor control, saturated, learning.
 enum class Condition : std::uint8_t {
   kNominal,
   kLearning,            // The model's ignorance still matters beside the plant's noise.
@@ -18,6 +21,8 @@ enum class Condition : std::uint8_t {
   kCannotBeStabilised,  // No gain stabilises the plant as learned so far.
   kPlantChanged,        // The plant stopped matching the model, and is being learned again.
   kOutOfRegion,         // A state is outside its range.
+  kSensorFault,         // A reading is stuck, or has been missing for too long to estimate.
+  kPoorControl,         // The loop does far worse than its model promises.
 };
 
 // Why a step taught nothing.
@@ -35,6 +40,8 @@ struct Observation {
   bool episode_start = false;              // The state does not follow from the last action.
   bool after_gap = false;                  // Steps were lost since the last one.
   bool terminal = false;                   // The episode ends in this state.
+  // The states with no reading. Their values are ignored, and may be NaN.
+  std::span<const std::int32_t> missing = {};
 };
 
 // One row of a log: a reading, and the command that was given in answer to it.
@@ -43,6 +50,7 @@ struct LogRow {
   std::span<const double> action;  // Empty: unknown, so the next row does not follow from this.
   bool episode_start = false;      // The state does not follow from the last row.
   bool terminal = false;           // The episode ends in this state.
+  std::span<const std::int32_t> missing = {};  // As in Observation.
 };
 
 // An action, and the next state expected after it.
@@ -70,12 +78,51 @@ struct AffineMap {
   std::vector<double> offset;
 };
 
-enum class ModelKind : std::uint8_t { kAffine, kRbf };
+// The readings expected over the coming steps, a row for each.
+struct Forecast {
+  std::vector<double> action;  // Row k is the command that is sent before row k's reading.
+  std::vector<double> predicted_state;
+  std::vector<double> predicted_lower;  // With predicted_upper, a 95% interval for each reading.
+  std::vector<double> predicted_upper;
+};
+
+// What a session with memory keeps of the past: a vector z that is 0 at rest. With y the readings,
+// u the actions as applied, and a prime for the next step,
+//   z' = transition z + from_reading (y' − y) + from_action (u − last u).
+struct MemoryFilter {
+  int size = 0;  // Of z. 0 without memory.
+  std::vector<double> transition, from_reading, from_action;
+};
+
+// What z and the last action add to a Report's model and gain:
+//   y' = model(y, u) + effect z + last_action_effect (last u)
+//   u  = steady_action + gain (y − steady_state) + memory_gain z
+//        + last_action_gain (last u − steady_action)
+struct Memory {
+  MemoryFilter filter;
+  std::vector<double> effect, last_action_effect;
+  std::vector<double> memory_gain, last_action_gain;
+};
+
+// How one state follows a lasting change of one action, by the learned model.
+struct Response {
+  int dead_steps = 0;  // Beyond the one step that any action takes.
+  // Both unset if the state does not settle: it integrates, or is unstable.
+  std::optional<double> gain;         // The state's final change, for a change of 1 in the action.
+  std::optional<int> settling_steps;  // Until it stays within 5% of that.
+};
+
+enum class ModelKind : std::uint8_t {
+  kAffine,
+  kRbf,
+  kMemory,  // Linear in past readings and actions.
+};
 
 enum class PolicyKind : std::uint8_t {
   kRegulator,  // An affine critic and actor.
   kGrid,       // Units that cover the region, around a regulator.
   kPath,       // iLQG, ending in a regulator.
+  kStepTest,   // No feedback yet: the actions are stepped up and down until their effect shows.
 };
 
 // What has been learned, linearised at the steady state:
@@ -96,6 +143,11 @@ struct Report {
   std::vector<double> action_curvature;
   // 1 − the growth per step of the state's second moment under the gain. Positive means stable.
   double stability_margin = 0;
+
+  Memory memory;                    // Empty unless model_kind says so.
+  std::vector<Response> responses;  // n×m.
+  // What holds the session back and what to do about it, a sentence or two each.
+  std::vector<std::string> advice;
 
   // Per state, of recent prediction errors divided by their predicted deviation.
   std::vector<double> skewness;

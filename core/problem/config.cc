@@ -108,6 +108,8 @@ absl::Status ResolveSignal(Kind kind, std::size_t index, Signal& signal) {
 
   if (kind == Kind::kState) {
     if (signal.max_rate) return Refuse(field("max_rate"), *signal.max_rate, "only actions have it");
+    if (signal.move_weight)
+      return Refuse(field("move_weight"), *signal.move_weight, "only actions have it");
     if (signal.periodic && !HasRange(signal)) {
       return Refuse(field("periodic"), "true", "a periodic state needs both min and max");
     }
@@ -118,6 +120,7 @@ absl::Status ResolveSignal(Kind kind, std::size_t index, Signal& signal) {
   WARY_RETURN_IF_ERROR(CheckBetween(field("target"), signal.target, -limit, limit));
   WARY_RETURN_IF_ERROR(CheckBetween(field("min"), signal.min, -kMaxMagnitude, limit));
   WARY_RETURN_IF_ERROR(CheckBetween(field("max"), signal.max, -limit, kMaxMagnitude));
+  WARY_RETURN_IF_ERROR(CheckBetween(field("move_weight"), signal.move_weight, 0, kMaxWeight));
   return CheckBetween(field("max_rate"), signal.max_rate, kMinMagnitude, kMaxMagnitude);
 }
 
@@ -314,6 +317,7 @@ absl::Status ReviseSignal(std::size_t index, const Revision::SignalChange& chang
   if (change.min) signal->min = change.min;
   if (change.max) signal->max = change.max;
   if (change.max_rate) signal->max_rate = change.max_rate;
+  if (change.move_weight) signal->move_weight = change.move_weight;
   return absl::OkStatus();
 }
 
@@ -333,6 +337,8 @@ absl::StatusOr<Config> Resolve(Config config) {
   WARY_RETURN_IF_ERROR(ResolveCosts(config));
   WARY_RETURN_IF_ERROR(ResolveApproximator(config));
   WARY_RETURN_IF_ERROR(CheckBetween("delay_steps", config.delay_steps, 0, kMaxDelaySteps));
+  WARY_RETURN_IF_ERROR(
+      CheckBetween("period_seconds", config.period_seconds, kMinMagnitude, kMaxMagnitude));
   WARY_RETURN_IF_ERROR(CheckMaps(config));
   return config;
 }

@@ -8,6 +8,7 @@
 #define WARY_CORE_PROBLEM_COST_H_
 
 #include <cmath>
+#include <optional>
 #include <vector>
 
 #include "core/algebra.h"
@@ -54,6 +55,9 @@ class Cost {
   // action that holds the setpoint.
   Vector free_action;
   std::vector<bool> learn_free_action;
+  // Per action: a step also costs this × (its change)², which only a policy that knows the last
+  // action can price. Unset: the policy chooses.
+  std::vector<std::optional<double>> move_weights;
 
  private:
   // ½ vᵀ form v. At these sizes plain loops are several times faster than Eigen's.

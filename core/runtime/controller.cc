@@ -132,6 +132,11 @@ class DhpController final : public Controller {
     return answer;
   }
 
+  absl::StatusOr<Forecast> MakeForecast(int steps, std::span<const double> actions) override {
+    WARY_RETURN_IF_ERROR(CheckForecast(config_, steps, actions));
+    return absl::UnimplementedError("forecasts are not built yet");
+  }
+
   absl::Status Update(const Revision& revision) override {
     absl::StatusOr<Config> revised = Revise(config_, revision);
     if (!revised.ok()) return revised.status();
@@ -149,7 +154,7 @@ class DhpController final : public Controller {
   }
 
   absl::StatusOr<bool> LearnRow(const LogRow& row) override {
-    WARY_RETURN_IF_ERROR(CheckStateAndAction(config_, row.state, row.action));
+    WARY_RETURN_IF_ERROR(CheckStateAndAction(config_, row.state, row.action, row.missing));
     CatchUp();
     actuator_.LoseTrack();
     ToProblem(row.state, state_);

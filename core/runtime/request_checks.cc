@@ -1,5 +1,6 @@
 #include "core/runtime/request_checks.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <string>
@@ -15,14 +16,16 @@ namespace {
 enum class Need : std::uint8_t { kRequired, kOptional };
 
 absl::Status CheckValues(std::string_view field, std::span<const double> values,
-                         const std::vector<Signal>& signals, Need need) {
+                         const std::vector<Signal>& signals, Need need,
+                         std::span<const std::int32_t> ignored = {}) {
   if (values.empty() && need == Need::kOptional) return absl::OkStatus();
   if (values.size() != signals.size()) {
     return absl::InvalidArgumentError(absl::StrFormat(
         "%s has %d values, but must have %d", std::string(field), values.size(), signals.size()));
   }
   for (std::size_t i = 0; i < values.size(); ++i) {
-    if (std::isfinite(values[i])) continue;
+    if (std::isfinite(values[i]) || std::ranges::count(ignored, static_cast<std::int32_t>(i)) > 0)
+      continue;
     return absl::InvalidArgumentError(absl::StrFormat("%s[%d] (%s) is %g, but must be finite",
                                                       std::string(field), i, signals[i].name,
                                                       values[i]));
@@ -30,16 +33,51 @@ absl::Status CheckValues(std::string_view field, std::span<const double> values,
   return absl::OkStatus();
 }
 
+absl::Status CheckReading(const Config& config, std::span<const double> state,
+                          std::span<const std::int32_t> missing) {
+  const auto states = std::ssize(config.states);
+  if (std::ssize(missing) > states) {
+    return absl::InvalidArgumentError(absl::StrFormat(
+        "missing has %d entries, but there are only %d states", missing.size(), states));
+  }
+  for (std::size_t k = 0; k < missing.size(); ++k) {
+    if (missing[k] >= 0 && missing[k] < states) continue;
+    return absl::InvalidArgumentError(
+        absl::StrFormat("missing[%d] is %d, but must be the index of a state, from 0 to %d", k,
+                        missing[k], states - 1));
+  }
+  return CheckValues("state", state, config.states, Need::kRequired, missing);
+}
+
 }  // namespace
 
+absl::Status CheckForecast(const Config& config, int steps, std::span<const double> actions) {
+  if (steps < 1 || steps > kMaxForecastSteps) {
+    return absl::InvalidArgumentError(
+        absl::StrFormat("steps is %d, but must be from 1 to %d", steps, kMaxForecastSteps));
+  }
+  const std::size_t row = config.actions.size();
+  if (actions.size() % row != 0 || actions.size() / row > static_cast<std::size_t>(steps)) {
+    return absl::InvalidArgumentError(
+        absl::StrFormat("actions has %d values, but must have at most %d whole rows of %d",
+                        actions.size(), steps, row));
+  }
+  const auto bad =
+      std::ranges::find_if_not(actions, [](double value) { return std::isfinite(value); });
+  if (bad == actions.end()) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrFormat("actions[%d] is %g, but must be finite", bad - actions.begin(), *bad));
+}
+
 absl::Status CheckStateAndAction(const Config& config, std::span<const double> state,
-                                 std::span<const double> action) {
-  WARY_RETURN_IF_ERROR(CheckValues("state", state, config.states, Need::kRequired));
+                                 std::span<const double> action,
+                                 std::span<const std::int32_t> missing) {
+  WARY_RETURN_IF_ERROR(CheckReading(config, state, missing));
   return CheckValues("action", action, config.actions, Need::kOptional);
 }
 
 absl::Status CheckObservation(const Config& config, const Observation& observation, bool watched) {
-  WARY_RETURN_IF_ERROR(CheckValues("state", observation.state, config.states, Need::kRequired));
+  WARY_RETURN_IF_ERROR(CheckReading(config, observation.state, observation.missing));
   WARY_RETURN_IF_ERROR(
       CheckValues("applied_action", observation.applied_action, config.actions, Need::kOptional));
   if (!observation.setpoint.empty())

@@ -106,6 +106,9 @@ void Units::Pose(const Config& resolved, Problem& problem) {
   });
   problem.cost.free_action = Position(resolved.actions, actions, &Signal::target, 0);
   for (Index j = 0; j < problem.actions(); ++j) {
+    if (const auto weight = resolved.actions[j].move_weight) {
+      problem.cost.move_weights[j] = *weight * actions.scale(j) * actions.scale(j) / cost_unit;
+    }
     problem.cost.learn_free_action[j] = !resolved.actions[j].target;
     if (problem.cost.learn_free_action[j]) problem.cost.free_action(j) = rest(j);
   }
