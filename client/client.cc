@@ -5,6 +5,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "client/channels.h"
 #include "core/base/status_macros.h"
 #include "grpc/health/v1/health.grpc.pb.h"
 #include "proto/convert.h"
@@ -30,19 +31,6 @@ absl::StatusOr<std::shared_ptr<grpc::ChannelCredentials>> Credentials(
   WARY_ASSIGN_OR_RETURN(tls.pem_cert_chain, ReadPem(options.tls_cert_file));
   WARY_ASSIGN_OR_RETURN(tls.pem_private_key, ReadPem(options.tls_key_file));
   return grpc::SslCredentials(tls);
-}
-
-grpc::ChannelArguments Arguments() {
-  grpc::ChannelArguments arguments;
-  for (const auto& [name, value] : kKeepalive) arguments.SetInt(name, value);
-  arguments.SetMaxReceiveMessageSize(static_cast<int>(kMaxSnapshotBytes));
-  // gRPC's back-off grows to two minutes, which a plant cannot wait.
-  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
-  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 500);
-  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  // Only ControlLoop knows how to retry a step, and the retry layer costs time on every message.
-  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
-  return arguments;
 }
 
 // Of text that is not UTF-8, the server can say only that it cannot parse the request.
@@ -90,12 +78,60 @@ Request Naming(const std::string& id) {
 }  // namespace
 
 struct Client::Connection {
-  void Prepare(grpc::ClientContext& context, absl::Duration limit, const std::string& id) const {
-    // An id that is too long is for the server to refuse, and not for gRPC.
-    if (!id.empty()) context.AddMetadata(kRoutingKey, id.substr(0, kMaxIdBytes));
-    context.set_deadline(absl::ToChronoTime(absl::Now() + limit));
-    if (!token.empty()) context.AddMetadata(kAuthorizationKey, "Bearer " + token);
-  }
+  // One call. How it ends tells the channels whether its own still works.
+  class Rpc {
+   public:
+    Rpc(Connection& connection, absl::Duration limit, const std::string& id)
+        : connection_(connection), link_(connection.channels.Current()) {
+      // An id that is too long is for the server to refuse, and not for gRPC.
+      if (!id.empty()) context_.AddMetadata(kRoutingKey, id.substr(0, kMaxIdBytes));
+      context_.set_deadline(absl::ToChronoTime(absl::Now() + limit));
+      const std::string& token = connection.token;
+      if (!token.empty()) context_.AddMetadata(kAuthorizationKey, "Bearer " + token);
+    }
+
+    grpc::ClientContext* context() { return &context_; }
+    const Channels::Link& link() const { return *link_; }
+    Stub& stub() const { return *link_->stub; }
+
+    // For a stream, whose every message is asked and answered.
+    void Asking() { asked_ = Channels::Clock::now(); }
+    void Heard() { connection_.channels.Heard(link_); }
+
+    absl::Status End(const grpc::Status& status) {
+      absl::Status explained = connection_.Explain(status);
+      if (absl::IsUnavailable(explained) || absl::IsDeadlineExceeded(explained)) {
+        connection_.channels.Missed(link_, asked_);
+      } else {
+        Heard();
+      }
+      return explained;
+    }
+
+    absl::Status End(const grpc::Status& status, const google::protobuf::Message& request) {
+      if (!status.ok()) WARY_RETURN_IF_ERROR(CheckText(request));
+      return End(status);
+    }
+
+   private:
+    Connection& connection_;
+    const Channels::SharedLink link_;
+    Channels::Clock::time_point asked_ = Channels::Clock::now();
+    grpc::ClientContext context_;
+  };
+
+  Connection(const ClientOptions& options, std::string bearer_token,
+             std::shared_ptr<grpc::ChannelCredentials> credentials)
+      : server(options.server),
+        timeout(options.timeout),
+        token(std::move(bearer_token)),
+        channels(server, std::move(credentials)) {}
+  // To the same server, sharing nothing.
+  Connection(const Connection& other)
+      : server(other.server),
+        timeout(other.timeout),
+        token(other.token),
+        channels(server, other.channels.credentials()) {}
 
   absl::Status Explain(const grpc::Status& status) const {
     // The last two are how a call ends that a proxy has cut. The server itself gives neither.
@@ -105,53 +141,42 @@ struct Client::Connection {
     return absl::UnavailableError(absl::StrCat("server ", server, ": ", status.error_message()));
   }
 
-  absl::Status Explain(const grpc::Status& status, const google::protobuf::Message& request) const {
-    if (!status.ok()) WARY_RETURN_IF_ERROR(CheckText(request));
-    return Explain(status);
+  grpc::Status Silence() const {
+    return {grpc::DEADLINE_EXCEEDED, absl::StrCat("server ", server, " did not answer in time")};
   }
 
-  template <typename Service, typename Request, typename Response>
-  absl::StatusOr<Response> Call(Service& service,
-                                grpc::Status (Service::*method)(grpc::ClientContext*,
-                                                                const Request&, Response*),
-                                const Request& request) const {
-    grpc::ClientContext context;
-    Prepare(context, timeout, RouteOf(request));
+  template <typename Request, typename Response>
+  absl::StatusOr<Response> Call(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
+                                                             Response*),
+                                const Request& request) {
+    Rpc rpc(*this, timeout, RouteOf(request));
     Response response;
-    WARY_RETURN_IF_ERROR(Explain((service.*method)(&context, request, &response), request));
+    WARY_RETURN_IF_ERROR(rpc.End((rpc.stub().*method)(rpc.context(), request, &response), request));
     return response;
   }
 
-  template <typename Method, typename Request>
-  auto Call(Method method, const Request& request) const {
-    return Call(*stub, method, request);
-  }
-
-  std::string server;
-  absl::Duration timeout;
-  std::string token;
-  std::shared_ptr<grpc::Channel> channel;
-  std::unique_ptr<Stub> stub;
+  const std::string server;
+  const absl::Duration timeout;
+  const std::string token;
+  Channels channels;
 };
 
 // A gRPC deadline covers a whole stream, so each operation is awaited with its own, on a private
 // queue that the calling thread polls.
 class Client::AsyncStream final : public Stream {
  public:
-  AsyncStream(std::shared_ptr<const Connection> connection, bool wait_for_server,
-              const std::string& id)
-      : connection_(std::move(connection)) {
-    connection_->Prepare(context_, absl::InfiniteDuration(), id);
-    context_.set_wait_for_ready(wait_for_server);
-    context_.set_initial_metadata_corked(true);  // Sent with the first request.
-    stream_ = connection_->stub->PrepareAsyncControl(&context_, &queue_);
+  AsyncStream(std::shared_ptr<Connection> connection, bool wait_for_server, const std::string& id)
+      : connection_(std::move(connection)), rpc_(*connection_, absl::InfiniteDuration(), id) {
+    rpc_.context()->set_wait_for_ready(wait_for_server);
+    rpc_.context()->set_initial_metadata_corked(true);  // Sent with the first request.
+    stream_ = rpc_.stub().PrepareAsyncControl(rpc_.context(), &queue_);
     stream_->StartCall(nullptr);
   }
 
   ~AsyncStream() override {
     if (failure_.ok()) {
-      context_.TryCancel();
-      Finish().IgnoreError();
+      rpc_.context()->TryCancel();
+      Finish();
     }
     queue_.Shutdown();
     Next();
@@ -168,6 +193,7 @@ class Client::AsyncStream final : public Stream {
 
   absl::Status Send(const v1::StepRequest& request, absl::Time deadline) override {
     WARY_RETURN_IF_ERROR(failure_);
+    rpc_.Asking();
     stream_->Write(request, this);
     return Await(deadline);
   }
@@ -175,7 +201,9 @@ class Client::AsyncStream final : public Stream {
   absl::Status Receive(v1::StepResponse& response, absl::Time deadline) override {
     WARY_RETURN_IF_ERROR(failure_);
     stream_->Read(&response, this);
-    return Await(deadline);
+    WARY_RETURN_IF_ERROR(Await(deadline));
+    rpc_.Heard();
+    return absl::OkStatus();
   }
 
  private:
@@ -184,23 +212,22 @@ class Client::AsyncStream final : public Stream {
     bool ok = false;
     if (queue_.AsyncNext(&tag, &ok, absl::ToChronoTime(deadline)) ==
         grpc::CompletionQueue::TIMEOUT) {
-      context_.TryCancel();
+      rpc_.context()->TryCancel();
       Next();
-      Finish().IgnoreError();
-      failure_ = absl::DeadlineExceededError(
-          absl::StrCat("server ", connection_->server, " did not answer in time"));
+      Finish();
+      failure_ = rpc_.End(connection_->Silence());
     } else if (!ok) {
-      failure_ = Finish();
+      failure_ = rpc_.End(Finish());
       if (failure_.ok()) failure_ = absl::UnavailableError("the server ended the stream");
     }
     return failure_;
   }
 
-  absl::Status Finish() {
+  grpc::Status Finish() {
     grpc::Status status;
     stream_->Finish(&status, this);
     Next();
-    return connection_->Explain(status);
+    return status;
   }
 
   void Next() {
@@ -209,23 +236,18 @@ class Client::AsyncStream final : public Stream {
     queue_.Next(&tag, &ok);
   }
 
-  std::shared_ptr<const Connection> connection_;
+  std::shared_ptr<Connection> connection_;
   grpc::CompletionQueue queue_;
-  grpc::ClientContext context_;
+  Connection::Rpc rpc_;
   std::unique_ptr<grpc::ClientAsyncReaderWriter<v1::StepRequest, v1::StepResponse>> stream_;
   absl::Status failure_;
 };
 
 absl::StatusOr<Client> Client::Connect(const ClientOptions& options) {
   TurnOffDeadlockDetection();
-  auto connection = std::make_shared<Connection>();
-  connection->server = options.server;
-  connection->timeout = options.timeout;
-  WARY_ASSIGN_OR_RETURN(connection->token, ReadToken(options.token_file));
-  WARY_ASSIGN_OR_RETURN(const auto credentials, Credentials(options));
-  connection->channel = grpc::CreateCustomChannel(options.server, credentials, Arguments());
-  connection->stub = v1::ControllerService::NewStub(connection->channel);
-  return Client(std::move(connection));
+  WARY_ASSIGN_OR_RETURN(std::string token, ReadToken(options.token_file));
+  WARY_ASSIGN_OR_RETURN(auto credentials, Credentials(options));
+  return Client(std::make_shared<Connection>(options, std::move(token), std::move(credentials)));
 }
 
 absl::StatusOr<v1::Session> Client::CreateSession(const std::string& id,
@@ -264,10 +286,9 @@ absl::StatusOr<v1::StepResponse> Client::Step(const v1::StepRequest& request) co
 
 absl::Status Client::StepBatch(const v1::StepBatchRequest& request,
                                v1::StepBatchResponse& response) const {
-  grpc::ClientContext context;
-  connection_->Prepare(context, connection_->timeout,
-                       request.steps().empty() ? "" : request.steps(0).session_id());
-  return connection_->Explain(connection_->stub->StepBatch(&context, request, &response), request);
+  Connection::Rpc rpc(*connection_, connection_->timeout,
+                      request.steps().empty() ? "" : request.steps(0).session_id());
+  return rpc.End(rpc.stub().StepBatch(rpc.context(), request, &response), request);
 }
 
 absl::StatusOr<v1::EvaluateResponse> Client::Evaluate(const v1::EvaluateRequest& request) const {
@@ -280,29 +301,27 @@ std::unique_ptr<Stream> Client::OpenStream(bool wait_for_server,
 }
 
 absl::StatusOr<std::string> Client::ExportSession(const std::string& id) const {
-  grpc::ClientContext context;
-  connection_->Prepare(context, connection_->timeout, id);
+  Connection::Rpc rpc(*connection_, connection_->timeout, id);
   const auto request = Naming<v1::ExportSessionRequest>(id);
-  const auto reader = connection_->stub->ExportSession(&context, request);
+  const auto reader = rpc.stub().ExportSession(rpc.context(), request);
   std::string snapshot;
   for (v1::ExportSessionResponse piece; reader->Read(&piece);) snapshot += piece.chunk();
-  WARY_RETURN_IF_ERROR(connection_->Explain(reader->Finish(), request));
+  WARY_RETURN_IF_ERROR(rpc.End(reader->Finish(), request));
   return snapshot;
 }
 
 absl::StatusOr<v1::Session> Client::ImportSession(const std::string& id,
                                                   const std::string& snapshot) const {
-  grpc::ClientContext context;
-  connection_->Prepare(context, connection_->timeout, id);
+  Connection::Rpc rpc(*connection_, connection_->timeout, id);
   v1::Session session;
-  const auto writer = connection_->stub->ImportSession(&context, &session);
+  const auto writer = rpc.stub().ImportSession(rpc.context(), &session);
   auto piece = Naming<v1::ImportSessionRequest>(id);
   for (std::size_t sent = 0; sent < snapshot.size(); sent += kChunkBytes) {
     piece.set_chunk(snapshot.substr(sent, kChunkBytes));
     if (!writer->Write(piece)) break;
   }
   writer->WritesDone();
-  WARY_RETURN_IF_ERROR(connection_->Explain(writer->Finish(), piece));
+  WARY_RETURN_IF_ERROR(rpc.End(writer->Finish(), piece));
   return session;
 }
 
@@ -315,9 +334,8 @@ absl::StatusOr<v1::Session> Client::CloneSession(const std::string& id,
 
 absl::StatusOr<v1::TrainResponse> Client::Train(
     const std::string& id, absl::FunctionRef<absl::Status(v1::TrainRequest&)> next) const {
-  grpc::ClientContext context;
-  connection_->Prepare(context, absl::InfiniteDuration(), id);
-  const auto stream = connection_->stub->Train(&context);
+  Connection::Rpc rpc(*connection_, absl::InfiniteDuration(), id);
+  const auto stream = rpc.stub().Train(rpc.context());
   v1::TrainRequest request;
   v1::TrainResponse progress;
   absl::Status reading;
@@ -332,34 +350,42 @@ absl::StatusOr<v1::TrainResponse> Client::Train(
   for (v1::TrainResponse reply; stream->Read(&reply);) progress = reply;
   const grpc::Status status = stream->Finish();
   WARY_RETURN_IF_ERROR(reading);
-  WARY_RETURN_IF_ERROR(connection_->Explain(status, Naming<v1::TrainRequest>(id)));
+  WARY_RETURN_IF_ERROR(rpc.End(status, Naming<v1::TrainRequest>(id)));
   return progress;
 }
 
 absl::Status Client::Watch(const std::string& id,
                            absl::FunctionRef<bool(const v1::WatchResponse&)> receive) const {
-  grpc::ClientContext context;
-  connection_->Prepare(context, absl::InfiniteDuration(), id);
+  // Replies that `receive` is slow to take would hold up every other call on their connection.
+  Connection own(*connection_);
+  Connection::Rpc rpc(own, absl::InfiniteDuration(), id);
   const auto request = Naming<v1::WatchRequest>(id);
-  const auto reader = connection_->stub->Watch(&context, request);
+  const auto reader = rpc.stub().Watch(rpc.context(), request);
   bool wanted = true;
   for (v1::WatchResponse response; reader->Read(&response);) {
     wanted = wanted && receive(response);
-    if (!wanted) context.TryCancel();
+    if (!wanted) rpc.context()->TryCancel();
   }
   const grpc::Status status = reader->Finish();
-  return wanted ? connection_->Explain(status, request) : absl::OkStatus();
+  return wanted ? rpc.End(status, request) : absl::OkStatus();
 }
 
 absl::StatusOr<v1::Policy> Client::ExportPolicy(const std::string& id) const {
   return connection_->Call(&Stub::ExportPolicy, Naming<v1::ExportPolicyRequest>(id));
 }
 
+absl::Status Client::AwaitConnection(absl::Time deadline) const {
+  Connection::Rpc rpc(*connection_, absl::InfiniteDuration(), "");
+  if (rpc.link().channel->WaitForConnected(absl::ToChronoTime(deadline))) return absl::OkStatus();
+  return rpc.End(connection_->Silence());
+}
+
 absl::Status Client::CheckHealth() const {
   namespace health = grpc::health::v1;
-  health::Health::Stub stub(connection_->channel);
-  WARY_ASSIGN_OR_RETURN(const auto reply, connection_->Call(stub, &health::Health::Stub::Check,
-                                                            health::HealthCheckRequest()));
+  Connection::Rpc rpc(*connection_, connection_->timeout, "");
+  health::HealthCheckResponse reply;
+  WARY_RETURN_IF_ERROR(
+      rpc.End(health::Health::Stub(rpc.link().channel).Check(rpc.context(), {}, &reply)));
   if (reply.status() == health::HealthCheckResponse::SERVING) return absl::OkStatus();
   return absl::UnavailableError(
       absl::StrCat("server ", connection_->server,

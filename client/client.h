@@ -47,7 +47,9 @@ class Stream {
 // Thread-safe, and cheap to copy: copies share the connection.
 class Client {
  public:
-  // Fails only on bad options. The connection is made by the first call, and again when it breaks.
+  // Fails only on bad options. The connection is made by the first call, and again when it breaks
+  // or has left calls unanswered for three deadlines and at least a second. Of the proxy variables
+  // only $grpc_proxy is followed, and never for loopback.
   // Turns Abseil's deadlock detection off for the whole process, as in its release builds.
   static absl::StatusOr<Client> Connect(const ClientOptions& options);
 
@@ -83,11 +85,13 @@ class Client {
   // Watch(), but a dead server ends them.
   absl::StatusOr<v1::TrainResponse> Train(
       const std::string& id, absl::FunctionRef<absl::Status(v1::TrainRequest&)> next) const;
-  // Follows a session until `receive` returns false.
+  // Follows a session until `receive` returns false, on a connection of its own.
   absl::Status Watch(const std::string& id,
                      absl::FunctionRef<bool(const v1::WatchResponse&)> receive) const;
   absl::StatusOr<v1::Policy> ExportPolicy(const std::string& id) const;
 
+  // Returns once there is a connection, without asking the server anything.
+  absl::Status AwaitConnection(absl::Time deadline) const;
   // UNAVAILABLE if the server is down or draining, or its storage is failing.
   absl::Status CheckHealth() const;
 
@@ -95,10 +99,9 @@ class Client {
   struct Connection;
   class AsyncStream;
 
-  explicit Client(std::shared_ptr<const Connection> connection)
-      : connection_(std::move(connection)) {}
+  explicit Client(std::shared_ptr<Connection> connection) : connection_(std::move(connection)) {}
 
-  std::shared_ptr<const Connection> connection_;
+  std::shared_ptr<Connection> connection_;
 };
 
 }  // namespace wary

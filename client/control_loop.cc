@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <utility>
 
 #include "absl/strings/str_format.h"
@@ -14,6 +15,15 @@ namespace {
 
 constexpr absl::Duration kFirstRetryPause = absl::Milliseconds(5);
 constexpr absl::Duration kLongestRetryPause = absl::Milliseconds(40);
+// Numbers left out after one that another caller has used: a gap at first, and more each time that
+// a loop which is still running gets there sooner.
+constexpr std::uint64_t kFirstMargin = 2;
+constexpr std::uint64_t kLargestMargin = std::uint64_t{1} << 20;
+
+// Stops at the last number, which the server then refuses as used.
+std::uint64_t Ahead(std::uint64_t sequence, std::uint64_t steps) {
+  return sequence + std::min(steps, std::numeric_limits<std::uint64_t>::max() - sequence);
+}
 
 bool Usable(std::span<const double> values, int size) {
   return std::ssize(values) == size &&
@@ -24,6 +34,12 @@ double WithinLimits(double value, const v1::Signal& action) {
   if (action.has_min()) value = std::max(value, action.min());
   if (action.has_max()) value = std::min(value, action.max());
   return value;
+}
+
+// More than a whole range beyond a limit, it is a fault of the reading, as the server too decides.
+bool Believable(double applied, const v1::Signal& action) {
+  return !action.has_min() || !action.has_max() ||
+         std::abs(applied - WithinLimits(applied, action)) <= action.max() - action.min();
 }
 
 absl::Status CheckSafeAction(std::span<const double> values, const v1::SessionConfig& config) {
@@ -52,62 +68,94 @@ absl::StatusOr<ControlLoop> ControlLoop::Attach(Client client, const std::string
 ControlLoop::ControlLoop(Client client, const v1::Session& session, LoopOptions options)
     : client_(std::move(client)), options_(std::move(options)), config_(session.config()) {
   request_.set_session_id(session.session_id());
-  request_.set_sequence(session.sequence() == 0 ? 0 : session.sequence() + 1);
+  request_.set_sequence(session.sequence() == 0 ? 0 : Ahead(session.sequence(), 1));
 }
 
 const Command& ControlLoop::Step(const Observation& observation) {
   const absl::Time deadline = absl::Now() + options_.deadline;
-  request_.set_sequence(request_.sequence() + (observation.after_gap ? 2 : 1));
+  request_.set_sequence(Ahead(request_.sequence(), observation.after_gap ? 2 : 1));
   request_.set_episode_start(observation.episode_start);
   request_.set_terminal(observation.terminal);
   Assign(observation.state, request_.mutable_state());
   Assign(observation.applied_action, request_.mutable_applied_action());
   Assign(observation.setpoint, request_.mutable_setpoint());
   if (!observation.setpoint.empty()) {
-    setpoint_.assign(observation.setpoint.begin(), observation.setpoint.end());
+    setpoint_.values.assign(observation.setpoint.begin(), observation.setpoint.end());
+    setpoint_.sequence = request_.sequence();
+    setpoint_.given = std::chrono::steady_clock::now();
   }
   const bool applied = Usable(observation.applied_action, config_.actions_size());
-  if (applied) {
-    command_.action.assign(observation.applied_action.begin(), observation.applied_action.end());
-  }
+  if (applied) NoteApplied(observation.applied_action);
+  if (observation.episode_start) pending_.clear();
   if (observation.after_gap) in_step_ = false;
 
   if (!absl::IsAborted(command_.status)) command_.status = Exchange(deadline);
-  // The loop that this one is taking over from has used more numbers since Attach().
-  for (int shift = 4; !answered_ && absl::IsFailedPrecondition(command_.status) && shift < 40;
-       ++shift) {
-    request_.set_sequence(request_.sequence() + (std::uint64_t{1} << shift));
+  for (std::uint64_t margin = kFirstMargin; Renumber(margin);
+       margin = std::min(2 * margin, kLargestMargin)) {
     command_.status = Exchange(deadline);
   }
   in_step_ = command_.status.ok();
   if (in_step_) {
-    answered_ = true;
+    answered_ = request_.sequence();
     command_.action.assign(command_.reply.action().begin(), command_.reply.action().end());
     accepted_setpoint_ = setpoint_;
-    return command_;
+  } else {
+    // With sound readings it was the setpoint that the server refused, and resending it would get
+    // every later step refused too.
+    if (absl::IsInvalidArgument(command_.status) &&
+        Usable(observation.state, config_.states_size()) &&
+        (applied || observation.applied_action.empty())) {
+      setpoint_ = std::exchange(accepted_setpoint_, {});
+    }
+    FallBack();
   }
-  // With sound readings it was the setpoint that the server refused, and resending it would get
-  // every later step refused too.
-  if (absl::IsInvalidArgument(command_.status) &&
-      Usable(observation.state, config_.states_size()) &&
-      (applied || observation.applied_action.empty())) {
-    setpoint_ = std::exchange(accepted_setpoint_, {});
-  }
-  FallBack();
+  NoteCommand();
   return command_;
 }
 
+// Puts what the plant really got in the place of the last command.
+void ControlLoop::NoteApplied(std::span<const double> applied) {
+  std::vector<double>& last = command_.action;
+  std::vector<double> believed(applied.begin(), applied.end());
+  for (int i = 0; i < config_.actions_size(); ++i) {
+    if (Believable(applied[i], config_.actions(i))) continue;
+    if (last.empty()) return;
+    believed[i] = last[i];
+  }
+  if (!pending_.empty()) pending_.resize(pending_.size() - last.size());
+  last = std::move(believed);
+  NoteCommand();
+}
+
+void ControlLoop::NoteCommand() {
+  pending_.insert(pending_.end(), command_.action.begin(), command_.action.end());
+  const int kept = config_.delay_steps() * config_.actions_size();
+  if (std::ssize(pending_) > kept) pending_.erase(pending_.begin(), pending_.end() - kept);
+}
+
+// Moves the step past numbers that a stray call has used, or the loop that this one is taking over
+// from. It never passes a stream that has come since, or two loops would drive the plant in turns.
+bool ControlLoop::Renumber(std::uint64_t margin) {
+  if (!absl::IsFailedPrecondition(command_.status)) return false;
+  const v1::Error& error = command_.reply.error();
+  if (answered_ != 0 && error.stream_sequence() >= request_.sequence()) return false;
+  const std::uint64_t next = Ahead(error.session_sequence(), margin);
+  if (error.session_sequence() < request_.sequence() || next == request_.sequence()) return false;
+  request_.set_sequence(next);
+  if (setpoint_.sequence > answered_) setpoint_.sequence = next;
+  in_step_ = false;
+  return true;
+}
+
 absl::Status ControlLoop::Exchange(absl::Time deadline) {
-  bool sent_plain = false;
-  if (in_step_) {
+  const bool sent_plain = in_step_;
+  if (sent_plain) {
     absl::Status status = Try(request_, deadline);
     if (stream_) return status;
-    sent_plain = true;
   }
-  const v1::StepRequest reminded = WithReminders();
   absl::Status status = absl::DeadlineExceededError("the server did not answer in time");
   for (absl::Duration pause = kFirstRetryPause; absl::Now() < deadline; pause *= 2) {
-    status = Try(reminded, deadline);
+    status = TryWithReminders(deadline);
     // The number is taken, so the first attempt did arrive, and only it can fetch its reply.
     if (sent_plain && absl::IsFailedPrecondition(status)) status = Try(request_, deadline);
     if (stream_ || absl::IsUnauthenticated(status)) break;
@@ -115,6 +163,22 @@ absl::Status ControlLoop::Exchange(absl::Time deadline) {
     absl::SleepFor(std::min(pause, deadline - absl::Now()));
   }
   return status;
+}
+
+absl::Status ControlLoop::TryWithReminders(absl::Time deadline) {
+  v1::StepRequest request = request_;
+  if (request.applied_action().empty()) Assign(command_.action, request.mutable_applied_action());
+  Assign(pending_, request.mutable_pending_actions());
+  if (request.setpoint().empty() && !setpoint_.values.empty()) {
+    // The age would go stale while the request waited for a connection.
+    if (!stream_) WARY_RETURN_IF_ERROR(client_.AwaitConnection(deadline));
+    const std::chrono::duration<double> age = std::chrono::steady_clock::now() - setpoint_.given;
+    v1::Reminder& reminder = *request.mutable_reminder();
+    Assign(setpoint_.values, reminder.mutable_setpoint());
+    reminder.set_sequence(setpoint_.sequence);
+    reminder.set_age_seconds(age.count());
+  }
+  return Try(request, deadline);
 }
 
 // Leaves stream_ empty if the step is worth retrying: the stream broke, or the server cannot answer
@@ -125,15 +189,9 @@ absl::Status ControlLoop::Try(const v1::StepRequest& request, absl::Time deadlin
   if (status.ok()) status = stream_->Receive(command_.reply, deadline);
   const bool replied = status.ok();
   if (replied) status = RefusalIn(command_.reply);
+  if (!replied) command_.reply.Clear();
   if (!replied || absl::IsUnavailable(status)) stream_.reset();
   return status;
-}
-
-v1::StepRequest ControlLoop::WithReminders() const {
-  v1::StepRequest request = request_;
-  Assign(setpoint_, request.mutable_setpoint());
-  if (request.applied_action().empty()) Assign(command_.action, request.mutable_applied_action());
-  return request;
 }
 
 void ControlLoop::FallBack() {

@@ -7,6 +7,7 @@
 #ifndef WARY_CLIENT_CONTROL_LOOP_H_
 #define WARY_CLIENT_CONTROL_LOOP_H_
 
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -33,8 +34,9 @@ struct Command {
 };
 
 // Numbers the steps, and retries one under the same number, so that none is learned twice. After a
-// reconnection or an unanswered step it resends its latest setpoint and the last command. Once
-// another stream has taken the session over, every step is ABORTED. Not thread-safe.
+// reconnection or an unanswered step it reports the commands that the plant got, and reminds the
+// session of its latest setpoint, which yields to any later UpdateSession. Once another stream has
+// taken the session over, every step is ABORTED. Not thread-safe.
 class ControlLoop {
  public:
   // Continues an existing session. Nothing is learned across the time that it was left alone.
@@ -46,11 +48,20 @@ class ControlLoop {
   const Command& Step(const Observation& observation);
 
  private:
+  struct Setpoint {
+    std::vector<double> values;
+    std::uint64_t sequence = 0;  // Of the step that it was given with.
+    std::chrono::steady_clock::time_point given;
+  };
+
   ControlLoop(Client client, const v1::Session& session, LoopOptions options);
 
+  void NoteApplied(std::span<const double> applied);
+  void NoteCommand();
+  bool Renumber(std::uint64_t margin);
   absl::Status Exchange(absl::Time deadline);
+  absl::Status TryWithReminders(absl::Time deadline);
   absl::Status Try(const v1::StepRequest& request, absl::Time deadline);
-  v1::StepRequest WithReminders() const;
   void FallBack();
 
   Client client_;
@@ -59,10 +70,11 @@ class ControlLoop {
   std::unique_ptr<Stream> stream_;
   v1::StepRequest request_;
   Command command_;
-  std::vector<double> setpoint_;           // The caller's latest.
-  std::vector<double> accepted_setpoint_;  // The latest that the server has acknowledged.
-  bool answered_ = false;                  // Any step has been.
-  bool in_step_ = false;                   // This stream answered the previous step.
+  std::vector<double> pending_;  // The last delay_steps commands, oldest first.
+  Setpoint setpoint_;            // The caller's latest.
+  Setpoint accepted_setpoint_;   // The latest that the server has acknowledged.
+  std::uint64_t answered_ = 0;   // The last step that has been.
+  bool in_step_ = false;         // This stream answered the previous step.
 };
 
 }  // namespace wary

@@ -45,6 +45,10 @@ wary_add_tests(cluster_tests cluster wary_test_support)
 add_dependencies(cluster_tests integration_tests)
 wary_add_cluster_test(Cluster.Replicas cluster_tests)
 
+# The C++ side of tests/python/scenario_test.py.
+add_executable(driven_loop support/driven_loop.cc)
+target_link_libraries(driven_loop PRIVATE wary_client)
+
 # Too long for CTest: ./run endure.
 add_executable(endurance_tests integration/endurance.cc)
 target_link_libraries(endurance_tests PRIVATE GTest::gmock GTest::gtest_main wary_test_support)

@@ -53,6 +53,9 @@ void AsyncCall::SetBytes(const std::string& reply) {
 std::string RefusalReply(const absl::Status& refusal, const v1::StepRequest& request) {
   v1::StepResponse response;
   Fill(refusal, request, response);
+  if (const auto details = refusal.GetPayload(kErrorDetails)) {
+    response.mutable_error()->MergeFromString(std::string(*details));
+  }
   return response.SerializeAsString();
 }
 

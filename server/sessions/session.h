@@ -29,6 +29,7 @@ class Session {
   const std::string& reply() const { return last_reply_; }
   void CatchUp() { controller_->CatchUp(); }
   std::uint64_t sequence() const { return sequence_; }
+  const Config& config() const { return controller_->config(); }
   v1::Condition condition() const;
   // The last step as a serialised Journal. Joined together, such entries are a Journal too.
   const std::string& journal_entry() const { return last_entry_; }

@@ -35,11 +35,13 @@ std::string RandomId() {
   return absl::StrFormat("s-%08x%08x", random(), random());
 }
 
-SessionWrite WholeSession(const std::string& id, Session& session) {
+SessionWrite WholeSession(const std::string& id, Session& session, const TargetTimes& times) {
+  v1::Snapshot snapshot = session.Save();
+  *snapshot.mutable_target_times() = times;
   return {.id = id,
           .hold = {},
           .summary = session.Summarize(id).SerializeAsString(),
-          .snapshot = Seal(session.Save().SerializeAsString()),
+          .snapshot = Seal(snapshot.SerializeAsString()),
           .journal = ""};
 }
 
@@ -73,7 +75,7 @@ absl::StatusOr<v1::Session> SessionTable::Add(
   WARY_RETURN_IF_ERROR(memory_.Admit());
   WARY_ASSIGN_OR_RETURN(auto session, make());
   v1::Session description = session->Describe(id);
-  const SessionWrite write = WholeSession(id, *session);
+  const SessionWrite write = WholeSession(id, *session, {});
 
   const auto insert = [&] {
     WARY_RETURN_IF_ERROR(CheckRoom());
@@ -173,7 +175,7 @@ absl::Status SessionTable::Delete(const std::string& id) {
 }
 
 absl::Status SessionTable::Merge(const std::string& id, Slot& slot, Slot::Fork fork) {
-  SessionWrite write = WholeSession(id, *fork.session);
+  SessionWrite write = WholeSession(id, *fork.session, fork.target_times);
   const auto merge = [&] {
     return slot.Merge(std::move(fork), write.snapshot.size(), [&](const Hold& hold) {
       write.hold = hold;

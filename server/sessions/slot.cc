@@ -1,6 +1,7 @@
 #include "server/sessions/slot.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <utility>
 
@@ -33,6 +34,7 @@ void Track(Clock::duration sample, std::optional<Clock::duration>& typical) {
 
 std::optional<absl::Status> Slot::Step(const v1::StepRequest& request, Claim* claim, bool may_wait,
                                        std::string& reply) {
+  const auto arrival = request.has_reminder() ? WallClock::now() : WallClock::time_point();
   std::unique_lock lock(mutex_, std::try_to_lock);
   const bool ready = lock && Ready();
   if (!may_wait && !(ready && ExpectedStepTime() < kBrief)) return std::nullopt;
@@ -47,7 +49,10 @@ std::optional<absl::Status> Slot::Step(const v1::StepRequest& request, Claim* cl
   const bool repeat = request.sequence() == session_->sequence();
   const Clock::time_point start = Clock::now();
   last_used_.store(start, std::memory_order_relaxed);
-  WARY_RETURN_IF_ERROR(session_->Step(request));
+  absl::Status status =
+      request.has_reminder() ? StepReminded(request, arrival) : session_->Step(request);
+  if (!status.ok()) return WithNumbers(std::move(status));
+  if (claim != nullptr) stream_sequence_ = request.sequence();
   reply = session_->reply();
   if (!repeat) {
     Record(Clock::now() - start);
@@ -61,6 +66,35 @@ std::optional<absl::Status> Slot::Step(const v1::StepRequest& request, Claim* cl
   }
   // The process may have been paused in mid-step. To the client that is a lost reply.
   return tenure_.Valid() ? absl::OkStatus() : LeaseHasRunOut();
+}
+
+// The session gets a plain request, so that its journal and its replies owe nothing to a clock.
+absl::Status Slot::StepReminded(const v1::StepRequest& request, WallClock::time_point arrival) {
+  const v1::Reminder& reminder = request.reminder();
+  if (!std::isfinite(reminder.age_seconds()) || reminder.age_seconds() < 0) {
+    return absl::InvalidArgumentError(absl::StrCat("reminder.age_seconds is ",
+                                                   reminder.age_seconds(),
+                                                   ", but it must be finite and not negative"));
+  }
+  v1::StepRequest plain = request;
+  plain.clear_reminder();
+  if (!request.setpoint().empty()) return session_->Step(plain);
+  if (session_->sequence() >= reminder.sequence()) {
+    absl::Status status = session_->Step(plain);
+    // Unless it is a repeat, whose first attempt may be what brought the setpoint.
+    if (status.ok() || request.sequence() != session_->sequence()) return status;
+  }
+  Remind(reminder, arrival, session_->config(), target_times_, plain);
+  return session_->Step(plain);
+}
+
+absl::Status Slot::WithNumbers(absl::Status refusal) const {
+  if (!absl::IsFailedPrecondition(refusal)) return refusal;
+  v1::Error details;
+  details.set_session_sequence(session_->sequence());
+  details.set_stream_sequence(stream_sequence_);
+  refusal.SetPayload(kErrorDetails, absl::Cord(details.SerializeAsString()));
+  return refusal;
 }
 
 absl::Status Slot::CheckOwner(const Claim* claim) const {
@@ -119,7 +153,7 @@ absl::StatusOr<Slot::Fork> Slot::MakeFork() {
   std::unique_lock lock = LockOnceSettled();
   WARY_RETURN_IF_ERROR(Load());
   const v1::Snapshot snapshot = session_->Save();
-  Fork fork{.session = nullptr, .changes = changes_};
+  Fork fork{.session = nullptr, .changes = changes_, .target_times = target_times_};
   lock.unlock();
   WARY_ASSIGN_OR_RETURN(fork.session, Session::Restore(snapshot));
   return fork;
@@ -208,10 +242,12 @@ absl::Status Slot::LoadRecords() {
   WARY_ASSIGN_OR_RETURN(auto session, Session::Restore(snapshot));
   const Clock::time_point start = Clock::now();
   std::size_t replayed = 0;
+  target_times_ = snapshot.target_times();
   for (const std::string& record : std::span(records).subspan(1)) {
     v1::Journal journal;
     WARY_RETURN_IF_ERROR(Unseal(record, journal));
     session->Replay(journal);
+    if (journal.has_update()) target_times_ = journal.target_times();
     replayed += record.size();
   }
   Install(std::move(session), Backlog(records[0].size(), replayed, Clock::now() - start));
@@ -242,6 +278,7 @@ void Slot::Adopt(std::unique_ptr<Session> session, const Hold& hold, std::size_t
     return;
   }
   Install(std::move(session), Backlog(snapshot_bytes));
+  target_times_.Clear();
   ++changes_;
 }
 
@@ -251,6 +288,8 @@ void Slot::Forget() {
   LetGo();
   step_time_ = catch_up_time_ = std::nullopt;
   owner_ = 0;
+  stream_sequence_ = 0;
+  target_times_.Clear();
   takeovers_at_leaving_ = 0;
 }
 
@@ -300,6 +339,8 @@ absl::StatusOr<SessionWrite> Slot::TakeChangesAndUpdate(const v1::UpdateSessionR
   std::unique_lock lock(mutex_);
   WARY_RETURN_IF_ERROR(Load());
   WARY_RETURN_IF_ERROR(session_->CheckUpdate(request));
+  *update.mutable_target_times() = target_times_;
+  NoteUpdate(request, session_->config(), *update.mutable_target_times());
   return Take(backlog_.needs_snapshot(), update.SerializeAsString(), std::move(lock));
 }
 
@@ -307,7 +348,8 @@ absl::StatusOr<SessionWrite> Slot::TakeChangesAndUpdate(const v1::UpdateSessionR
 SessionWrite Slot::Take(bool snapshot, const std::string& tail, std::unique_lock<std::mutex> lock) {
   const Hold hold = tenure_.hold();
   const v1::SessionSummary summary = session_->Summarize(id_);
-  const v1::Snapshot saved = snapshot ? session_->Save() : v1::Snapshot();
+  v1::Snapshot saved = snapshot ? session_->Save() : v1::Snapshot();
+  *saved.mutable_target_times() = target_times_;
   if (snapshot) backlog_ = Backlog(saved.ByteSizeLong());
   const std::string journal = backlog_.TakeJournal() + tail;
   unsaved_ = false;
@@ -326,6 +368,7 @@ absl::Status Slot::Update(const v1::UpdateSessionRequest& request) {
   unsaved_ = true;
   ++changes_;
   ++updates_;
+  NoteUpdate(request, session_->config(), target_times_);
   return session_->Update(request);
 }
 

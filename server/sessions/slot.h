@@ -17,6 +17,7 @@
 #include "server/sessions/backlog.h"
 #include "server/sessions/session.h"
 #include "server/sessions/step_feed.h"
+#include "server/sessions/target_times.h"
 #include "server/sessions/tenure.h"
 
 namespace wary {
@@ -26,6 +27,9 @@ struct Claim {
   std::uint64_t stream = 0;      // Later streams have higher numbers.
   std::uint64_t generation = 0;  // Of the session that it stepped; 0 if it has stepped none.
 };
+
+// A refusal's payload under this name is a serialised v1::Error, with what the status cannot hold.
+inline constexpr const char* kErrorDetails = "type.googleapis.com/wary.v1.Error";
 
 // When to write a snapshot in place of a journal.
 enum class Snapshots : std::uint8_t { kNever, kWhenDue, kAlways };
@@ -53,6 +57,7 @@ class Slot {
   struct Fork {
     std::unique_ptr<Session> session;
     std::uint64_t changes = 0;
+    TargetTimes target_times;
   };
   absl::StatusOr<Fork> MakeFork();
   // ABORTED if the session has been stepped, updated, replaced, deleted or moved since.
@@ -115,6 +120,8 @@ class Slot {
   absl::Status LoadRecords();
   void Install(std::unique_ptr<Session> session, Backlog backlog);
   void LetGo();
+  absl::Status StepReminded(const v1::StepRequest& request, WallClock::time_point arrival);
+  absl::Status WithNumbers(absl::Status refusal) const;
   absl::Status CheckOwner(const Claim* claim) const;
   Clock::duration ExpectedStepTime() const;
   void Record(Clock::duration step_time);
@@ -139,6 +146,8 @@ class Slot {
   std::mutex mutex_;
   std::unique_ptr<Session> session_;
   Backlog backlog_;
+  TargetTimes target_times_;
+  std::uint64_t stream_sequence_ = 0;  // The last number that came on a stream.
   // Typical, and unknown before the first step.
   std::optional<Clock::duration> step_time_;
   std::optional<Clock::duration> catch_up_time_;

@@ -8,7 +8,7 @@ add_test(NAME Python.Installs
 set_tests_properties(Python.Installs PROPERTIES FIXTURES_SETUP python)
 
 # gym_test.py is left to ./run gym.
-foreach(subject client control_loop docs routing)
+foreach(subject client control_loop docs routing scenario)
   add_test(NAME Python.${subject}
     COMMAND ${WARY_PYTHON} -m pytest -p no:cacheprovider
             ${CMAKE_CURRENT_SOURCE_DIR}/${subject}_test.py)

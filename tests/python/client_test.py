@@ -39,6 +39,7 @@ def test_learns_a_gain_near_the_riccati_optimum(client, plant):
         (wary.AffineMap, "AffineMap"),
         (wary.Config, "SessionConfig"),
         (wary.Evaluation, "Evaluation"),
+        (wary.Reminder, "Reminder"),
         (wary.Report, "Report"),
         (wary.Session, "Session"),
         (wary.SessionSummary, "SessionSummary"),

@@ -1,6 +1,4 @@
-import contextlib
 import signal
-import socket
 import subprocess
 import sys
 import threading
@@ -9,6 +7,7 @@ import numpy as np
 import pytest
 from conftest import NoisyPlant
 from grpc import StatusCode
+from network import Relay
 from numpy.testing import assert_array_equal
 
 import wary
@@ -16,37 +15,6 @@ from wary import Config, Signal
 
 PATIENT = 60
 VALVE = Config([Signal("level", min=-5, max=5)], [Signal("valve", min=1, max=9, max_rate=2)])
-
-
-class Relay:
-    """Stands between a client and the server, and hangs up when told to lose a step's message."""
-
-    def __init__(self, server):
-        self.lose = None  # "request" or "reply"
-        self.connections = 0
-        self._port = int(server.address.rpartition(":")[2])
-        self._listener = socket.create_server(("127.0.0.1", 0))
-        self.address = f"127.0.0.1:{self._listener.getsockname()[1]}"
-        threading.Thread(target=self._accept, daemon=True).start()
-
-    def _accept(self):
-        while True:
-            near, _ = self._listener.accept()
-            far = socket.create_connection(("127.0.0.1", self._port))
-            self.connections += 1
-            for way in (near, far, "request"), (far, near, "reply"):
-                threading.Thread(target=self._copy, args=way, daemon=True).start()
-
-    def _copy(self, source, sink, carries):
-        sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        with contextlib.suppress(OSError):
-            while data := source.recv(1 << 16):
-                if self.lose == carries and len(data) > 35:  # HTTP/2's own frames are shorter.
-                    self.lose = None
-                    break
-                sink.sendall(data)
-            sink.shutdown(socket.SHUT_RDWR)
-            source.shutdown(socket.SHUT_RDWR)
 
 
 @pytest.mark.parametrize("lost", ["request", "reply"])

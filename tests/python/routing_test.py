@@ -1,11 +1,13 @@
 """What the client does for a proxy and its replicas, as seen by a mock server."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from typing import NamedTuple
 
 import grpc
 import pytest
 from grpc import StatusCode
+from loops import LOOPS
 
 import wary
 from wary._api import MESSAGES, METHODS, SERVICE
@@ -63,6 +65,7 @@ class Mock(grpc.GenericRpcHandler):
             "session_id": getattr(request, "session_id", ""),
             "config": {"states": [{"name": "level"}], "actions": [{"name": "valve"}]},
         }
+        session["config"]["delay_steps"] = 3
         if method == "Train":
             return {"session": session}
         return session if method in SESSION_METHODS else {}
@@ -74,13 +77,18 @@ def mock():
 
 
 @pytest.fixture
-def client(mock):
+def address(mock):
     server = grpc.server(ThreadPoolExecutor(8), [mock])
     port = server.add_insecure_port("127.0.0.1:0")
     server.start()
-    with wary.Client(f"127.0.0.1:{port}") as client:
-        yield client
+    yield f"127.0.0.1:{port}"
     server.stop(None).wait()
+
+
+@pytest.fixture
+def client(address):
+    with wary.Client(address) as client:
+        yield client
 
 
 def control(client, session_id):
@@ -147,3 +155,16 @@ def test_another_refusal_is_not_retried_and_keeps_the_stream(client, mock):
         assert loop.step(0).error.code is StatusCode.RESOURCE_EXHAUSTED
         assert loop.step(0).error is None
     assert mock.sequences() == [[1, 2]]
+
+
+@pytest.mark.parametrize("language", LOOPS)
+def test_a_new_stream_is_told_the_commands_in_flight(address, mock, language):
+    with closing(LOOPS[language](address, "oven", PATIENT)) as loop:
+        for _ in range(4):
+            loop.step([0])  # The mock commands 1, 2, 3 and 4.
+        loop.step([0], applied_action=[40])
+        mock.refusals = [StatusCode.RESOURCE_EXHAUSTED, StatusCode.UNAVAILABLE]
+        assert loop.step([0]) == ("RESOURCE_EXHAUSTED", [5])
+        assert loop.step([0]) == ("OK", [7])
+    first = mock.calls[-1].requests[0]
+    assert (first.pending_actions, first.applied_action) == ([40, 5, 5], [5])

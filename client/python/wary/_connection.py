@@ -1,4 +1,4 @@
-"""The gRPC channel, and streams on which each answer has a deadline of its own."""
+"""Calls to a server, and streams on which each answer has a deadline of its own."""
 
 import queue
 import threading
@@ -10,21 +10,11 @@ from typing import Any
 
 import grpc
 
-from wary._api import MESSAGES, METHODS, SERVICE, Message
+from wary._api import METHODS, Message
+from wary._channels import Channels, Link
 from wary.errors import Error
 
-# The same as in proto/transport.h and client/client.cc, which give the reasons.
-_CHANNEL_OPTIONS = (
-    ("grpc.keepalive_time_ms", 10_000),
-    ("grpc.keepalive_timeout_ms", 20_000),
-    ("grpc.keepalive_permit_without_calls", 1),
-    ("grpc.http2.max_pings_without_data", 0),
-    ("grpc.max_receive_message_length", 256 << 20),
-    ("grpc.initial_reconnect_backoff_ms", 100),
-    ("grpc.max_reconnect_backoff_ms", 500),
-    ("grpc.use_local_subchannel_pool", 1),
-    ("grpc.enable_retries", 0),
-)
+_SILENT = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED)
 _ROUTING_KEY = "wary-session-bin"
 _MAX_ID_BYTES = 128
 _MAX_SECONDS = 1e9
@@ -49,23 +39,19 @@ class Connection:
         self.server = server
         self.timeout = check_seconds("timeout", timeout)
         self._metadata = metadata
-        self.channel = (
-            grpc.insecure_channel(server, _CHANNEL_OPTIONS)
-            if credentials is None
-            else grpc.secure_channel(server, credentials, _CHANNEL_OPTIONS)
-        )
-        self._methods = {name: self._bind(name) for name in METHODS}
+        self.channels = Channels(server, credentials)
 
-    def start(self, method: str, request: Any, session_id: str, **options: Any) -> Any:
-        """Returns what a generated stub would, and raises as it would. A proxy routes on the id."""
+    def metadata(self, session_id: str) -> tuple[tuple[str, str | bytes], ...]:
+        """A proxy routes on the id."""
         route = ((_ROUTING_KEY, session_id.encode()[:_MAX_ID_BYTES]),) if session_id else ()
-        return self._methods[method](request, metadata=self._metadata + route, **options)
+        return self._metadata + route
 
     def call(self, method: str, request: Any, route: str = "", *, timed: bool = True) -> Message:
         """Returns the reply, or a list of the replies. `route` is for a request with no id."""
-        session_id = getattr(request, "session_id", route)
-        with self.explained():
-            reply = self.start(method, request, session_id, timeout=self.timeout if timed else None)
+        metadata = self.metadata(getattr(request, "session_id", route))
+        timeout = self.timeout if timed else None
+        with self.asking(self.channels.current) as link:
+            reply = link.methods[method](request, metadata=metadata, timeout=timeout)
             if not METHODS[method].server_streaming:
                 return reply
             try:
@@ -73,27 +59,38 @@ class Connection:
             finally:
                 reply.cancel()  # After Ctrl-C, gRPC's own thread would go on sending.
 
-    @contextmanager
-    def explained(self) -> Iterator[None]:
-        """Turns gRPC's exceptions into Error."""
+    def await_connection(self, session_id: str, deadline: float) -> None:
+        """Returns by that time.monotonic(). Any answer shows a connection, so it asks for health."""
+        if self.channels.current.connected:
+            return
+        options = {"metadata": self.metadata(session_id), "wait_for_ready": True}
         try:
-            yield
-        except grpc.RpcError as error:
-            silent = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED)
-            cut_by_proxy = error.code() in (grpc.StatusCode.CANCELLED, grpc.StatusCode.UNKNOWN)
-            code = grpc.StatusCode.UNAVAILABLE if cut_by_proxy else error.code()
-            source = f"server {self.server}: " if code in silent else ""
-            raise Error(code, f"{source}{error.details()}") from None
+            with self.asking(self.channels.current) as link:
+                link.check_health(b"", timeout=max(0, deadline - time.monotonic()), **options)
+        except Error as error:
+            if error.code in _SILENT:
+                raise
 
-    def _bind(self, name: str) -> Any:
-        method = METHODS[name]
-        sides = (method.client_streaming, method.server_streaming)
-        bind = getattr(self.channel, "_".join("stream" if side else "unary" for side in sides))
-        return bind(
-            f"/{SERVICE}/{name}",
-            MESSAGES[method.input_type[1:]].SerializeToString,
-            MESSAGES[method.output_type[1:]].FromString,
-        )
+    @contextmanager
+    def asking(self, link: Link) -> Iterator[Link]:
+        """Around one call: raises Error for gRPC's exceptions, and tells the channels how it went."""
+        start = time.monotonic()
+        try:
+            yield link
+        except grpc.RpcError as failure:
+            raise self.failed(link, start, failure) from None
+        self.channels.heard(link)
+
+    def failed(self, link: Link, start: float, failure: grpc.RpcError) -> Error:
+        cut_by_proxy = failure.code() in (grpc.StatusCode.CANCELLED, grpc.StatusCode.UNKNOWN)
+        code = grpc.StatusCode.UNAVAILABLE if cut_by_proxy else failure.code()
+        if code not in _SILENT:
+            self.channels.heard(link)
+            return Error(code, failure.details())
+        if code is grpc.StatusCode.UNAVAILABLE:
+            link.connected = False
+        self.channels.missed(link, start)
+        return Error(code, f"server {self.server}: {failure.details()}")
 
 
 class Stream:
@@ -104,36 +101,42 @@ class Stream:
     """
 
     def __init__(self, connection: Connection, session_id: str) -> None:
-        self._server = connection.server
+        self._connection = connection
+        self._link = connection.channels.current
         self._requests: queue.SimpleQueue[Message] = queue.SimpleQueue()
         self._replies: queue.SimpleQueue[Message] = queue.SimpleQueue()
         requests = iter(self._requests.get, None)
-        call = connection.start("Control", requests, session_id, wait_for_ready=True)
+        metadata = connection.metadata(session_id)
+        call = self._link.methods["Control"](requests, metadata=metadata, wait_for_ready=True)
         # Neither thread refers to this object, so dropping it ends them too.
         self.close = weakref.finalize(self, _hang_up, call, self._requests)
-        threading.Thread(target=_read, args=(connection, call, self._replies), daemon=True).start()
+        threading.Thread(target=_read, args=(call, self._replies), daemon=True).start()
 
     def exchange(self, request: Message, deadline: float) -> Message:
         """Returns the reply by that time.monotonic(). After any exception, close the stream."""
+        start = time.monotonic()
         self._requests.put(request)
         try:
-            reply = self._replies.get(timeout=max(0, deadline - time.monotonic()))
+            reply = self._replies.get(timeout=max(0, deadline - start))
         except queue.Empty:
-            message = f"server {self._server} did not answer in time"
+            self._connection.channels.missed(self._link, start)
+            message = f"server {self._connection.server} did not answer in time"
             raise Error(grpc.StatusCode.DEADLINE_EXCEEDED, message) from None
-        if isinstance(reply, Error):
-            raise reply
+        if reply is None:
+            raise Error(grpc.StatusCode.UNAVAILABLE, "the server ended the stream")
+        if isinstance(reply, grpc.RpcError):
+            raise self._connection.failed(self._link, start, reply)
+        self._connection.channels.heard(self._link)
         return reply
 
 
-def _read(connection: Connection, call: Any, replies: "queue.SimpleQueue[Message]") -> None:
+def _read(call: Any, replies: "queue.SimpleQueue[Message]") -> None:
     try:
-        with connection.explained():
-            for reply in call:
-                replies.put(reply)
-        replies.put(Error(grpc.StatusCode.UNAVAILABLE, "the server ended the stream"))
-    except Error as error:
-        replies.put(error)
+        for reply in call:
+            replies.put(reply)
+        replies.put(None)
+    except grpc.RpcError as failure:
+        replies.put(failure)
 
 
 def _hang_up(call: Any, requests: "queue.SimpleQueue[Message]") -> None:

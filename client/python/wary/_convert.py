@@ -33,7 +33,7 @@ _MATRICES = {
     "state_cost": "nn",
     "state_matrix": "nn",
 }
-_VECTORS = {"applied_action", "setpoint", "state"}
+_VECTORS = {"applied_action", "pending_actions", "setpoint", "state"}
 _CODES = {code.value[0]: code for code in StatusCode}
 _RECORDS = {"SessionConfig": records.Config, **vars(records)}
 

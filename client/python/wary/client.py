@@ -30,7 +30,7 @@ _NO_MATRICES = Size(0, 0)
 
 
 class Client:
-    """Thread-safe. The connection is made by the first call, and again when it breaks.
+    """Thread-safe. The connection is made by the first call, and again when it breaks or is silent.
 
     Each call raises Error if the server refuses it, or has not answered within the timeout.
     """
@@ -204,9 +204,8 @@ class Client:
     def check_health(self) -> None:
         """Raises UNAVAILABLE if the server is down or draining, or its storage is failing."""
         connection = self._connection
-        check = connection.channel.unary_unary("/grpc.health.v1.Health/Check")
-        with connection.explained():
-            reply = check(b"", timeout=connection.timeout)
+        with connection.asking(connection.channels.current) as link:
+            reply = link.check_health(b"", timeout=connection.timeout)
         if reply != _SERVING:
             cause = "it is draining, or its storage is failing"
             message = f"server {connection.server} is not serving: {cause}"
@@ -214,7 +213,7 @@ class Client:
 
     def close(self) -> None:
         """Ends the connection. Any later call or step raises ValueError."""
-        self._connection.channel.close()
+        self._connection.channels.close()
 
     def __enter__(self) -> "Client":
         return self

@@ -7,6 +7,9 @@ import functools
 import logging
 import math
 import time
+from collections import deque
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from grpc import StatusCode
@@ -16,12 +19,21 @@ from wary import _convert
 from wary._api import MESSAGES, Message
 from wary._connection import Connection, Stream, check_seconds
 from wary.errors import Error
-from wary.records import Array, Session, StepResponse
+from wary.records import Array, Session, Signal, StepResponse
 
 _LOG = logging.getLogger("wary")
 _FIRST_RETRY_PAUSE = 0.005
 _LONGEST_RETRY_PAUSE = 0.04
+_FIRST_MARGIN = 2
+_LARGEST_MARGIN = 1 << 20
+_LAST_SEQUENCE = (1 << 64) - 1
 _StepRequest = MESSAGES["wary.v1.StepRequest"]
+
+
+class _Setpoint(NamedTuple):
+    values: Sequence[float] = ()
+    sequence: int = 0  # Of the step that it was given with.
+    given: float = 0  # By time.monotonic().
 
 
 class Command:
@@ -47,8 +59,9 @@ class ControlLoop:
     """Made by Client.attach(). Not thread-safe.
 
     Numbers the steps, and retries one under the same number, so that none is learned twice. After a
-    reconnection or an unanswered step it resends its latest setpoint and the last command. Once
-    another stream has taken the session over, every step is ABORTED.
+    reconnection or an unanswered step it reports the commands that the plant got, and reminds the
+    session of its latest setpoint, which yields to any later update_session(). Once another stream
+    has taken the session over, every step is ABORTED.
     """
 
     def __init__(
@@ -65,12 +78,14 @@ class ControlLoop:
         self._safe_action = _convert.vector(safe_action)
         self._check_safe_action()
         self._stream: Stream | None = None
-        self._sequence = session.sequence + 1 if session.sequence else 0
+        self._sequence = _ahead(session.sequence, 1) if session.sequence else 0
         self._action: list[float] = []  # The last command.
-        self._setpoint: list[float] = []  # The caller's latest.
-        self._accepted_setpoint: list[float] = []  # The latest that the server has acknowledged.
+        self._pending: deque[list[float]] = deque(maxlen=session.config.delay_steps or 0)
+        self._setpoint = _Setpoint()  # The caller's latest.
+        self._accepted_setpoint = _Setpoint()  # The latest that the server has acknowledged.
         self._error: Error | None = None  # Of the previous step.
-        self._answered = False  # Any step has been.
+        self._reply: Message = None  # To the last request, if it got one.
+        self._answered = 0  # The last step that has been.
         self._in_step = False  # This stream answered the previous step.
 
     def step(
@@ -91,7 +106,7 @@ class ControlLoop:
         in a row. A setpoint that the server refuses is dropped.
         """
         deadline = time.monotonic() + self._deadline
-        self._sequence += 2 if after_gap else 1
+        self._sequence = _ahead(self._sequence, 2 if after_gap else 1)
         request = _StepRequest(
             session_id=self._session_id,
             sequence=self._sequence,
@@ -102,29 +117,32 @@ class ControlLoop:
             terminal=bool(terminal),
             full_covariances=bool(full_covariances),
         )
-        self._setpoint = request.setpoint[:] or self._setpoint
+        if request.setpoint:
+            self._setpoint = _Setpoint(request.setpoint[:], self._sequence, time.monotonic())
         if _usable(request.applied_action, len(self._config.actions)):
-            self._action = request.applied_action[:]
+            self._note_applied(request.applied_action[:])
+        if episode_start:
+            self._pending.clear()
         if after_gap:
             self._in_step = False
 
         outcome = self._error if _is(self._error, StatusCode.ABORTED) else None
         outcome = outcome or self._exchange(request, deadline)
-        # The loop that this one is taking over from has used more numbers since attach().
-        for shift in range(4, 40):
-            if self._answered or not _is(outcome, StatusCode.FAILED_PRECONDITION):
-                break
-            self._sequence += 1 << shift
+        margin = _FIRST_MARGIN
+        while _is(outcome, StatusCode.FAILED_PRECONDITION) and self._renumber(margin):
             request.sequence = self._sequence
             outcome = self._exchange(request, deadline)
+            margin = min(2 * margin, _LARGEST_MARGIN)
 
         if isinstance(outcome, Error):
             self._fail(request, outcome)
         else:
             self._error = None
-            self._answered = self._in_step = True
+            self._answered = self._sequence
+            self._in_step = True
             self._action = outcome.action[:]
             self._accepted_setpoint = self._setpoint
+        self._pending.append(self._action)
         return Command(np.array(self._action), outcome)
 
     def close(self) -> None:
@@ -140,17 +158,45 @@ class ControlLoop:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    def _note_applied(self, applied: list[float]) -> None:
+        """Puts what the plant really got in the place of the last command."""
+        for i, signal in enumerate(self._config.actions):
+            if _believable(applied[i], signal):
+                continue
+            if not self._action:
+                return
+            applied[i] = self._action[i]
+        if self._pending:
+            self._pending.pop()
+        self._action = applied
+        self._pending.append(applied)
+
+    def _renumber(self, margin: int) -> bool:
+        """Moves past the numbers of a stray call or an earlier loop, but never a later stream's."""
+        if self._reply is None:
+            return False
+        error = self._reply.error
+        if self._answered and error.stream_sequence >= self._sequence:
+            return False
+        following = _ahead(error.session_sequence, margin)
+        if error.session_sequence < self._sequence or following == self._sequence:
+            return False
+        self._sequence = following
+        if self._setpoint.sequence > self._answered:
+            self._setpoint = self._setpoint._replace(sequence=following)
+        self._in_step = False
+        return True
+
     def _exchange(self, request: Message, deadline: float) -> Message | Error:
         sent_plain = self._in_step
         if sent_plain:
             outcome = self._try(request, deadline)
             if self._stream:
                 return outcome
-        reminded = self._with_reminders(request)
         outcome = Error(StatusCode.DEADLINE_EXCEEDED, "the server did not answer in time")
         pause = _FIRST_RETRY_PAUSE
         while time.monotonic() < deadline:
-            outcome = self._try(reminded, deadline)
+            outcome = self._try_with_reminders(request, deadline)
             # The number is taken, so the first attempt did arrive, and only it can fetch its reply.
             if sent_plain and _is(outcome, StatusCode.FAILED_PRECONDITION):
                 outcome = self._try(request, deadline)
@@ -163,8 +209,9 @@ class ControlLoop:
     def _try(self, request: Message, deadline: float) -> Message | Error:
         """Leaves no stream if a retry may help: it broke, or the server is unavailable."""
         self._stream = self._stream or Stream(self._connection, self._session_id)
+        self._reply = None
         try:
-            reply = self._stream.exchange(request, deadline)
+            reply = self._reply = self._stream.exchange(request, deadline)
         except Error as error:
             self.close()
             return error
@@ -176,12 +223,21 @@ class ControlLoop:
             self.close()
         return refusal or reply
 
-    def _with_reminders(self, request: Message) -> Message:
+    def _try_with_reminders(self, request: Message, deadline: float) -> Message | Error:
         reminded = _StepRequest()
         reminded.CopyFrom(request)
-        reminded.setpoint[:] = self._setpoint
         reminded.applied_action[:] = request.applied_action[:] or self._action
-        return reminded
+        reminded.pending_actions[:] = [value for command in self._pending for value in command]
+        if self._setpoint.values and not request.setpoint:
+            try:
+                if not self._stream:  # The age would go stale during a wait for a connection.
+                    self._connection.await_connection(self._session_id, deadline)
+            except Error as error:
+                return error
+            reminded.reminder.setpoint[:] = self._setpoint.values
+            reminded.reminder.sequence = self._setpoint.sequence
+            reminded.reminder.age_seconds = time.monotonic() - self._setpoint.given
+        return self._try(reminded, deadline)
 
     def _fail(self, request: Message, error: Error) -> None:
         if not _is(self._error, error.code):
@@ -196,7 +252,7 @@ class ControlLoop:
             and _usable(request.state, len(self._config.states))
             and (not applied or _usable(applied, len(self._config.actions)))
         ):
-            self._setpoint, self._accepted_setpoint = self._accepted_setpoint, []
+            self._setpoint, self._accepted_setpoint = self._accepted_setpoint, _Setpoint()
         self._fall_back()
 
     def _fall_back(self) -> None:
@@ -222,6 +278,16 @@ class ControlLoop:
 
 def _is(outcome: object, code: StatusCode) -> bool:
     return isinstance(outcome, Error) and outcome.code is code
+
+
+def _ahead(sequence: int, steps: int) -> int:
+    return min(sequence + steps, _LAST_SEQUENCE)
+
+
+def _believable(applied: float, action: Signal) -> bool:
+    if action.min is None or action.max is None:
+        return True
+    return abs(applied - _clip(applied, action.min, action.max)) <= action.max - action.min
 
 
 def _usable(values: list[float], size: int) -> bool:

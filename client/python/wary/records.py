@@ -141,6 +141,15 @@ class _Answer:
 
 
 @dataclass(frozen=True, eq=False)
+class Reminder:
+    """A setpoint that was given with the step `sequence`, which the session may lack."""
+
+    setpoint: ArrayLike
+    sequence: int
+    age_seconds: float
+
+
+@dataclass(frozen=True, eq=False)
 class StepRequest:
     """One step of a batch. The caller numbers each session's steps, from 1."""
 
@@ -153,6 +162,8 @@ class StepRequest:
     episode_start: bool = False
     terminal: bool = False
     full_covariances: bool = False
+    pending_actions: ArrayLike | None = None
+    reminder: Reminder | None = None
 
 
 @dataclass(frozen=True, eq=False)
