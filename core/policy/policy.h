@@ -28,9 +28,10 @@ struct Tangent {
   const Vector& disturbance;   // To be added to the model's mean.
   const Matrix& gain;
   const Matrix& curvature;  // ∂²C/∂u²
-  const Vector& doubt;      // Each action's ignorance over its effect, both priced by the critic.
-  double patience;          // From 0 to 1: shortens the horizon beyond what the discount does.
-  bool bounded;             // The critic is held at its bound: no gain stabilises the model.
+  // The variance of each action's learned effect over its square, both priced by the critic.
+  const Vector& relative_ignorance;
+  double extra_discount;  // From 0 to 1: a young model's, on top of the Problem's.
+  bool bounded;           // The critic is held at its bound: no gain stabilises the model.
 };
 
 // Keeps references to its Model and its Problem, whose cost and action limits may change between

@@ -315,8 +315,8 @@ class DhpController final : public Controller {
     } else if (saturated) {
       answer.condition = Condition::kSaturated;
     } else {
-      const bool unsure =
-          monitor().ignorance() > kStillLearning || tangent().doubt.maxCoeff() > kStillInDoubt;
+      const bool unsure = monitor().ignorance() > kStillLearning ||
+                          tangent().relative_ignorance.maxCoeff() > kStillInDoubt;
       answer.condition = unsure ? Condition::kLearning : Condition::kNominal;
     }
   }

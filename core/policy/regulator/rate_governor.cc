@@ -87,7 +87,7 @@ void RateGovernor::Rehearse(const Tangent& tangent) {
   Augment(model.noise, augmented.noise);
   Augment(model.ignorance, augmented.ignorance);
   augmented.ignorance_correlation.topLeftCorner(n, n) = model.ignorance_correlation;
-  rung.regulator.Rehearse(kRungs / 2 * rung.regulator.affordable_rounds(), tangent.patience);
+  rung.regulator.Rehearse(kRungs / 2 * rung.regulator.affordable_rounds(), tangent.extra_discount);
 
   // Over sᵀHs ≤ v, the largest change of action j is √(v Kⱼ H⁻¹ Kⱼᵀ), and the loop stays in that
   // set.

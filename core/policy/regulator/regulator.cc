@@ -26,7 +26,7 @@ Regulator::Regulator(const Problem& problem, Index noise_terms, Index ignorance_
       actor_(problem.states(), problem.actions(), kRememberedMisses),
       noise_slope_(problem.states(), problem.states()),
       curvature_(problem.cost.action_hessian()),
-      doubt_(Vector::Zero(problem.actions())),
+      relative_ignorance_(Vector::Zero(problem.actions())),
       targets_(problem),
       box_(problem.actions()),
       next_(critic_),
@@ -61,8 +61,8 @@ void Regulator::Expand() {
   }
   deviation_ = model_.mean + steady_state_.disturbance() - model_.point.head(n);
   SetProduct(critic_.slope, deviation_, next_.costate);
-  next_.costate = patience_ * (critic_.costate + next_.costate);
-  next_.slope = patience_ * DiscountInflation() * critic_.slope;
+  next_.costate = extra_discount_ * (critic_.costate + next_.costate);
+  next_.slope = extra_discount_ * DiscountInflation() * critic_.slope;
   PriceDelayedNoise();
   targets_.Expand(model_, free_action_, next_, noise_slope_);
 }
@@ -118,7 +118,7 @@ void Regulator::RecordMiss() {
 
 bool Regulator::Rehearse(int most_rounds, double patience, double slack) {
   const Index m = problem_.actions();
-  patience_ = patience;
+  extra_discount_ = patience;
   miss_ = actor_.gain;
   bool settled = false;
   double last_change = 0;
@@ -145,10 +145,11 @@ bool Regulator::Rehearse(int most_rounds, double patience, double slack) {
     const Index at = problem_.states() + j;
     const auto effect = model_.jacobian.col(at);
     SetProduct(next_.slope, effect, deviation_);
-    doubt_(j) = targets_.ignorance_cost().hessian(at, at) / (effect.dot(deviation_) + 1e-100);
+    relative_ignorance_(j) =
+        targets_.ignorance_cost().hessian(at, at) / (effect.dot(deviation_) + 1e-100);
   }
   if (problem_.method == Method::kProbabilistic) RecordMiss();
-  steady_state_.Solve(model_, targets_, actor_.gain, doubt_, 1 - patience);
+  steady_state_.Solve(model_, targets_, actor_.gain, relative_ignorance_, 1 - patience);
   return settled;
 }
 
@@ -204,7 +205,8 @@ double Regulator::DiscountInflation() const {
 
 void Regulator::Probe(VectorView state, std::int64_t age, Matrix& covariance) {
   Look(state);
-  prober_.Choose(outlook_, curvature_, doubt_, {.age = age, .unstable = bounded_}, covariance);
+  prober_.Choose(outlook_, curvature_, relative_ignorance_, {.age = age, .unstable = bounded_},
+                 covariance);
 }
 
 void Regulator::Transfer(Archive& archive) {
@@ -216,10 +218,10 @@ void Regulator::Transfer(Archive& archive) {
   archive.Array("misses", actor_.error.jacobians);
   archive.Array("noise_slope", noise_slope_);
   archive.Array("curvature", curvature_);
-  archive.Number("patience", patience_);
+  archive.Number("patience", extra_discount_);
   archive.Part("margin", margin_);
   archive.Part("prober", prober_);
-  archive.Array("doubt", doubt_);
+  archive.Array("doubt", relative_ignorance_);
   archive.Count("bounded", bounded_, true);
 }
 

@@ -38,8 +38,8 @@ class Regulator {
             steady_state_.disturbance(),
             actor_.gain,
             curvature_,
-            doubt_,
-            patience_,
+            relative_ignorance_,
+            extra_discount_,
             bounded_};
   }
   // How many rounds one step can pay for: fewer for a larger plant.
@@ -85,9 +85,9 @@ class Regulator {
   LocalActor actor_;
   Matrix noise_slope_;  // H, or under a delay what noise costs until the actor can answer it.
   Matrix curvature_;    // ∂²C/∂u²
-  Vector doubt_;
+  Vector relative_ignorance_;
   bool bounded_ = false;
-  double patience_ = 1;
+  double extra_discount_ = 1;
   MarginGauge margin_;
   Prober prober_;
 
