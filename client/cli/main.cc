@@ -84,7 +84,7 @@ class CommandLine {
       return app_.exit(error) == 0 ? 0 : ExitCode(absl::InvalidArgumentError(""));
     }
     if (!std::cout.flush()) status_.Update(absl::DataLossError("cannot write standard output"));
-    if (!status_.ok()) std::cerr << "wary: " << status_.message() << '\n';
+    if (!status_.ok()) std::cerr << "wary: " << Printable(std::string(status_.message())) << '\n';
     return ExitCode(status_);
   }
 
@@ -155,15 +155,36 @@ class CommandLine {
     CLI::App& command = AddRemote(app_, "train", "Learn from a log, whole or not at all",
                                   [this](const Client& c) { return Train(c, id_, path_, log_); });
     command.add_option("--session", id_, "The session that learns")->required();
-    command.add_option("LOG", path_, "A CSV file with a column for each signal")->required();
-    command.add_option("--time", log_.time,
-                       "The column whose jumps are breaks, or none; default: time, or a like name");
+    command.add_option("LOG", path_, "A table with a column, or a tag, for each signal")
+        ->required();
+    command.add_option("--encoding", log_.encoding, "Such as windows-1252; default: UTF-8");
+    command.add_option("--columns", log_.columns, "Every column's name, for a log with no header")
+        ->delimiter(',')
+        ->allow_extra_args(false);
+    command.add_option("--signal", log_.aliases, "The log's name for a signal; may be repeated")
+        ->type_name("NAME=COLUMN")
+        ->allow_extra_args(false);
+    command.add_option(
+        "--time", log_.time,
+        "The column that orders the rows, or none; default: found by name or content");
     command.add_option("--episode", log_.episode,
                        "The column whose changes are breaks, or none; default: episode");
     command.add_option("--terminal", log_.terminal,
                        "A column that is 1 where an episode ends in a failure or a goal");
     AddChoice(command, "--decimal", log_.decimal_mark, {{"point", '.'}, {"comma", ','}},
               "Default: whichever the numbers show");
+    command
+        .add_option("--period", log_.period,
+                    "Resample to this control period: seconds, or a numeric time's own unit")
+        ->excludes("--terminal");
+    const auto tagged = [&](const char* flag, std::string& value, const char* help) {
+      command.add_option(flag, value, help)->group("Rows of tag, time and value");
+    };
+    tagged("--tag", log_.tag, "The column of tags; default: tag, or a like name");
+    tagged("--value", log_.value, "The column of values; default: value, or a like name");
+    tagged("--quality", log_.quality,
+           "The column of qualities, or none; default: quality or status");
+    tagged("--good", log_.good, "The quality of a good reading; default: Good, OK or 192");
   }
 
   void AddWatch() {

@@ -10,6 +10,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/time/time.h"
+#include "client/cli/output/summaries.h"
 #include "client/plants/catalogue.h"
 #include "client/plants/scores.h"
 #include "proto/convert.h"
@@ -202,6 +203,61 @@ TEST_F(LogsCommandTest, SpreadsheetFormsGiveTheSameSessionAsACleanLog) {
     EXPECT_TRUE(Trained(form) == expected) << form.substr(0, 200);
 }
 
+TEST_F(LogsCommandTest, ALogThatIsNewestFirstGivesTheSameSession) {
+  Prepare(Oscillator(), 300);
+  const auto expected = Trained(Contents("log.csv"));
+  Cells lines = absl::StrSplit(Contents("log.csv"), '\n');
+  std::reverse(lines.begin() + 1, lines.end());
+  for (const char* name : {"Date", "Zeit", "ts", ""}) {
+    lines[0] = absl::StrCat(name, ",episode,x1,x2,u1");
+    EXPECT_TRUE(Trained(absl::StrJoin(lines, "\n")) == expected) << name;
+  }
+  EXPECT_THAT(Shell("wary train --session=s variant.csv").err, HasSubstr("column 1, newest first"));
+  EXPECT_THAT(Shell("cut -d, -f2- log.csv >bare.csv; wary train --session=s bare.csv").err,
+              HasSubstr("No time column"));
+}
+
+TEST_F(LogsCommandTest, FlagsDescribeAHistoriansExport) {
+  Prepare(Oscillator(), 300);
+  const std::string tagged = Edited([](int row, Cells& cells) {
+    const std::string time = absl::StrCat(";", row, ";");
+    cells = {row == 0 ? ""
+                      : absl::StrCat("x1", time, cells[2], "\nx2", time, cells[3], "\n\xB5", time,
+                                     cells[4])};
+  });
+  EXPECT_TRUE(Trained(tagged,
+                      "--columns=what,time,value --tag=what --period=1 "
+                      "--encoding=windows-1252 --signal u1=µ") == Trained(Contents("log.csv")));
+}
+
+TEST_F(LogsCommandTest, JsonMayEscapeACharacterAsTwoSurrogates) {
+  Write("c.json", R"({"states": [{"name": "\ud83c\uDF21 \\ud83c\\udf21"}], "actions": ["u"]})");
+  Succeed("wary sessions create c.json s");
+  EXPECT_EQ(Session().config().states(0).name(), "\U0001F321 \\ud83c\\udf21");
+}
+
+TEST_F(LogsCommandTest, NoControlCharacterReachesTheTerminal) {
+  const std::string id = "a\u009B31m";
+  Write("c.yaml", R"({states: ["x\u009b"], actions: [u]})");
+  for (const std::string& line :
+       {"create c.yaml " + id, std::string("list"), "show " + id, "show --json " + id,
+        "clone " + id + " " + id, "update --weight " + id + "=1 " + id}) {
+    const Result result = Shell("wary sessions " + line);
+    EXPECT_THAT(result.out + result.err, AllOf(HasSubstr("a\\u009b31m"), Not(HasSubstr("\x9B"))));
+  }
+}
+
+TEST_F(LogsCommandTest, ATraceKeepsItsOwnColumnsApartFromTheSignals) {
+  Write("p.yaml",
+        "{a: [[0.9, 0.1], [0, 0.8]], b: [0, 1], additive_stddev: 1, states: [Episode, "
+        "cost_stddev], actions: [cost]}");
+  Succeed("wary simulate --plant=p.yaml --steps=100 --trace=t.csv --session=s");
+  EXPECT_THAT(Succeed("head -n 1 t.csv"),
+              AllOf(testing::StartsWith("step,trace_episode,Episode,cost_stddev,cost,"),
+                    testing::EndsWith(",trace_cost_stddev,trace_cost,status\n")));
+  EXPECT_THAT(Succeed("wary train --session=s t.csv"), ContainsRegex("Steps +99"));
+}
+
 TEST_F(LogsCommandTest, EachKindOfBreakCutsTheLogInTheSamePlace) {
   Prepare(Oscillator(), 60);
   const auto from_row_30 = [&](int column, double shift) {
@@ -227,7 +283,7 @@ TEST_F(LogsCommandTest, ABadLogIsRefusedWithItsPlaceAndChangesNothing) {
   Prepare(Oscillator(), 1200);
   const std::string before = server_.Connect().ExportSession("s").value();
   const std::vector<std::pair<std::string, std::string>> cases = {
-      {WithCell(1190, 3, "NaN"), "line 1191, column 4: \"x2\" is \"NaN\""},
+      {WithCell(1190, 3, "inf"), "line 1191, column 4: \"x2\" is \"inf\""},
       {"Title\r\n\r\n" + WithCell(1, 4, "1.5 V"), "line 4, column 5: \"u1\" is \"1.5 V\""},
       {WithCell(700, 2, "1e999"), "line 701, column 3"},
       {WithCell(700, 2, "\"0,5\""), "line 701, column 3"},
@@ -243,7 +299,7 @@ TEST_F(LogsCommandTest, ABadLogIsRefusedWithItsPlaceAndChangesNothing) {
       {WithCell(0, 3, "speed"), "line 1: the header has no column for \"x2\""},
       {WithCell(0, 1, "X1"), "could be \"x1\""},
       {"x1;x2;u1\n1.234;2.500;3\n4.100;5.250;6\n", "line 2, column 1: \"x1\" is \"1.234\", which"},
-      {"t,x1,x2,u1\n3,1,2,3\n2,1,2,3\n1,1,2,3\n", "runs backward"},
+      {"left,x1,x2,u1\n3,1,2,3\n2,1,2,3\n1,1,2,3\n", "runs backward"},
       {"t,x1,x2,u1\n1,1,2,3\n1,1,2,3\n1,1,2,3\n2,1,2,3\n", "stands still"},
       {"x1,x2,u1\n1,2,3\n", "no step"},
       {"x1,x2,u1\n", "no row"},
@@ -286,11 +342,7 @@ mode: MODE_WATCH)");
   EXPECT_EQ(config.method(), v1::METHOD_CAUTIOUS);
   EXPECT_EQ(config.mode(), v1::MODE_WATCH);
 
-  std::string json;
-  google::protobuf::util::JsonPrintOptions options;
-  options.preserve_proto_field_names = options.always_print_primitive_fields = true;
-  ASSERT_TRUE(google::protobuf::util::MessageToJsonString(config, &json, options).ok());
-  Write("c.json", json);
+  Write("c.json", cli::ToJson(config, /*indent=*/false).value());
   Succeed("wary sessions create c.json --session=twin");
   EXPECT_EQ(server_.Connect().GetSession("twin")->config().DebugString(), config.DebugString());
 }

@@ -109,7 +109,7 @@ absl::Status AddChanges(const char* flag, const std::vector<std::string>& assign
 }
 
 absl::Status PrintId(const absl::StatusOr<v1::Session>& session) {
-  if (session.ok()) std::cout << session->session_id() << '\n';
+  if (session.ok()) std::cout << Printable(session->session_id()) << '\n';
   return session.status();
 }
 

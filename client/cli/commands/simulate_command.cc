@@ -224,7 +224,7 @@ absl::Status Simulate(const Client& client, absl::Duration patience,
     }
   }
   const v1::SessionConfig& config = session->created().config();
-  std::cout << absl::StrFormat("Plant %s, seed %d: %s method, %s networks\n", plant.name,
+  std::cout << absl::StrFormat("Plant %s, seed %d: %s method, %s networks\n", Printable(plant.name),
                                options.seed, EnumWords(v1::Method_Name(config.method())),
                                config.approximator() == v1::APPROXIMATOR_RBF ? "RBF" : "linear")
             << std::flush;

@@ -47,16 +47,39 @@ class ProgressBar {
   int percent_ = -1;
 };
 
-void ShowColumns(const LogHeader& header) {
+std::string DescribeTime(const LogEntries& entries, const LogOptions& options) {
+  const std::optional<LogClock>& clock = entries.clock();
+  if (!clock) return "No time column: taking the rows as oldest first, and evenly spaced";
+  const auto name = [&](const TimeCourse& course) {
+    const std::string& text = entries.table().header().names[course.column];
+    return text.empty() ? absl::StrCat(course.column + 1) : Quote(text);
+  };
+  std::string line = "Time from column " + name(clock->time);
+  if (clock->date) line += ", on the date in " + name(*clock->date);
+  if (clock->time.order == Order::kNewestFirst) line += ", newest first: reading from the end";
+  if (clock->time.order == Order::kMixed) line += ": sorting the rows by it";
+  if (options.period) {
+    absl::StrAppend(&line, "\nResampling to a period of ", *options.period,
+                    clock->time.style.is_number() ? " in that column's unit" : " s");
+  }
+  return line;
+}
+
+void ShowColumns(const LogEntries& entries, const LogOptions& options) {
+  std::cerr << DescribeTime(entries, options) << '\n';
+  const LogHeader& header = entries.table().header();
+  for (const auto& [role, column] : {std::pair{"Episodes", header.episode},
+                                     {"Terminal states", header.terminal},
+                                     {"Tags", header.tag},
+                                     {"Qualities", header.quality}}) {
+    if (column) std::cerr << role << " from column " << Quote(header.names[*column]) << '\n';
+  }
+  const std::optional<LogClock>& clock = entries.clock();
   Row ignored;
   for (std::size_t c = 0; c < header.names.size(); ++c) {
-    const char* const role = c == header.time       ? "Time"
-                             : c == header.episode  ? "Episodes"
-                             : c == header.terminal ? "Terminal states"
-                                                    : nullptr;
-    if (role != nullptr) {
-      std::cerr << role << " from column " << Quote(header.names[c]) << '\n';
-    } else if (!header.names[c].empty() && std::ranges::count(header.signals, c) == 0) {
+    const bool timing =
+        clock && (c == clock->time.column || (clock->date && c == clock->date->column));
+    if (!timing && !header.Uses(c) && !header.names[c].empty()) {
       ignored.push_back(Quote(header.names[c]));
     }
   }
@@ -68,7 +91,7 @@ absl::StatusOr<v1::TrainResponse> Send(const Client& client, const std::string& 
   std::int64_t rows = 0;
   auto result = client.Train(id, [&](v1::TrainRequest& request) -> absl::Status {
     // The rest of the bar stands for the server's last batches, and its convergence.
-    if (rows > 0) bar.Show(0.99 * log.share_read(), rows);
+    if (rows > 0) bar.Show(0.99 * log.entries().share_read(), rows);
     for (; request.rows_size() < kRowsPerRequest; ++rows) {
       WARY_ASSIGN_OR_RETURN(const std::optional<LogRow> row, log.Next());
       request.set_commit(!row);
@@ -120,7 +143,7 @@ absl::Status Train(const Client& client, const std::string& id, const std::strin
   WARY_ASSIGN_OR_RETURN(const v1::Session before, client.GetSession(id));
   WARY_ASSIGN_OR_RETURN(const Config config, FromProto(before.config()));
   WARY_ASSIGN_OR_RETURN(LogFile log, LogFile::Open(path, config, options));
-  ShowColumns(log.header());
+  ShowColumns(log.entries(), options);
   WARY_ASSIGN_OR_RETURN(const v1::TrainResponse result, Send(client, id, log));
 
   const v1::Report& report = result.session().report();
@@ -136,8 +159,10 @@ absl::Status Train(const Client& client, const std::string& id, const std::strin
                     {"Stability margin", FormatNumber(report.stability_margin())}})
             << '\n'
             << FormatGain(config, report);
-  if (log.empty_rows() > 0) {
-    std::cerr << "Empty rows skipped, and not taken for breaks: " << log.empty_rows() << '\n';
+  if (log.missing_readings() > 0)
+    std::cerr << "Missing readings: " << log.missing_readings() << '\n';
+  if (const std::int64_t empty = log.entries().table().csv().empty_rows(); empty > 0) {
+    std::cerr << "Empty rows skipped, and not taken for breaks: " << empty << '\n';
   }
   WarnOfUnknownEffects(client, result.session());
   return absl::OkStatus();

@@ -75,7 +75,7 @@ class Watcher {
     if (terminal_) {
       Redraw(*history_);
     } else if (last_.response().sequence() != printed_ || shown_ == absl::InfinitePast()) {
-      std::cout << Line(*history_) << std::flush;
+      std::cout << Printable(Line(*history_)) << std::flush;
     }
     printed_ = last_.response().sequence();
     shown_ = absl::Now();
@@ -177,7 +177,7 @@ class Watcher {
     winsize window{};
     ioctl(STDOUT_FILENO, TIOCGWINSZ, &window);
     const std::string screen = Screen(history, window.ws_col > 0 ? window.ws_col - 1 : 79);
-    std::vector<std::string> lines = absl::StrSplit(screen, '\n');
+    std::vector<std::string> lines = absl::StrSplit(Printable(screen), '\n');
     lines.resize(std::min<std::size_t>(lines.size(), window.ws_row > 1 ? window.ws_row : 24) - 1);
     std::string text = drawn_ > 0 ? absl::StrCat("\r\x1b[", drawn_, "A") : "";
     for (const std::string& line : lines) absl::StrAppend(&text, "\x1b[2K", line, "\n");

@@ -8,6 +8,8 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "client/cli/formats/log_cells.h"
+#include "client/cli/text/text.h"
 #include "core/base/status_macros.h"
 
 namespace wary::cli {
@@ -15,6 +17,7 @@ namespace {
 
 constexpr std::size_t kChunk = std::size_t{64} << 10;
 constexpr std::size_t kMaxRecordBytes = std::size_t{1} << 20;
+constexpr unsigned char kParserOptions = CSV_REPALL_NL | CSV_EMPTY_IS_NULL;
 constexpr const char* kStrayQuote =
     "a quote is out of place or never closed; inside a quoted cell, write it twice";
 
@@ -24,17 +27,18 @@ absl::Status CannotRead(const std::string& path, const std::string& cause) {
 
 }  // namespace
 
-CsvFile::CsvFile(std::string path, char separator) : path_(std::move(path)) {
-  csv_init(&parser_, CSV_REPALL_NL);
+CsvFile::CsvFile(std::string path, char separator) : path_(std::move(path)), separator_(separator) {
+  csv_init(&parser_, kParserOptions);
   csv_set_delim(&parser_, separator);
 }
 
 CsvFile::~CsvFile() {
   csv_free(&parser_);
-  if (utf16_ != nullptr) iconv_close(utf16_);
+  if (decoder_ != nullptr) iconv_close(decoder_);
 }
 
-absl::StatusOr<std::unique_ptr<CsvFile>> CsvFile::Open(const std::string& path, char separator) {
+absl::StatusOr<std::unique_ptr<CsvFile>> CsvFile::Open(const std::string& path, char separator,
+                                                       const std::string& encoding) {
   std::unique_ptr<CsvFile> csv(new CsvFile(path, separator));
   std::error_code error;
   if (std::filesystem::is_other(path, error)) {
@@ -44,12 +48,23 @@ absl::StatusOr<std::unique_ptr<CsvFile>> CsvFile::Open(const std::string& path, 
   if (error) return CannotRead(path, error.message());
   csv->file_.open(path, std::ios::binary);
   if (!csv->file_) return CannotRead(path, std::generic_category().message(errno));
+  if (!encoding.empty()) WARY_RETURN_IF_ERROR(csv->SetEncoding(encoding));
   return csv;
+}
+
+absl::Status CsvFile::SetEncoding(const std::string& encoding) {
+  iconv_t decoder = iconv_open("UTF-8", encoding.c_str());
+  if (reinterpret_cast<std::intptr_t>(decoder) == -1) {
+    return CannotRead(path_, Quote(encoding) + " is not an encoding that `iconv --list` knows");
+  }
+  decoder_ = decoder;
+  encoding_ = encoding;
+  return absl::OkStatus();
 }
 
 void CsvFile::EndHeader() {
   empty_rows_ = 0;
-  csv_set_opts(&parser_, CSV_REPALL_NL | CSV_STRICT | CSV_STRICT_FINI);
+  csv_set_opts(&parser_, kParserOptions | CSV_STRICT | CSV_STRICT_FINI);
 }
 
 double CsvFile::share_read() const {
@@ -73,24 +88,32 @@ absl::Status CsvFile::Refill() {
   if (!file_.read(raw_.data() + kept, static_cast<std::streamsize>(wanted))) {
     return CannotRead(path_, "it failed or shrank while being read");
   }
-  if (read_ == 0 && (raw_.starts_with("\xFF\xFE") || raw_.starts_with("\xFE\xFF"))) {
-    utf16_ = iconv_open("UTF-8", "UTF-16");
+  const bool first = read_ == 0;
+  if (first && decoder_ == nullptr &&
+      (raw_.starts_with("\xFF\xFE") || raw_.starts_with("\xFE\xFF"))) {
+    WARY_RETURN_IF_ERROR(SetEncoding("UTF-16"));
   }
-  position_ = read_ == 0 && raw_.starts_with("\xEF\xBB\xBF") ? 3 : 0;
   read_ += wanted;
-  if (utf16_ == nullptr) {
+  WARY_RETURN_IF_ERROR(Decode());
+  position_ = first && text_.starts_with("\xEF\xBB\xBF") ? 3 : 0;
+  if (separator_ == ' ') std::ranges::replace(text_, '\t', ' ');
+  return absl::OkStatus();
+}
+
+absl::Status CsvFile::Decode() {
+  if (decoder_ == nullptr) {
     text_.swap(raw_);
     raw_.clear();
     return absl::OkStatus();
   }
-  text_.resize(2 * raw_.size());
+  text_.resize(4 * raw_.size());
   char* in = raw_.data();
   char* out = text_.data();
   std::size_t in_left = raw_.size();
   std::size_t out_left = text_.size();
-  iconv(utf16_, &in, &in_left, &out, &out_left);
+  iconv(decoder_, &in, &in_left, &out, &out_left);
   // Only a character that the chunk's end has cut in two may be left over.
-  if (in_left > (read_ < size_ ? 3 : 0)) return CannotRead(path_, "it is not valid UTF-16");
+  if (in_left > (read_ < size_ ? 3 : 0)) return CannotRead(path_, "it is not valid " + encoding_);
   text_.resize(text_.size() - out_left);
   raw_.erase(0, raw_.size() - in_left);
   return absl::OkStatus();
@@ -100,6 +123,7 @@ absl::Status CsvFile::Refill() {
 absl::Status CsvFile::ReadRecord() {
   const auto on_cell = [](void* text, std::size_t size, void* self) {
     CsvFile& csv = *static_cast<CsvFile*>(self);
+    if (text == nullptr && csv.separator_ == ' ') return;
     if (csv.count_ == csv.cells_.size()) csv.cells_.emplace_back();
     const auto cell = absl::StripAsciiWhitespace({static_cast<const char*>(text), size});
     csv.cells_[csv.count_++].assign(cell.data(), cell.size());
@@ -142,6 +166,7 @@ absl::StatusOr<bool> CsvFile::Next() {
     WARY_RETURN_IF_ERROR(ReadRecord());
     if (!complete_) return false;
     if (std::ranges::all_of(cells(), &std::string::empty)) continue;
+    if (separator_ == ' ') count_ = JoinPhrases({cells_.data(), count_});
     empty_rows_ += empty;
     return true;
   }

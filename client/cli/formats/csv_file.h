@@ -17,10 +17,13 @@
 
 namespace wary::cli {
 
-// Reads UTF-8, or UTF-16 with a byte order mark. Every failure is INVALID_ARGUMENT.
+// Every failure is INVALID_ARGUMENT.
 class CsvFile {
  public:
-  static absl::StatusOr<std::unique_ptr<CsvFile>> Open(const std::string& path, char separator);
+  // A space as the separator stands for any run of spaces and tabs. The encoding is iconv's name
+  // for it. Empty: UTF-8, or UTF-16 with a byte order mark.
+  static absl::StatusOr<std::unique_ptr<CsvFile>> Open(const std::string& path, char separator,
+                                                       const std::string& encoding);
   CsvFile(const CsvFile&) = delete;
   CsvFile& operator=(const CsvFile&) = delete;
   ~CsvFile();
@@ -44,6 +47,8 @@ class CsvFile {
 
  private:
   CsvFile(std::string path, char separator);
+  absl::Status SetEncoding(const std::string& encoding);
+  absl::Status Decode();
   absl::Status Refill();
   absl::Status ReadRecord();
 
@@ -51,7 +56,9 @@ class CsvFile {
   std::ifstream file_;
   std::uintmax_t size_ = 0;
   std::uintmax_t read_ = 0;
-  iconv_t utf16_ = nullptr;
+  char separator_;
+  std::string encoding_;
+  iconv_t decoder_ = nullptr;
   std::string raw_;  // Read, and not yet decoded.
   std::string text_;
   std::size_t position_ = 0;

@@ -4,71 +4,53 @@
 #define WARY_CLIENT_CLI_FORMATS_LOG_FILE_H_
 
 #include <cstdint>
-#include <memory>
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "client/cli/formats/csv_file.h"
-#include "client/cli/formats/log_cells.h"
+#include "client/cli/formats/log_entries.h"
 #include "client/cli/formats/log_header.h"
+#include "client/cli/formats/resampler.h"
 #include "core/controller.h"
 
 namespace wary::cli {
 
-// Constant memory. Every failure is INVALID_ARGUMENT, with the line and column where there is one.
+// Every failure is INVALID_ARGUMENT, with the line and column where there is one.
 class LogFile {
  public:
-  // Reads as far ahead as it takes to learn the decimal mark and the time between rows.
   static absl::StatusOr<LogFile> Open(const std::string& path, const Config& config,
                                       const LogOptions& options);
 
-  // Nothing at the end of the file. The row is good until the next call.
+  // Oldest first, and nothing at the end. The row is good until the next call.
   absl::StatusOr<std::optional<LogRow>> Next();
 
-  const LogHeader& header() const { return header_; }
-  double share_read() const { return csv_->share_read(); }
+  const LogEntries& entries() const { return entries_; }
   std::int64_t breaks() const { return breaks_; }
-  std::int64_t empty_rows() const { return csv_->empty_rows(); }
+  std::int64_t missing_readings() const { return missing_readings_; }
 
  private:
-  absl::Status Rewind();
-  // Moves to the next row of data, and sets broken_ on passing a reason for a break.
-  absl::StatusOr<bool> NextRecord();
-  absl::Status CheckForSummary();
-  absl::Status CheckShape() const;
-  const std::string& Cell(std::size_t column) const { return csv_->cells()[column]; }
-  absl::Status CellError(std::size_t column, const std::string& complaint) const;
+  // Whether the entry is one period after the last, if that is to be asked.
+  bool ComesOnTime();
+  void SplitEntry();
+  absl::Status CheckWhole() const;
 
-  absl::Status Ambiguous(std::size_t column, double one, double other) const;
-  absl::Status FindDecimalMark();
-  absl::Status FindPeriod();
-  absl::Status ReadTime(std::size_t column, TimeStyle& style);
-  absl::Status TimeError(std::size_t column) const;
-  absl::Status CheckTimes() const;
-  // Returns whether none of the cells was empty.
-  absl::StatusOr<bool> ReadNumbers(std::span<const std::size_t> columns,
-                                   std::vector<double>& values) const;
-  absl::StatusOr<bool> ReadFlag(std::size_t column) const;
-
-  std::string path_;
+  std::vector<std::string> signals_;  // As the log names them: the states, then the actions.
   std::size_t states_ = 0;
-  LogHeader header_;
-  char decimal_mark_ = 0;
-  bool mark_given_ = false;
-  std::optional<TimeStyle> time_style_;
-  double period_ = 0;  // The median time between rows.
+  LogEntries entries_;
+  std::optional<Resampler> resampler_;
 
-  std::unique_ptr<CsvFile> csv_;
+  LogEntry entry_;
   std::vector<double> state_, action_;
-  std::vector<bool> words_above_;  // For each column.
-  std::string episode_;
+  std::vector<int> missing_;
+  std::vector<bool> ever_read_;  // For each signal.
   double time_ = 0;
   bool broken_ = true;
-  std::int64_t rows_ = 0, breaks_ = 0;
+  std::int64_t rows_ = 0, breaks_ = 0, missing_readings_ = 0;
   std::int64_t intervals_ = 0, odd_intervals_ = 0, first_odd_line_ = 0;
+  // Rows with any reading, and those of them whose last row had none.
+  std::int64_t read_rows_ = 0, lone_rows_ = 0;
+  bool last_was_read_ = false;
 };
 
 }  // namespace wary::cli

@@ -1,16 +1,16 @@
 #include "client/cli/formats/log_header.h"
 
-#include <utf8proc.h>
-
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 #include <span>
 #include <tuple>
 #include <utility>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "client/cli/formats/column_names.h"
 #include "client/cli/formats/csv_file.h"
 #include "client/cli/formats/log_cells.h"
 #include "client/cli/text/text.h"
@@ -19,186 +19,246 @@
 namespace wary::cli {
 namespace {
 
-constexpr int kMostRowsAboveHeader = 200;
-constexpr std::size_t kMostNamesShown = 20;
+constexpr int kMostRowsAboveData = 210;
+constexpr std::size_t kMostCaptions = 8;
+// The commas and spaces that cells may hold come last.
+constexpr std::array kSeparators = {';', '\t', '|', ',', ' '};
 
-// A name without its letter case, spaces and underscores. Empty if it is not UTF-8.
-std::string Fold(const std::string& name) {
-  char* const folded = reinterpret_cast<char*>(
-      utf8proc_NFKC_Casefold(reinterpret_cast<const utf8proc_uint8_t*>(name.c_str())));
-  std::string key = folded == nullptr ? "" : folded;
-  std::free(folded);
-  std::erase_if(key, [](char byte) { return byte == ' ' || byte == '_' || byte == '\n'; });
-  return key;
+using Cells = std::span<const std::string>;
+
+// The column that a flag names or numbers, or without the flag the first of the usual names.
+std::optional<std::size_t> TakeColumn(const std::string& given, const Row& usual, std::size_t width,
+                                      ColumnNames& names) {
+  if (given == "none") return std::nullopt;
+  for (const std::string& name : given.empty() ? usual : Row{given}) {
+    if (const auto column = names.Take(name)) return column;
+  }
+  std::size_t number = 0;
+  const bool numbered = absl::SimpleAtoi(given, &number) && number >= 1 && number <= width;
+  return numbered ? std::optional(number - 1) : std::nullopt;
 }
 
-// Without NumPy's leading #, or the apostrophe that keeps a formula as text.
-std::string Bare(std::string key) {
-  if (key.starts_with('#') || key.starts_with('\'')) key.erase(0, 1);
-  return key;
+bool AnySignal(Cells cells, const LogHeader& header, bool (*test)(const std::string&)) {
+  return std::ranges::any_of(header.signals, [&](std::size_t column) {
+    return column < cells.size() && test(cells[column]);
+  });
 }
 
-std::string WithoutUnit(const std::string& key) {
-  const bool unit = key.ends_with(')') || key.ends_with(']');
-  return unit ? key.substr(0, key.find_last_of("([")) : key;
+bool IsWord(const std::string& cell) {
+  return !cell.empty() && !IsNumber(cell) && !IsMissingMark(cell);
 }
 
-// The cells of one row, taken as the names of columns.
-class Candidate {
+// A row of units has no number under a signal. Nor has a row of missing readings, but for its time.
+bool IsCaption(Cells cells, const LogHeader& header) {
+  const auto numeric = [](const std::string& cell) { return absl::ascii_isdigit(cell[0]); };
+  if (std::ranges::none_of(cells, numeric) && !AnySignal(cells, header, IsNumber)) return true;
+  return !header.tag && AnySignal(cells, header, IsWord) && !AnySignal(cells, header, IsNumber);
+}
+
+// As pandas heads columns that have no names.
+bool CountsColumns(Cells cells) {
+  const std::size_t first = cells[0].empty() ? 1 : 0;
+  for (std::size_t column = first; column < cells.size(); ++column) {
+    if (cells[column] != absl::StrCat(column - first)) return false;
+  }
+  return cells.size() > 1;
+}
+
+// Tries the first rows of a file with each separator, and keeps the most telling complaint.
+class HeaderSearch {
  public:
-  explicit Candidate(std::span<const std::string> cells)
-      : names_(cells.begin(), cells.end()), taken_(cells.size()) {
-    for (const std::string& name : names_) keys_.push_back(Bare(Fold(name)));
-  }
+  HeaderSearch(const std::string& path, const Row& signals, const LogOptions& options)
+      : path_(path),
+        signals_(signals),
+        options_(options),
+        complaint_(absl::InvalidArgumentError(path + ": the file is empty")) {}
 
-  // The columns not yet taken that fit the name best.
-  std::vector<std::size_t> Fits(const std::string& name) const {
-    const std::string key = Bare(Fold(name));
-    std::array<std::vector<std::size_t>, 3> ranks;
-    for (std::size_t c = 0; c < names_.size(); ++c) {
-      if (taken_[c] || keys_[c].empty()) continue;
-      if (names_[c] == name) ranks[0].push_back(c);
-      if (keys_[c] == key) ranks[1].push_back(c);
-      if (WithoutUnit(keys_[c]) == key) ranks[2].push_back(c);
-    }
-    return !ranks[0].empty() ? ranks[0] : !ranks[1].empty() ? ranks[1] : ranks[2];
-  }
-
-  std::optional<std::size_t> Take(const std::string& name) {
-    const std::vector<std::size_t> fits = Fits(name);
-    if (fits.empty()) return std::nullopt;
-    taken_[fits[0]] = true;
-    claims_.emplace_back(name, fits[0]);
-    return fits[0];
-  }
-
-  // Returns the signals that have no column. Exact names go first, so that T and t can both be.
-  std::vector<std::string> TakeSignals(const std::vector<std::string>& signals,
-                                       std::vector<std::size_t>& columns) {
-    std::vector<std::string> missing;
-    columns.resize(signals.size());
-    for (const bool exact : {true, false}) {
-      for (std::size_t i = 0; i < signals.size(); ++i) {
-        if (exact != (std::ranges::find(names_, signals[i]) != names_.end())) continue;
-        const std::optional<std::size_t> column = Take(signals[i]);
-        if (!column) missing.push_back(Quote(signals[i]));
-        columns[i] = column.value_or(0);
+  absl::StatusOr<LogHeader> Run() {
+    for (const bool tagged : {false, true}) {
+      if (!tagged && !(options_.tag.empty() && options_.value.empty())) continue;
+      tagged_ = tagged;
+      for (const char separator : kSeparators) {
+        WARY_ASSIGN_OR_RETURN(csv_, CsvFile::Open(path_, separator, options_.encoding));
+        separator_ = separator;
+        WARY_ASSIGN_OR_RETURN(const auto header,
+                              options_.columns.empty() ? FindHeader() : FindData());
+        if (header) return *header;
       }
     }
-    return missing;
-  }
-
-  // Fails if some column that is left over, or taken by a like name, would have done as well.
-  absl::Status CheckUnique(const CsvFile& csv) const {
-    for (const auto& [name, column] : claims_) {
-      for (const std::size_t rival : Fits(name)) {
-        if (WithoutUnit(keys_[rival]) == keys_[column] && keys_[rival] != keys_[column]) continue;
-        return csv.Error(rival, absl::StrCat("both ", Quote(names_[rival]), " and ",
-                                             Quote(names_[column]), " in column ", column + 1,
-                                             " could be ", Quote(name), "; rename one"));
-      }
-      for (const auto& [other, other_column] : claims_) {
-        if (other == name || keys_[other_column] != keys_[column]) continue;
-        if (names_[column] == name || names_[other_column] == other) continue;
-        return csv.Error(column, absl::StrCat(Quote(names_[column]), " could be ", Quote(name),
-                                              " or ", Quote(other), "; spell them exactly"));
-      }
-    }
-    return absl::OkStatus();
+    return complaint_;
   }
 
  private:
-  std::vector<std::string> names_, keys_;
-  std::vector<bool> taken_;
-  std::vector<std::pair<std::string, std::size_t>> claims_;
+  using Found = absl::StatusOr<std::optional<LogHeader>>;
+
+  // The fewer the misses, the nearer the row came to being the header.
+  void Complain(std::size_t misses, const absl::Status& complaint) {
+    const std::tuple rank(misses, csv_->cells().size() < 2, separator_ == ' ');
+    if (rank >= rank_) return;
+    rank_ = rank;
+    complaint_ = complaint;
+  }
+
+  bool NextRow() {
+    const absl::StatusOr<bool> more = csv_->Next();
+    if (!more.ok()) Complain(signals_.size() + 1, more.status());
+    return more.value_or(false);
+  }
+
+  absl::Status Lacks(Cells cells, const Row& missing) const {
+    for (const std::string& cell : cells) {
+      if (cell.find('\0') == std::string::npos) continue;
+      return csv_->Error(
+          "this is not text: save a workbook as CSV, unpack an archive, or give --encoding");
+    }
+    return csv_->Error(absl::StrCat(
+        options_.columns.empty() ? "the header" : "--columns", " has no column for ",
+        absl::StrJoin(missing, ", "), "; it has ", ListNames(cells),
+        IsNumber(cells.back()) ? "; if there is no header, name the columns with --columns" : ""));
+  }
+
+  bool TakeTags(Cells cells, ColumnNames& names, LogHeader& header) {
+    header.tag = TakeColumn(options_.tag,
+                            {"tag", "tag name", "signal", "point", "point name", "item", "variable",
+                             "var name", "sensor", "channel", "topic", "field", "name"},
+                            cells.size(), names);
+    const auto value = TakeColumn(options_.value, {"value", "val", "var value", "reading", "wert"},
+                                  cells.size(), names);
+    if (value) header.signals = {*value};
+    if (header.tag && value) return true;
+    if (!options_.tag.empty() || !options_.value.empty()) {
+      Complain(signals_.size() - (header.tag || value ? 1 : 0),
+               Lacks(cells, {header.tag ? "--value" : "--tag"}));
+    }
+    return false;
+  }
+
+  absl::Status TakeOtherColumns(ColumnNames& names, LogHeader& header) const {
+    for (const auto& [flag, given, usual, column] :
+         {std::tuple{"--terminal", &options_.terminal, Row{}, &header.terminal},
+          {"--episode", &options_.episode, Row{"trace episode", "episode", "episode id"},
+           &header.episode},
+          {"--quality", &options_.quality,
+           tagged_ ? Row{"quality", "quality code", "status", "status code", "validity"} : Row{},
+           &header.quality},
+          {"--time", &options_.time,
+           Row{"time", "timestamp", "datetime", "date/time", "time s", "time ms", "time sec",
+               "time min", "seconds", "t"},
+           &header.time}}) {
+      *column = TakeColumn(*given, usual, header.names.size(), names);
+      if (!*column && !given->empty() && *given != "none") {
+        return csv_->Error(absl::StrCat("the header has no column ", Quote(*given), " for ", flag));
+      }
+    }
+    if (header.quality && !tagged_) {
+      return csv_->Error("--quality is for rows of tag, time and value, which these are not");
+    }
+    const auto rival = names.FindRival();
+    return rival ? csv_->Error(rival->first, rival->second) : absl::OkStatus();
+  }
+
+  // The header that these names make, if they have all that is needed.
+  Found Match(Cells cells) {
+    LogHeader header;
+    header.separator = separator_;
+    header.names.assign(cells.begin(), cells.end());
+    ColumnNames names(cells);
+    if (tagged_) {
+      if (!TakeTags(cells, names, header)) return std::nullopt;
+    } else if (const Row missing = names.TakeSignals(signals_, header.signals); !missing.empty()) {
+      Complain(missing.size(), Lacks(cells, missing));
+      return std::nullopt;
+    }
+    WARY_RETURN_IF_ERROR(TakeOtherColumns(names, header));
+    return header;
+  }
+
+  // Any sentence splits at spaces, so only the data below can show that it was a header.
+  bool Confirms(const LogHeader& header) {
+    if (separator_ != ' ' || csv_->cells().size() == header.names.size()) return true;
+    if (const bool one_cell = std::get<1>(rank_); one_cell) {
+      Complain(0, csv_->Error(absl::StrCat("split at spaces, the row has ", csv_->cells().size(),
+                                           " cells and the header ", header.names.size(),
+                                           "; name the columns with --columns")));
+    }
+    return false;
+  }
+
+  Found FindHeader() {
+    std::optional<LogHeader> header;
+    std::int64_t caption_line = 0;
+    for (int row = 0; row < kMostRowsAboveData && NextRow(); ++row) {
+      const Cells cells = csv_->cells();
+      WARY_ASSIGN_OR_RETURN(auto match, Match(cells));
+      // Of two such rows with no data between, the first is a title that lists the signals.
+      if (match) {
+        header = std::move(match);
+        header->last_line = csv_->line();
+      } else if (!header) {
+        continue;
+      } else if (!IsCaption(cells, *header)) {
+        header->last_line = caption_line;
+        return Confirms(*header) ? header : std::nullopt;
+      }
+      if (header->captions.size() > kMostCaptions) break;
+      header->captions.emplace_back(cells.begin(), cells.end());
+      caption_line = csv_->line();
+    }
+    // With no number in sight, those rows were no captions, and reading them will say what is
+    // wrong.
+    if (header) header->captions.resize(1);
+    return separator_ == ' ' ? std::nullopt : header;
+  }
+
+  // The first row that has the named columns, and numbers for the signals.
+  Found FindData() {
+    Row names = options_.columns;
+    if (separator_ == ' ') names.resize(JoinPhrases(names));
+    std::optional<LogHeader> header;
+    std::int64_t last_line = 0;
+    for (int row = 0; row < kMostRowsAboveData && NextRow(); ++row, last_line = csv_->line()) {
+      if (row == 0) {
+        WARY_ASSIGN_OR_RETURN(header, Match(names));
+        if (!header) return std::nullopt;
+      }
+      Cells cells = csv_->cells();
+      while (cells.size() > names.size() && cells.back().empty()) {
+        cells = cells.first(cells.size() - 1);
+      }
+      if (cells.size() == names.size() && AnySignal(cells, *header, IsNumber) &&
+          !AnySignal(cells, *header, IsWord) && !cells[0].starts_with('#') &&
+          !CountsColumns(cells)) {
+        header->last_line = last_line;
+        return header;
+      }
+      Complain(0, absl::InvalidArgumentError(
+                      absl::StrCat(path_, ": none of the first rows has the ", names.size(),
+                                   " cells that --columns names, with numbers for the signals")));
+    }
+    return std::nullopt;
+  }
+
+  const std::string& path_;
+  const Row& signals_;
+  const LogOptions& options_;
+  bool tagged_ = false;
+  char separator_ = 0;
+  std::unique_ptr<CsvFile> csv_;
+  absl::Status complaint_;
+  std::tuple<std::size_t, bool, bool> rank_ = {SIZE_MAX, true, true};
 };
 
-absl::Status TakeOtherColumns(const CsvFile& csv, const LogOptions& options, Candidate& candidate,
-                              LogHeader& header) {
-  using Names = std::vector<std::string>;
-  for (const auto& [flag, given, usual, column] :
-       {std::tuple{"--terminal", &options.terminal, Names{}, &header.terminal},
-        {"--episode", &options.episode, Names{"episode", "episode id"}, &header.episode},
-        {"--time", &options.time,
-         Names{"time", "timestamp", "datetime", "date/time", "time s", "time ms", "time sec",
-               "time min", "seconds", "t"},
-         &header.time}}) {
-    column->reset();
-    if (*given == "none") continue;
-    for (const std::string& name : given->empty() ? usual : Names{*given}) {
-      if (!*column) *column = candidate.Take(name);
-    }
-    if (!*column && !given->empty()) {
-      return csv.Error(absl::StrCat("the header has no column ", Quote(*given), " for ", flag));
-    }
-  }
-  return candidate.CheckUnique(csv);
-}
-
-absl::Status MissingColumns(const CsvFile& csv, const std::vector<std::string>& missing) {
-  Row shown;
-  const char* hint = "";
-  for (const std::string& cell : csv.cells()) {
-    if (shown.size() < kMostNamesShown) shown.push_back(Quote(cell));
-    if (!cell.empty() && Fold(cell).empty()) hint = "; save the file as CSV in UTF-8";
-    if (cell.find('\0') != std::string::npos) {
-      return csv.Error("this is not text: save a workbook as CSV in UTF-8, or unpack an archive");
-    }
-  }
-  return csv.Error(absl::StrCat("the header has no column for ", absl::StrJoin(missing, ", "),
-                                "; it has ", absl::StrJoin(shown, ", "), hint));
-}
-
-bool HasNumber(const CsvFile& csv, const LogHeader& header) {
-  return std::ranges::any_of(header.signals, [&](std::size_t column) {
-    return column < csv.cells().size() &&
-           (ParseNumber(csv.cells()[column], '.') || ParseNumber(csv.cells()[column], ','));
-  });
-}
-
-// A row of units has words under the signals, and no number.
-bool IsCaption(const CsvFile& csv, const LogHeader& header) {
-  return !HasNumber(csv, header) && std::ranges::any_of(header.signals, [&](std::size_t column) {
-    return column < csv.cells().size() && !csv.cells()[column].empty();
-  });
-}
-
 }  // namespace
+
+bool LogHeader::Uses(std::size_t column) const {
+  return std::ranges::count(signals, column) > 0 || column == time || column == episode ||
+         column == terminal || column == tag || column == quality;
+}
 
 absl::StatusOr<LogHeader> ReadLogHeader(const std::string& path,
                                         const std::vector<std::string>& signals,
                                         const LogOptions& options) {
-  absl::Status nearest = absl::InvalidArgumentError(path + ": the file is empty");
-  std::pair<std::size_t, bool> nearest_misses = {signals.size() + 1, true};
-  for (const char separator : {',', ';', '\t', '|'}) {
-    WARY_ASSIGN_OR_RETURN(const auto csv, CsvFile::Open(path, separator));
-    LogHeader header;
-    header.separator = separator;
-    for (int row = 0; row <= kMostRowsAboveHeader; ++row) {
-      const absl::StatusOr<bool> more = csv->Next();
-      if (!more.ok() && nearest_misses.first > signals.size()) nearest = more.status();
-      if (!more.value_or(false)) break;
-      Candidate candidate(csv->cells());
-      std::vector<std::size_t> columns;
-      const std::vector<std::string> missing = candidate.TakeSignals(signals, columns);
-      if (missing.empty()) {
-        // Of two such rows together, the first is a title that lists the signals.
-        header.last_line = csv->line();
-        header.names.assign(csv->cells().begin(), csv->cells().end());
-        header.signals = columns;
-        WARY_RETURN_IF_ERROR(TakeOtherColumns(*csv, options, candidate, header));
-      } else if (header.last_line > 0) {
-        if (IsCaption(*csv, header)) header.last_line = csv->line();
-        break;
-      } else if (const std::pair misses(missing.size(), csv->cells().size() < 2);
-                 misses < nearest_misses) {
-        nearest_misses = misses;
-        nearest = MissingColumns(*csv, missing);
-      }
-    }
-    if (header.last_line > 0) return header;
-  }
-  return nearest;
+  return HeaderSearch(path, signals, options).Run();
 }
 
 }  // namespace wary::cli

@@ -12,19 +12,29 @@
 
 namespace wary::cli {
 
-// What a user may say about a log. Each column is a name, or "none"; if empty, it goes by its usual
-// names.
+// What a user may say about a log.
 struct LogOptions {
-  std::string time, episode, terminal;
-  char decimal_mark = 0;  // 0: whichever the numbers show.
+  // Each is a column's name or number, or "none". Empty: it goes by its usual names.
+  std::string time, episode, terminal, tag, value, quality;
+  std::vector<std::string> columns;  // Every column's name, in place of a header.
+  std::vector<std::string> aliases;  // Each is SIGNAL=the log's name for it.
+  std::string encoding;
+  std::string good;              // The quality of a good reading. Empty: the usual ones.
+  char decimal_mark = 0;         // 0: whichever the numbers show.
+  std::optional<double> period;  // To resample to.
 };
 
 struct LogHeader {
+  // Whether the column is one of those below.
+  bool Uses(std::size_t column) const;
+
   char separator = ',';
-  std::int64_t last_line = 0;  // Of the header, or of a row of units below it.
+  std::int64_t last_line = 0;  // Above the data.
   std::vector<std::string> names;
+  std::vector<std::vector<std::string>> captions;  // The header's row, and rows of units.
+  // The column of each signal. With tags, the one column of values.
   std::vector<std::size_t> signals;
-  std::optional<std::size_t> time, episode, terminal;
+  std::optional<std::size_t> time, episode, terminal, tag, quality;
 };
 
 // INVALID_ARGUMENT if a column is missing, or if two could be meant.

@@ -4,14 +4,18 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 #include <sstream>
 #include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
 #include "client/cli/text/text.h"
 #include "proto/files.h"
 
@@ -30,6 +34,29 @@ std::string QuoteLine(const std::string& text, int number) {
   std::string line;
   for (int i = 0; i <= number; ++i) std::getline(stream, line);
   return absl::StrCat("\"", absl::CHexEscape(line.substr(0, 100)), "\"");
+}
+
+// JSON escapes a character beyond U+FFFF as two surrogates, and YAML as one \U.
+std::string JoinSurrogates(const std::string& json) {
+  const auto unit = [&](std::size_t at, std::uint32_t lowest) -> std::optional<std::uint32_t> {
+    std::uint32_t value = 0;
+    const bool escape = at + 6 <= json.size() && json.compare(at, 2, "\\u") == 0 &&
+                        absl::SimpleHexAtoi(json.substr(at + 2, 4), &value);
+    return escape && value - lowest < 0x400 ? std::optional(value - lowest) : std::nullopt;
+  };
+  std::string yaml;
+  for (std::size_t at = 0; at < json.size();) {
+    const auto high = unit(at, 0xD800);
+    if (const auto low = high ? unit(at + 6, 0xDC00) : std::nullopt) {
+      absl::StrAppendFormat(&yaml, "\\U%08X", 0x10000 + (*high << 10) + *low);
+      at += 12;
+    } else {
+      const std::size_t size = json[at] == '\\' ? 2 : 1;
+      yaml.append(json, at, size);
+      at += size;
+    }
+  }
+  return yaml;
 }
 
 struct IgnoreEvents : YAML::EventHandler {
@@ -64,6 +91,10 @@ absl::StatusOr<YamlValue> YamlValue::Load(const std::string& path) {
   if (!text.ok()) return absl::InvalidArgumentError(text.status().message());
   // YAML counts a lone CR as a line break, and yaml-cpp does not.
   if (text->find('\n') == std::string::npos) std::ranges::replace(*text, '\r', '\n');
+  if (absl::StartsWith(absl::StripLeadingAsciiWhitespace(absl::StripPrefix(*text, "\uFEFF")),
+                       "{")) {
+    *text = JoinSurrogates(*text);
+  }
   try {
     if (HasSecondDocument(*text)) {
       return absl::InvalidArgumentError(absl::StrCat(

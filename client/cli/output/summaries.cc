@@ -56,7 +56,7 @@ absl::StatusOr<std::string> ToJson(const google::protobuf::Message& message, boo
   std::string text;
   const auto status = google::protobuf::util::MessageToJsonString(message, &text, options);
   if (!status.ok()) return absl::InternalError(status.ToString());
-  return text;
+  return Printable(text);
 }
 
 }  // namespace wary::cli

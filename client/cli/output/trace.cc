@@ -1,13 +1,15 @@
 #include "client/cli/output/trace.h"
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <charconv>
+#include <set>
 #include <system_error>
-#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "client/cli/text/text.h"
 #include "proto/convert.h"
@@ -21,6 +23,33 @@ std::string Cell(std::string text) {
     text = absl::StrCat("'", text);
   if (text.find_first_of(",;\"") == std::string::npos) return text;
   return absl::StrCat("\"", absl::StrReplaceAll(text, {{"\"", "\"\""}}), "\"");
+}
+
+// The signals keep their names, so that the trace is a log of the plant. Any other column that
+// could be taken for one of them, or for an earlier column, gets a prefix.
+Row ColumnsOf(const Config& config) {
+  Row signals = Names(config.states);
+  for (const Signal& action : config.actions) signals.push_back(action.name);
+  std::set<std::string> keys;
+  for (const std::string& name : signals) keys.insert(Fold(name));
+  Row columns;
+  const auto add = [&](std::string name) {
+    while (keys.contains(Fold(name)) || std::ranges::count(columns, name) > 0) {
+      name.insert(0, "trace_");
+    }
+    columns.push_back(name);
+  };
+  add("step");
+  add("episode");
+  columns.insert(columns.end(), signals.begin(), signals.end());
+  for (const char* suffix :
+       {"_setpoint", "_predicted", "_lower", "_upper", "_noise_stddev", "_model_stddev"}) {
+    for (const Signal& state : config.states) add(state.name + suffix);
+  }
+  for (const Signal& action : config.actions) add(action.name + "_stddev");
+  add("cost");
+  add("status");
+  return columns;
 }
 
 // The shortest digits that read back exactly.
@@ -42,19 +71,8 @@ absl::Status Trace::Open(const std::string& path, const Config& config) {
   if (absl::Status status = Check(); !status.ok()) {
     return absl::InvalidArgumentError(status.message());
   }
-  file_ << "step,episode";
-  for (const auto& [suffix, signals] : {std::pair{"", &config.states},
-                                        {"", &config.actions},
-                                        {"_setpoint", &config.states},
-                                        {"_predicted", &config.states},
-                                        {"_lower", &config.states},
-                                        {"_upper", &config.states},
-                                        {"_noise_stddev", &config.states},
-                                        {"_model_stddev", &config.states},
-                                        {"_stddev", &config.actions}}) {
-    for (const Signal& signal : *signals) file_ << ',' << Cell(signal.name + suffix);
-  }
-  file_ << ",cost,status\n";
+  const auto write = [](std::string* line, const std::string& name) { *line += Cell(name); };
+  file_ << absl::StrJoin(ColumnsOf(config), ",", write) << '\n';
   return Check();
 }
 

@@ -12,10 +12,17 @@ namespace wary::cli {
 
 using Row = std::vector<std::string>;
 
-// Left-aligned columns.
-std::string FormatTable(const std::vector<Row>& rows);
+// Left-aligned columns of Printable() cells.
+std::string FormatTable(std::vector<Row> rows);
 
 std::string FormatNumber(double value);
+
+// With each control character but the line feed written as \u009b, as in JSON, and each byte that
+// is not UTF-8 as \xb0. A terminal can then do nothing with the text but show it.
+std::string Printable(const std::string& text);
+
+// A name without its letter case, spaces and underscores. Empty if it is not UTF-8.
+std::string Fold(const std::string& name);
 
 // The start of a user's text, in quotes and with control characters escaped.
 std::string Quote(const std::string& text);
