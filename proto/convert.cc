@@ -18,6 +18,8 @@ static_assert(EnumToProto<v1::Method>(Method::kConventional) == v1::Method_MAX);
 static_assert(EnumToProto<v1::Approximator>(Approximator::kRbf) == v1::Approximator_MAX);
 static_assert(EnumToProto<v1::Mode>(Mode::kFrozen) == v1::Mode_MAX);
 static_assert(EnumToProto<v1::Condition>(Condition::kPoorControl) == v1::Condition_MAX);
+static_assert(EnumToProto<v1::ModelKind>(ModelKind::kMemory) == v1::ModelKind_MAX);
+static_assert(EnumToProto<v1::PolicyKind>(PolicyKind::kStepTest) == v1::PolicyKind_MAX);
 static_assert(static_cast<int>(DataFault::kUpdateUndone) == v1::DataFault_MAX);
 
 template <typename Core>
@@ -43,6 +45,7 @@ Core SharedSignalFields(const Message& message) {
   if (message.has_weight()) signal.weight = message.weight();
   if (message.has_target()) signal.target = message.target();
   if (message.has_max_rate()) signal.max_rate = message.max_rate();
+  if (message.has_move_weight()) signal.move_weight = message.move_weight();
   return signal;
 }
 
@@ -65,6 +68,7 @@ void Fill(const Signal& signal, v1::Signal& message) {
   if (signal.weight) message.set_weight(*signal.weight);
   if (signal.target) message.set_target(*signal.target);
   if (signal.max_rate) message.set_max_rate(*signal.max_rate);
+  if (signal.move_weight) message.set_move_weight(*signal.move_weight);
   message.set_periodic(signal.periodic);
 }
 
@@ -72,6 +76,36 @@ void Fill(const AffineMap& map, v1::AffineMap& message) {
   Assign(map.state_matrix, message.mutable_state_matrix());
   Assign(map.action_matrix, message.mutable_action_matrix());
   Assign(map.offset, message.mutable_offset());
+}
+
+void Fill(const MemoryFilter& filter, v1::MemoryFilter& message) {
+  message.set_size(filter.size);
+  Assign(filter.transition, message.mutable_transition());
+  Assign(filter.from_reading, message.mutable_from_reading());
+  Assign(filter.from_action, message.mutable_from_action());
+}
+
+void Fill(const Memory& memory, v1::Memory& message) {
+  Fill(memory.filter, *message.mutable_filter());
+  Assign(memory.effect, message.mutable_effect());
+  Assign(memory.last_action_effect, message.mutable_last_action_effect());
+  Assign(memory.memory_gain, message.mutable_memory_gain());
+  Assign(memory.last_action_gain, message.mutable_last_action_gain());
+}
+
+void Fill(const Response& response, v1::Response& message) {
+  message.set_dead_steps(response.dead_steps);
+  if (response.gain) message.set_gain(*response.gain);
+  if (response.settling_steps) message.set_settling_steps(*response.settling_steps);
+}
+
+// The fields that a policy's two linear rules share.
+template <typename Rule>
+Rule& FillLinear(const ExportedPolicy& policy, Rule& rule) {
+  Assign(policy.base_action, rule.mutable_base_action());
+  Assign(policy.gain, rule.mutable_gain());
+  Assign(policy.curvature, rule.mutable_curvature());
+  return rule;
 }
 
 // The fields that a StepResponse and an Evaluation share.
@@ -104,6 +138,8 @@ v1::Mode ToProto(Mode mode) { return EnumToProto<v1::Mode>(mode); }
 
 v1::Condition ToProto(Condition condition) { return EnumToProto<v1::Condition>(condition); }
 
+v1::ModelKind ToProto(ModelKind kind) { return EnumToProto<v1::ModelKind>(kind); }
+
 v1::SessionConfig ToProto(const Config& config) {
   v1::SessionConfig message;
   for (const Signal& state : config.states) Fill(state, *message.add_states());
@@ -120,6 +156,7 @@ v1::SessionConfig ToProto(const Config& config) {
   Assign(config.initial_state_matrix, message.mutable_initial_state_matrix());
   Assign(config.initial_action_matrix, message.mutable_initial_action_matrix());
   Assign(config.fallback_gain, message.mutable_fallback_gain());
+  if (config.period_seconds) message.set_period_seconds(*config.period_seconds);
   return message;
 }
 
@@ -144,6 +181,7 @@ absl::StatusOr<Config> FromProto(const v1::SessionConfig& message) {
   config.initial_state_matrix = Copy(message.initial_state_matrix());
   config.initial_action_matrix = Copy(message.initial_action_matrix());
   config.fallback_gain = Copy(message.fallback_gain());
+  if (message.has_period_seconds()) config.period_seconds = message.period_seconds();
   return config;
 }
 
@@ -176,6 +214,20 @@ v1::Report ToProto(const Report& report) {
   message.set_outliers(report.outliers);
   message.set_plant_changes(report.plant_changes);
   message.set_undone_updates(report.undone_updates);
+  message.set_model_kind(ToProto(report.model_kind));
+  message.set_policy_kind(EnumToProto<v1::PolicyKind>(report.policy_kind));
+  if (report.model_kind == ModelKind::kMemory) Fill(report.memory, *message.mutable_memory());
+  for (const Response& response : report.responses) Fill(response, *message.add_responses());
+  message.mutable_advice()->Assign(report.advice.begin(), report.advice.end());
+  return message;
+}
+
+v1::ForecastResponse ToProto(const Forecast& forecast) {
+  v1::ForecastResponse message;
+  Assign(forecast.action, message.mutable_action());
+  Assign(forecast.predicted_state, message.mutable_predicted_state());
+  Assign(forecast.predicted_lower, message.mutable_predicted_lower());
+  Assign(forecast.predicted_upper, message.mutable_predicted_upper());
   return message;
 }
 
@@ -190,12 +242,14 @@ v1::Policy ToProto(const ExportedPolicy& policy, const Config& config) {
   message.mutable_error()->set_median(policy.median_error);
   message.mutable_error()->set_p95(policy.high_error);
   message.mutable_error()->set_worst(policy.worst_error);
-  if (policy.table.empty()) {
-    v1::Policy::Linear& linear = *message.mutable_linear();
-    Assign(policy.base_action, linear.mutable_base_action());
-    Assign(policy.gain, linear.mutable_gain());
-    Assign(policy.pending_gain, linear.mutable_pending_gain());
-    Assign(policy.curvature, linear.mutable_curvature());
+  if (!policy.last_action_gain.empty()) {
+    v1::Policy::WithMemory& rule = FillLinear(policy, *message.mutable_memory());
+    Assign(policy.memory_gain, rule.mutable_memory_gain());
+    Assign(policy.last_action_gain, rule.mutable_last_action_gain());
+    Fill(policy.memory, *rule.mutable_filter());
+  } else if (policy.table.empty()) {
+    v1::Policy::Linear& rule = FillLinear(policy, *message.mutable_linear());
+    Assign(policy.pending_gain, rule.mutable_pending_gain());
   } else {
     v1::Policy::Table& table = *message.mutable_table();
     for (const auto& axis : policy.axes) Assign(axis, table.add_axes()->mutable_nodes());
@@ -210,7 +264,16 @@ Observation ToObservation(const v1::StepRequest& request, bool after_gap) {
           .setpoint = View(request.setpoint()),
           .episode_start = request.episode_start(),
           .after_gap = after_gap,
-          .terminal = request.terminal()};
+          .terminal = request.terminal(),
+          .missing = View(request.missing())};
+}
+
+LogRow ToLogRow(const v1::TrainRequest::Row& row) {
+  return {.state = View(row.state()),
+          .action = View(row.action()),
+          .episode_start = row.episode_start(),
+          .terminal = row.terminal(),
+          .missing = View(row.missing())};
 }
 
 void Fill(const Answer& answer, const v1::StepRequest& request, v1::StepResponse& response) {

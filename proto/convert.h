@@ -15,7 +15,8 @@
 
 namespace wary {
 
-inline std::span<const double> View(const google::protobuf::RepeatedField<double>& values) {
+template <typename Number>
+std::span<const Number> View(const google::protobuf::RepeatedField<Number>& values) {
   return {values.data(), static_cast<std::size_t>(values.size())};
 }
 
@@ -32,11 +33,14 @@ absl::StatusOr<Revision> FromProto(const v1::UpdateSessionRequest& message);
 v1::Approximator ToProto(Approximator approximator);
 v1::Mode ToProto(Mode mode);
 v1::Condition ToProto(Condition condition);
+v1::ModelKind ToProto(ModelKind kind);
 v1::Report ToProto(const Report& report);
+v1::ForecastResponse ToProto(const Forecast& forecast);
 v1::Policy ToProto(const ExportedPolicy& policy, const Config& config);
 
-// The result points into the request.
+// Each result points into its message.
 Observation ToObservation(const v1::StepRequest& request, bool after_gap);
+LogRow ToLogRow(const v1::TrainRequest::Row& row);
 
 // Each overwrites its message, and allocates only when the message has to grow.
 void Fill(const Answer& answer, const v1::StepRequest& request, v1::StepResponse& response);

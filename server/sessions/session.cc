@@ -107,8 +107,7 @@ void Session::AppendWatched(const v1::StepRequest& request, std::string& entries
 }
 
 absl::Status Session::LearnRow(const v1::TrainRequest::Row& row, v1::TrainResponse& progress) {
-  const absl::StatusOr<bool> stepped = controller_->LearnRow(
-      {View(row.state()), View(row.action()), row.episode_start(), row.terminal()});
+  const absl::StatusOr<bool> stepped = controller_->LearnRow(ToLogRow(row));
   if (!stepped.ok()) {
     return {stepped.status().code(),
             absl::StrCat("row ", progress.rows() + 1, ": ", stepped.status().message())};
