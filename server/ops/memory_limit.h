@@ -5,8 +5,9 @@
 
 #include <atomic>
 #include <cstdint>
+#include <memory>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 
 namespace wary {
 
@@ -19,16 +20,29 @@ void ReleaseFreePages();
 
 // Thread-safe.
 class MemoryLimit {
+  struct Release {
+    std::int64_t bytes;
+    void operator()(std::atomic<std::int64_t>* reserved) const { *reserved -= bytes; }
+  };
+
  public:
+  // A step may go a quarter beyond the limit to open its session, so that whatever else has filled
+  // memory cannot cost a plant its control.
+  enum class Use : std::uint8_t { kStep, kOther };
+  using Reservation = std::unique_ptr<std::atomic<std::int64_t>, Release>;
+
   explicit MemoryLimit(std::int64_t megabytes) : megabytes_(megabytes) {}
 
   // Asked before anything large is allocated. RESOURCE_EXHAUSTED at the limit.
-  absl::Status Admit();
+  absl::Status Admit(Use use = Use::kOther);
+  // For memory that will be allocated bit by bit. It counts as used while the result is held.
+  absl::StatusOr<Reservation> Reserve(std::int64_t bytes);
   // Whether memory is nearly used up. Costs nothing until Admit() has seen that it is.
   bool Tight();
 
  private:
   const std::int64_t megabytes_;
+  std::atomic<std::int64_t> reserved_ = 0;
   std::atomic<bool> tight_ = false;
 };
 

@@ -132,7 +132,7 @@ class BatchCall final : public AsyncCall {
     if (--running_ == 0) Pack();
     // The call may be gone by now.
     for (const auto& slot : slots) {
-      if (slot.ok() && !(*slot)->light()) (*slot)->CatchUp(true);
+      if (slot.ok() && !(*slot)->pace().light()) (*slot)->CatchUp(true);
     }
   }
 

@@ -11,6 +11,7 @@
 #include "proto/transport.h"
 #include "server/ops/log.h"
 #include "server/rpc/health.h"
+#include "server/rpc/open_streams.h"
 #include "server/rpc/step_server.h"
 
 namespace wary {
@@ -19,6 +20,7 @@ namespace {
 // Streams never end by themselves, so they are cancelled once other calls have had this long.
 constexpr std::chrono::milliseconds kShutdownGrace(100);
 constexpr int kMaxBlockingCalls = 4096;
+constexpr int kMaxOpenStreams = kMaxBlockingCalls / 4;
 
 absl::StatusOr<std::unique_ptr<Store>> OpenStore(const ServerOptions& options) {
   if (!options.store.empty()) {
@@ -33,6 +35,7 @@ void Configure(grpc::ServerBuilder& builder) {
   // Otherwise a second server would silently share the port.
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
   builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(kMaxBlockingCalls));
+  LimitOpenStreams(kMaxOpenStreams, builder);
 }
 
 absl::Status Serve(const ServerOptions& options, const Access& access, SessionTable& table,

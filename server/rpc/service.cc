@@ -65,11 +65,8 @@ grpc::Status Service::DeleteSession(grpc::ServerContext* context,
 
 grpc::Status Service::Evaluate(grpc::ServerContext* context, const v1::EvaluateRequest* request,
                                v1::EvaluateResponse* response) {
-  return Serve(__func__, *context, [&]() -> absl::Status {
-    WARY_ASSIGN_OR_RETURN(const auto slot, table_.Find(request->session_id()));
-    return slot->Read(request->points_size(), [&](Session& session) {
-      return session.Evaluate(*request, [&] { return context->IsCancelled(); }, *response);
-    });
+  return Serve(__func__, *context, [&] {
+    return long_calls_.Evaluate(*request, [&] { return context->IsCancelled(); }, *response);
   });
 }
 
@@ -77,6 +74,7 @@ grpc::Status Service::ExportSession(grpc::ServerContext* context,
                                     const v1::ExportSessionRequest* request,
                                     grpc::ServerWriter<v1::ExportSessionResponse>* writer) {
   return Serve(__func__, *context, [&]() -> absl::Status {
+    WARY_ASSIGN_OR_RETURN(const StreamLimit::Ticket ticket, transfers_.Admit());
     WARY_ASSIGN_OR_RETURN(const v1::Snapshot snapshot, table_.Save(request->session_id()));
     const std::string bytes = Seal(snapshot.SerializeAsString());
     v1::ExportSessionResponse piece;
@@ -91,7 +89,8 @@ grpc::Status Service::ExportSession(grpc::ServerContext* context,
 grpc::Status Service::ImportSession(grpc::ServerContext* context,
                                     grpc::ServerReader<v1::ImportSessionRequest>* reader,
                                     v1::Session* response) {
-  return Serve(__func__, *context, [&] {
+  return Serve(__func__, *context, [&]() -> absl::Status {
+    WARY_ASSIGN_OR_RETURN(const StreamLimit::Ticket ticket, transfers_.Admit());
     v1::ImportSessionRequest piece;
     bool more = reader->Read(&piece);
     const auto receive = [&]() -> MadeSession {

@@ -56,6 +56,8 @@ class Service final
   const Access& access_;
   Metrics& metrics_;
   LongCalls long_calls_;
+  // An idle client keeps such a call's thread, so they may have only a few of them.
+  StreamLimit transfers_{256, "ImportSession and ExportSession calls"};
 };
 
 }  // namespace wary

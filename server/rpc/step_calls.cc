@@ -158,7 +158,7 @@ class StreamCall final : public StepCall {
     if (const auto found = known_.find(id); found != known_.end()) return &found->second;
     if (known_.size() >= prune_size_) {
       std::erase_if(known_, [](const auto& entry) {
-        return !entry.second.slot->Remembers(entry.second.claim);
+        return !entry.second.slot->ownership().Remembers(entry.second.claim);
       });
       prune_size_ = std::max(kMinPruneSize, 2 * known_.size());
     }
@@ -171,8 +171,11 @@ class StreamCall final : public StepCall {
   // A session that other calls draw away is routed elsewhere by now, and its stream should follow.
   // It is fetched once more first, because a displaced stream must get ABORTED and not reconnect.
   bool NeedsRerouting(Known& known) const {
-    const Slot& slot = *known.slot;
-    if (!routed_at_ || !slot.Remembers(known.claim) || slot.Displaced(known.claim)) return false;
+    Slot& slot = *known.slot;
+    const Ownership& ownership = slot.ownership();
+    if (!routed_at_ || !ownership.Remembers(known.claim) || ownership.Displaced(known.claim)) {
+      return false;
+    }
     if (slot.tenure().endings() != known.endings) return std::exchange(known.fetched, true);
     // A session that cannot be stored cannot follow, and is better controlled from here.
     const Checkpointer& checkpointer = shared_.table.checkpointer();

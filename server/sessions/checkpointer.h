@@ -5,15 +5,18 @@
 #define WARY_SERVER_SESSIONS_CHECKPOINTER_H_
 
 #include <atomic>
+#include <functional>
+#include <future>
 #include <mutex>
-#include <optional>
 #include <stop_token>
+#include <vector>
 
 #include "server/sessions/slot_map.h"
 
 namespace wary {
 
-// Thread-safe.
+// Thread-safe, but the first four calls are made one at a time. They wait for no session: one that
+// is busy is set aside, and written by a thread of its own when it is free.
 class Checkpointer {
  public:
   Checkpointer(Store& store, SlotMap& slots, MemoryLimit& memory, double idle_seconds)
@@ -29,11 +32,12 @@ class Checkpointer {
   // is using them.
   absl::Status Close();
 
-  // Runs a change that writes to the store, between checkpoints.
-  absl::Status InOrder(absl::FunctionRef<absl::Status()> change);
-  // For such a change. Passes on a write's result, and notes it if the store has failed.
+  // Runs a write to the store between checkpoints. The caller has
+  // the session's turn. Everyone waits for `write`, so it must not call into any session.
+  absl::Status InOrder(absl::FunctionRef<absl::Status()> write);
+  // For such a write. Passes on its result, and notes it if the store has failed.
   absl::Status Noted(absl::Status write);
-  // For such a change, when a session has left memory.
+  // A session has left memory.
   void ScheduleRelease();
 
   // False from a failed write until a checkpoint has succeeded, while the lease has run out, and
@@ -47,9 +51,30 @@ class Checkpointer {
   std::atomic<std::int64_t>& count() { return count_; }
 
  private:
-  // Returns whether it has stored every change.
-  absl::StatusOr<bool> WriteChanges(const Slots& slots, Clock::time_point idle_since,
-                                    std::size_t snapshot_budget);
+  // A slot whose turn has been taken.
+  struct Task {
+    std::shared_ptr<Slot> slot;
+    std::unique_lock<Turn> turn;
+    Clock::time_point idle_since;  // It leaves memory if it has been unused since then.
+    Wanted request;                // Of a handover.
+    bool busy = false;
+    bool unloaded = false;
+  };
+  using Tasks = std::vector<Task>;
+
+  struct Plan {
+    std::size_t snapshot_budget = 0;
+    Clock::duration replay_allowance{};  // For each session.
+    bool may_wait = false;
+  };
+
+  static void Add(const std::shared_ptr<Slot>& slot, Clock::time_point idle_since, Tasks& tasks);
+  // Stores what the tasks' sessions have changed and unloads the idle ones, but for those that it
+  // marks as busy.
+  absl::Status WriteChanges(Tasks& tasks, Plan& plan);
+  absl::Status Write(const std::vector<SessionWrite>& writes, const std::vector<Slot*>& slots);
+  absl::Status Grant(Tasks& tasks, bool may_wait);
+  void SetAside(Task task, std::function<absl::Status(Tasks&)> work);
 
   Store& store_;
   SlotMap& slots_;
@@ -59,12 +84,14 @@ class Checkpointer {
   std::atomic<Clock::time_point> checkpointed_ = Clock::now();
   std::atomic<std::int64_t> count_ = 0;
 
-  // Locks are taken in this order, then the map's, then a slot's.
-  std::mutex queue_mutex_;  // Changes line up here, so that at most one is ahead of a checkpoint.
-  std::mutex write_mutex_;  // Orders writes to the store with the changes that they record.
   // When next to release the pages of sessions that have left memory, if any have.
-  std::optional<Clock::time_point> release_time_;
+  std::atomic<Clock::time_point> release_time_ = Clock::time_point::max();
   Clock::time_point recount_time_ = Clock::now();
+
+  // Taken in this order, after any turn and any slot's lock.
+  std::mutex queue_mutex_;  // Changes line up here, so that at most one is ahead of a checkpoint.
+  std::mutex write_mutex_;
+  std::vector<std::future<void>> set_aside_;  // Last, since destroying it waits for their work.
 };
 
 }  // namespace wary

@@ -5,16 +5,13 @@
 #include <thread>
 #include <utility>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "core/base/status_macros.h"
+#include "server/sessions/evaluation_budget.h"
 
 namespace wary {
 namespace {
 
-// Far below gRPC's threads, which the short calls need too.
-constexpr int kMaxLongCalls = 256;
 constexpr int kRowsPerTurn = 100;
 constexpr std::chrono::milliseconds kWatchPeriod(50);
 constexpr int kPeriodsPerHeartbeat = 5;
@@ -27,28 +24,17 @@ absl::Status Unfinished() {
 
 }  // namespace
 
-LongCalls::LongCalls(SessionTable& table)
-    : table_(table), turns_(std::max(1U, std::thread::hardware_concurrency() / 2)) {}
-
 absl::Status LongCalls::Admitted(absl::FunctionRef<absl::Status()> call) {
   WARY_ASSIGN_OR_RETURN(const StreamLimit::Ticket ticket, table_.streams().Admit());
-  const int calls = ++calls_;
-  const absl::Cleanup leave = [this] { --calls_; };
-  if (calls > kMaxLongCalls) {
-    return absl::ResourceExhaustedError(absl::StrFormat(
-        "the server has its limit of %d Train, Watch and ExportPolicy calls", kMaxLongCalls));
-  }
+  WARY_ASSIGN_OR_RETURN(const StreamLimit::Ticket place, calls_.Admit());
   WARY_RETURN_IF_ERROR(table_.memory().Admit());
   return call();
 }
 
 absl::Status LongCalls::InTurn(absl::FunctionRef<bool()> gone,
                                absl::FunctionRef<absl::Status()> work) {
-  while (!turns_.try_acquire_for(std::chrono::milliseconds(10))) {
-    if (gone()) return Gone();
-  }
-  const absl::Cleanup release = [this] { turns_.release(); };
-  return gone() ? Gone() : work();
+  const CoreShare::Core core = cores_.Take(gone);
+  return core ? work() : Gone();
 }
 
 absl::Status LongCalls::Learn(const v1::TrainRequest& request, const Slot& slot,
@@ -104,14 +90,14 @@ absl::Status LongCalls::Watch(const std::string& id, const Caller<v1::WatchRespo
   return Admitted([&]() -> absl::Status {
     WARY_ASSIGN_OR_RETURN(const auto slot, table_.Find(id));
     StepFeed::Subscription subscription(slot->feed());
-    const Claim watched{.generation = slot->generation()};
+    const Claim watched{.generation = slot->ownership().generation()};
     WARY_RETURN_IF_ERROR(slot->Acquire(/*wait=*/true).status());
     const std::uint64_t endings = slot->tenure().endings();
     std::optional<std::uint64_t> described;
     v1::WatchResponse response;
     for (std::int64_t period = 0; !caller.gone(); ++period) {
       const bool ended = slot->tenure().endings() != endings;
-      const bool deleted = !slot->Remembers(watched);
+      const bool deleted = !slot->ownership().Remembers(watched);
       if (!response.ParseFromString(subscription.Take())) response.Clear();
       if (const std::uint64_t updates = slot->updates(); updates != described && !deleted) {
         WARY_ASSIGN_OR_RETURN(*response.mutable_session(), table_.Describe(id));
@@ -135,6 +121,22 @@ absl::Status LongCalls::ExportPolicy(const std::string& id, absl::FunctionRef<bo
     WARY_ASSIGN_OR_RETURN(const Slot::Fork fork, slot->MakeFork());
     return InTurn(gone, [&] { return fork.session->Freeze(policy); });
   });
+}
+
+absl::Status LongCalls::Evaluate(const v1::EvaluateRequest& request, absl::FunctionRef<bool()> gone,
+                                 v1::EvaluateResponse& response) {
+  WARY_ASSIGN_OR_RETURN(const auto slot, table_.Find(request.session_id()));
+  const auto in_place = [&](Session& session) { return session.Evaluate(request, gone, response); };
+  if (auto status = slot->Read(request.points_size(), in_place)) return *std::move(status);
+
+  WARY_ASSIGN_OR_RETURN(const Slot::Fork fork, slot->MakeFork());
+  fork.session->CatchUp();  // Or the first point would seem to cost that too.
+  EvaluationBudget budget(request.points_size(), table_.memory(), cores_);
+  absl::Status allowed;
+  const absl::Status status = fork.session->Evaluate(
+      request, [&] { return gone() || !(allowed = budget.Allow(response, gone)).ok(); }, response);
+  table_.checkpointer().ScheduleRelease();
+  return allowed.ok() ? status : allowed;
 }
 
 }  // namespace wary

@@ -1,6 +1,7 @@
 #include "server/sessions/session_table.h"
 
 #include <algorithm>
+#include <functional>
 #include <random>
 #include <utility>
 
@@ -18,6 +19,8 @@ namespace {
 constexpr int kDefaultPageSize = 100;
 constexpr int kMaxPageSize = 1000;
 constexpr int kStepsPerReport = 50;
+// After this, a listing gives the stored summaries of busy sessions.
+constexpr std::chrono::milliseconds kListingPatience(100);
 
 absl::Status CheckId(const std::string& id) {
   if (id.empty() || id.size() > kMaxIdBytes) {
@@ -77,15 +80,16 @@ absl::StatusOr<v1::Session> SessionTable::Add(
   v1::Session description = session->Describe(id);
   const SessionWrite write = WholeSession(id, *session, {});
 
+  const std::lock_guard turn(slot->turn());
+  absl::StatusOr<Hold> hold;
   const auto insert = [&] {
     WARY_RETURN_IF_ERROR(CheckRoom());
-    const absl::StatusOr<Hold> hold = store_->Insert(write);
-    WARY_RETURN_IF_ERROR(checkpointer_.Noted(hold.status()));
-    ++checkpointer_.count();
-    slot->Adopt(std::move(session), *hold, write.snapshot.size());
-    return absl::OkStatus();
+    hold = store_->Insert(write);
+    if (hold.ok()) ++checkpointer_.count();
+    return checkpointer_.Noted(hold.status());
   };
   WARY_RETURN_IF_ERROR(checkpointer_.InOrder(insert));
+  slot->Adopt(std::move(session), *hold, write.snapshot.size());
   Log(Level::kInfo, "session_created", {{"session", id}});
   return description;
 }
@@ -93,10 +97,17 @@ absl::StatusOr<v1::Session> SessionTable::Add(
 absl::StatusOr<v1::Session> SessionTable::Describe(const std::string& id) {
   WARY_ASSIGN_OR_RETURN(const auto slot, Find(id));
   v1::Session description;
-  WARY_RETURN_IF_ERROR(slot->Read(kStepsPerReport, [&](Session& session) {
+  const auto describe = [&](Session& session) {
     description = session.Describe(id);
     return absl::OkStatus();
-  }));
+  };
+  std::optional<absl::Status> status = slot->Read(kStepsPerReport, describe);
+  if (!status) {
+    // Without room for a fork the plant waits, since a report's work is bounded.
+    const absl::StatusOr<Slot::Fork> fork = slot->MakeFork();
+    status = fork.ok() ? describe(*fork->session) : slot->Read(0, describe);
+  }
+  WARY_RETURN_IF_ERROR(status.value_or(absl::OkStatus()));
   return description;
 }
 
@@ -120,10 +131,11 @@ absl::StatusOr<v1::ListSessionsResponse> SessionTable::List(
     listed.pop_back();
     response.set_next_page_token(listed.back().id);
   }
+  const Clock::time_point deadline = Clock::now() + kListingPatience;
   for (const auto& [id, stored] : listed) {
     v1::SessionSummary& summary = *response.add_sessions();
     const auto slot = slots_.Find(id);
-    if (auto current = slot ? slot->Summarize() : std::nullopt) {
+    if (auto current = slot ? slot->Summarize(deadline) : std::nullopt) {
       summary = *std::move(current);
     } else if (!summary.ParseFromString(stored)) {
       summary.Clear();
@@ -135,62 +147,51 @@ absl::StatusOr<v1::ListSessionsResponse> SessionTable::List(
 
 absl::Status SessionTable::Update(const v1::UpdateSessionRequest& request) {
   WARY_ASSIGN_OR_RETURN(const auto slot, Find(request.session_id()));
-  // Loads the session, and refuses a bad request, before any checkpoint has to wait.
-  WARY_RETURN_IF_ERROR(
-      slot->Read(0, [&](Session& session) { return session.CheckUpdate(request); }));
-  const auto update = [&] {
-    WARY_ASSIGN_OR_RETURN(const SessionWrite write, slot->TakeChangesAndUpdate(request));
-    absl::Status status = Write(write);
-    if (status.ok()) return slot->Update(request);
-    slot->WriteFailed(write);
-    return status;
-  };
-  WARY_RETURN_IF_ERROR(checkpointer_.InOrder(update));
+  const std::lock_guard turn(slot->turn());
+  WARY_RETURN_IF_ERROR(slot->Update(request, std::bind_front(&SessionTable::Write, this)));
   Log(Level::kInfo, "session_updated", {{"session", request.session_id()}});
   return absl::OkStatus();
 }
 
 absl::Status SessionTable::Delete(const std::string& id) {
   WARY_ASSIGN_OR_RETURN(const auto slot, Find(id));
-  // Waits for another replica's handover before any checkpoint has to.
-  WARY_RETURN_IF_ERROR(slot->Acquire(/*wait=*/true).status());
+  const std::lock_guard turn(slot->turn());
+  WARY_ASSIGN_OR_RETURN(const Hold hold, slot->Acquire(/*wait=*/true));
   const auto remove = [&] {
-    WARY_ASSIGN_OR_RETURN(const Hold hold, slot->Acquire(/*wait=*/true));
     absl::Status status = store_->Remove(id, hold);
     if (absl::IsNotFound(status) || status == Moved(id)) {
-      slot->FencedOff(hold);
+      slot->tenure().Lose(hold);
       return status;
     }
-    // It may have got through. If so, the next checkpoint is fenced off.
-    if (!status.ok()) slot->WriteFailed();
-    WARY_RETURN_IF_ERROR(checkpointer_.Noted(status));
-    --checkpointer_.count();
-    slot->Forget();
-    checkpointer_.ScheduleRelease();
-    return absl::OkStatus();
+    if (status.ok()) {
+      --checkpointer_.count();
+    } else {  // It may have got through. If so, the next checkpoint is fenced off.
+      slot->WriteFailed({.id = id, .hold = hold, .summary = "", .snapshot = "", .journal = ""});
+    }
+    return checkpointer_.Noted(status);
   };
   WARY_RETURN_IF_ERROR(checkpointer_.InOrder(remove));
+  slot->Forget();
+  checkpointer_.ScheduleRelease();
   Log(Level::kInfo, "session_deleted", {{"session", id}});
   return absl::OkStatus();
 }
 
 absl::Status SessionTable::Merge(const std::string& id, Slot& slot, Slot::Fork fork) {
   SessionWrite write = WholeSession(id, *fork.session, fork.target_times);
-  const auto merge = [&] {
-    return slot.Merge(std::move(fork), write.snapshot.size(), [&](const Hold& hold) {
-      write.hold = hold;
-      return Write(write);
-    });
-  };
-  WARY_RETURN_IF_ERROR(checkpointer_.InOrder(merge));
+  const std::lock_guard turn(slot.turn());
+  WARY_RETURN_IF_ERROR(
+      slot.Merge(std::move(fork), std::move(write), std::bind_front(&SessionTable::Write, this)));
   Log(Level::kInfo, "session_trained", {{"session", id}});
   return absl::OkStatus();
 }
 
 absl::Status SessionTable::Write(const SessionWrite& write) {
-  const auto refused = store_->Write({&write, 1});
-  WARY_RETURN_IF_ERROR(checkpointer_.Noted(refused.status()));
-  return refused->empty() ? absl::OkStatus() : Moved(write.id);
+  return checkpointer_.InOrder([&] {
+    const auto refused = store_->Write({&write, 1});
+    WARY_RETURN_IF_ERROR(checkpointer_.Noted(refused.status()));
+    return refused->empty() ? absl::OkStatus() : Moved(write.id);
+  });
 }
 
 TableStatistics SessionTable::Statistics() {

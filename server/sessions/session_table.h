@@ -55,7 +55,7 @@ class SessionTable {
   const std::unique_ptr<Store> store_;
   const Limits limits_;
   MemoryLimit memory_{limits_.max_memory_mb};
-  StreamLimit streams_{limits_.max_streams};
+  StreamLimit streams_{limits_.max_streams, "streams (--max_streams)"};
   SlotMap slots_{*store_, memory_};
   Checkpointer checkpointer_{*store_, slots_, memory_, limits_.idle_seconds};
 };

@@ -10,7 +10,6 @@
 #include <unordered_map>
 #include <vector>
 
-#include "absl/functional/function_ref.h"
 #include "server/sessions/slot.h"
 
 namespace wary {
@@ -31,26 +30,32 @@ class SlotMap {
 
   std::shared_ptr<Slot> FindOrAdd(const std::string& id) {
     const std::lock_guard lock(mutex_);
-    return slots_.try_emplace(id, std::make_shared<Slot>(id, store_, memory_)).first->second;
+    std::shared_ptr<Slot>& slot = slots_[id];
+    if (!slot) slot = std::make_shared<Slot>(id, store_, memory_);
+    return slot;
   }
 
-  // `wanted` must not wait.
-  Slots Select(absl::FunctionRef<bool(const Slot&)> wanted) {
+  Slots Resident() {
     const std::shared_lock lock(mutex_);
-    Slots selected;
+    Slots resident;
     for (const auto& [id, slot] : slots_) {
-      if (wanted(*slot)) selected.push_back(slot);
+      if (slot->resident()) resident.push_back(slot);
     }
-    return selected;
+    return resident;
   }
-  Slots Resident() { return Select(&Slot::resident); }
 
-  // Removes those that are empty and unused.
-  void Prune() {
+  // Returns those that are resident or revoked, and removes those that are empty and unused. One
+  // that has been stepped since `running_since` stays, so that its plant's period is remembered.
+  Slots Sweep(Clock::time_point running_since) {
     const std::lock_guard lock(mutex_);
-    std::erase_if(slots_, [](const auto& entry) {
-      return entry.second.use_count() == 1 && !entry.second->resident();
+    Slots found;
+    std::erase_if(slots_, [&](const auto& entry) {
+      const std::shared_ptr<Slot>& slot = entry.second;
+      if (slot->resident() || slot->tenure().Revoked()) found.push_back(slot);
+      return slot.use_count() == 1 && !slot->resident() &&
+             !slot->pace().SteppedSince(running_since);
     });
+    return found;
   }
 
  private:

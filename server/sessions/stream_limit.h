@@ -1,4 +1,4 @@
-// Counts the calls that --max_streams bounds: streams, batches and long calls.
+// Counts the open calls of some kind, and refuses one too many.
 
 #ifndef WARY_SERVER_SESSIONS_STREAM_LIMIT_H_
 #define WARY_SERVER_SESSIONS_STREAM_LIMIT_H_
@@ -21,18 +21,19 @@ class StreamLimit {
   // A call counts for as long as it holds one.
   using Ticket = std::unique_ptr<std::atomic<int>, Leave>;
 
-  explicit StreamLimit(int limit) : limit_(limit) {}
+  StreamLimit(int limit, const char* kind) : limit_(limit), kind_(kind) {}
 
   absl::StatusOr<Ticket> Admit() {
     Ticket ticket(&open_);
     if (++open_ <= limit_) return ticket;
     return absl::ResourceExhaustedError(
-        absl::StrFormat("the server has its limit of %d streams (--max_streams)", limit_));
+        absl::StrFormat("the server has its limit of %d %s", limit_, kind_));
   }
   int open() const { return open_; }
 
  private:
   const int limit_;
+  const char* const kind_;
   std::atomic<int> open_ = 0;
 };
 

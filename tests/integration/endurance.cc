@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <future>
 #include <map>
 #include <thread>
 
@@ -187,6 +188,64 @@ TEST(Endurance, Neighbours) {
     });
     EXPECT_LE(measure(rbf ? "the largest RBF session" : "the largest linear session"), 3 * alone);
   }
+}
+
+// The costliest update there is, while its own plant goes on asking.
+TEST(Endurance, SlowUpdate) {
+  ServerProcess server;
+  ASSERT_THAT(server.Start(), IsOk());
+  const Client client = server.Connect();
+  v1::SessionConfig config = TestConfig(false, kMaxStates, kMaxActions);
+  config.set_delay_steps(100);
+  ASSERT_THAT(client.CreateSession("large", config), IsOk());
+  ASSERT_THAT(client.CreateSession("small", TestConfig()), IsOk());
+  TestPlant large("large", 1, kMaxStates);
+  large.Run(client, 3);
+  ASSERT_THAT(client.CreateSession("neighbour", TestConfig(/*ranges=*/true)), IsOk());
+
+  // Each returns the longest time between two successes of a call that is made at 10 Hz.
+  std::atomic<bool> done = false;
+  const auto longest_lapse = [&](std::function<bool()> call) {
+    return std::async(std::launch::async, [&done, call] {
+      absl::Duration longest;
+      for (absl::Time last = absl::Now(); !done; absl::SleepFor(absl::Milliseconds(100))) {
+        const bool answered = call();
+        longest = std::max(longest, absl::Now() - last);
+        if (answered) last = absl::Now();
+      }
+      return absl::ToDoubleSeconds(longest);
+    });
+  };
+  const auto loop = [&](const std::string& id, int states) {
+    const auto attached = std::make_shared<ControlLoop>(
+        ControlLoop::Attach(server.Connect(), id, {.deadline = absl::Milliseconds(200)}).value());
+    return longest_lapse([attached, state = std::vector(states, 0.5)] {
+      return attached->Step({.state = state}).status.ok();
+    });
+  };
+  const auto reweigh = [&](const std::string& id, const std::string& signal) {
+    v1::UpdateSessionRequest update;
+    update.set_session_id(id);
+    update.add_signals()->set_name(signal);
+    update.mutable_signals(0)->set_weight(2);
+    return client.UpdateSession(update).ok();
+  };
+  auto own = loop("large", kMaxStates);
+  auto neighbour = loop("neighbour", 2);
+  auto updates = longest_lapse([&] { return reweigh("small", "u1"); });
+  absl::SleepFor(absl::Seconds(1));
+  const absl::Time start = absl::Now();
+  EXPECT_TRUE(reweigh("large", "x1"));
+  const double took = absl::ToDoubleSeconds(absl::Now() - start);
+  absl::SleepFor(absl::Seconds(2));
+  done = true;
+  const std::vector<double> lapses = {own.get(), neighbour.get(), updates.get()};
+  absl::PrintF(
+      "update %.2f s; lapses: its own plant %.2f s, another %.2f s, other updates %.2f s\n", took,
+      lapses[0], lapses[1], lapses[2]);
+  EXPECT_LT(lapses[1], 1);
+  // They wait only for the write of its snapshot, which like the update follows the machine.
+  EXPECT_LT(lapses[2], std::max(1.0, took / 3));
 }
 
 }  // namespace

@@ -8,6 +8,9 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <deque>
+#include <thread>
+
 #include "absl/strings/str_cat.h"
 #include "grpc/health/v1/health.grpc.pb.h"
 #include "proto/transport.h"
@@ -27,41 +30,63 @@ std::shared_ptr<grpc::Channel> Channel(const ServerProcess& server) {
   return grpc::CreateChannel(server.address(), grpc::InsecureChannelCredentials());
 }
 
-// Sends raw messages to any method. Returns the replies, or the call's failure.
+// A stream of raw messages to any method. Destroying it cancels it.
+class RawCall {
+ public:
+  RawCall(grpc::GenericStub& stub, const std::string& method,
+          const std::string& authorization = "") {
+    if (!authorization.empty()) context_.AddMetadata(kAuthorizationKey, authorization);
+    call_ = stub.PrepareCall(&context_, method, &queue_);
+    call_->StartCall(this);
+    Done();
+  }
+
+  void Write(const std::string& message) {
+    const grpc::Slice slice(message);
+    call_->Write(grpc::ByteBuffer(&slice, 1), this);
+    Done();
+  }
+  std::optional<std::string> Read() {
+    grpc::ByteBuffer reply;
+    call_->Read(&reply, this);
+    if (!Done()) return std::nullopt;
+    grpc::Slice slice;
+    reply.DumpToSingleSlice(&slice);
+    return std::string(slice.begin(), slice.end());
+  }
+  // Returns the remaining replies, or the call's failure.
+  absl::StatusOr<std::vector<std::string>> Finish() {
+    call_->WritesDone(this);
+    Done();
+    std::vector<std::string> replies;
+    while (const auto reply = Read()) replies.push_back(*reply);
+    grpc::Status status;
+    call_->Finish(&status, this);
+    Done();
+    if (!status.ok()) return FromGrpc(status);
+    return replies;
+  }
+
+ private:
+  bool Done() {
+    void* tag = nullptr;
+    bool ok = false;
+    return queue_.Next(&tag, &ok) && ok;
+  }
+
+  grpc::CompletionQueue queue_;
+  grpc::ClientContext context_;
+  std::unique_ptr<grpc::GenericClientAsyncReaderWriter> call_;
+};
+
 absl::StatusOr<std::vector<std::string>> CallRaw(const ServerProcess& server,
                                                  const std::string& method,
                                                  const std::vector<std::string>& messages,
                                                  const std::string& authorization = "") {
-  grpc::CompletionQueue queue;
-  const auto done = [&] {
-    void* tag = nullptr;
-    bool ok = false;
-    return queue.Next(&tag, &ok) && ok;
-  };
-  grpc::ClientContext context;
-  if (!authorization.empty()) context.AddMetadata(kAuthorizationKey, authorization);
   grpc::GenericStub stub(Channel(server));
-  const auto call = stub.PrepareCall(&context, method, &queue);
-  call->StartCall(&queue);
-  done();
-  for (const std::string& message : messages) {
-    grpc::Slice slice(message);
-    call->Write(grpc::ByteBuffer(&slice, 1), &queue);
-    done();
-  }
-  call->WritesDone(&queue);
-  done();
-  std::vector<std::string> replies;
-  for (grpc::ByteBuffer reply; call->Read(&reply, &queue), done();) {
-    grpc::Slice slice;
-    reply.DumpToSingleSlice(&slice);
-    replies.emplace_back(slice.begin(), slice.end());
-  }
-  grpc::Status status;
-  call->Finish(&status, &queue);
-  done();
-  if (!status.ok()) return FromGrpc(status);
-  return replies;
+  RawCall call(stub, method, authorization);
+  for (const std::string& message : messages) call.Write(message);
+  return call.Finish();
 }
 
 std::string Scrape(const ServerProcess& server) {
@@ -186,10 +211,22 @@ TEST(Limits, SessionsAndStreamsAreRefusedUntilThereIsRoom) {
   EXPECT_TRUE(Eventually([&] { return client.OpenStream()->Step(plant.request()).ok(); }));
 }
 
-TEST(Limits, MemoryIsRefusedUntilIdleSessionsLeaveIt) {
+class Memory : public ::testing::Test {
+  void SetUp() override {
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-  GTEST_SKIP() << "a sanitizer's allocator does not report its use";
+    GTEST_SKIP() << "a sanitizer's allocator does not report its use";
 #endif
+  }
+};
+
+v1::EvaluateRequest Points(const std::string& id, int points, int states) {
+  v1::EvaluateRequest request;
+  request.set_session_id(id);
+  for (int i = 0; i < points; ++i) request.add_points()->mutable_state()->Resize(states, 0.5);
+  return request;
+}
+
+TEST_F(Memory, IsRefusedUntilIdleSessionsLeaveIt) {
   ServerProcess server({"--max_memory_mb=8"});
   ASSERT_THAT(server.Start(), IsOk());
   const Client client = server.Connect();
@@ -198,6 +235,94 @@ TEST(Limits, MemoryIsRefusedUntilIdleSessionsLeaveIt) {
   for (int i = 0; i < 200 && status.ok(); ++i) status = create();
   EXPECT_THAT(status, Fails(Code::kResourceExhausted, "--max_memory_mb"));
   EXPECT_TRUE(Eventually([&] { return create().ok(); }));
+}
+
+TEST_F(Memory, ASlowPlantKeepsItsPlaceAndAStoppedOneIsLetBack) {
+  ServerProcess server({"--max_memory_mb=24"});
+  ASSERT_THAT(server.Start(), IsOk());
+  const Client client = server.Connect();
+  TestPlant slow(client.CreateSession("", TestConfig()).value().session_id());
+  TestPlant stopped(client.CreateSession("", TestConfig()).value().session_id());
+  slow.Run(client, 20);
+  stopped.Run(client, 20);
+  std::atomic<int> refusals = 0;
+  const std::jthread filler([&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) {
+      if (client.CreateSession("", TestConfig(false, 12, 6)).ok()) continue;
+      ++refusals;
+      absl::SleepFor(absl::Milliseconds(5));
+    }
+  });
+  for (int i = 0; i < 2 || refusals == 0; ++i) {
+    ASSERT_LT(i, 20) << "memory never filled";
+    absl::SleepFor(absl::Seconds(3));
+    EXPECT_NO_THROW(slow.Run(client, 1));
+  }
+  EXPECT_NO_THROW(stopped.Run(client, 1));
+}
+
+TEST_F(Memory, EvaluationsStayWithinIt) {
+  ServerProcess server({"--max_memory_mb=64"});
+  ASSERT_THAT(server.Start(), IsOk());
+  ASSERT_THAT(server.Connect().CreateSession("a", TestConfig(false, 16, 4)), IsOk());
+  const auto evaluate = [&](int points) {
+    v1::EvaluateRequest request = Points("a", points, 16);
+    request.set_full_covariances(true);  // 5 kB of results for each point.
+    return server.Connect().Evaluate(request).status();
+  };
+  const double before = server.Kibibytes("VmHWM:");
+  EXPECT_THAT(evaluate(12'000), Fails(Code::kResourceExhausted, "--max_memory_mb"));
+  std::atomic<int> answered = 0;
+  {
+    std::vector<std::jthread> callers;
+    for (int i = 0; i < 12; ++i) {
+      callers.emplace_back([&] {
+        const absl::Status status = evaluate(2'000);
+        EXPECT_TRUE(status.ok() || absl::IsResourceExhausted(status)) << status;
+        answered += status.ok() ? 1 : 0;
+      });
+    }
+  }
+  EXPECT_GT(answered, 0);
+  EXPECT_LT(server.Kibibytes("VmHWM:") - before, 1.25 * 64 * 1024);
+}
+
+TEST(Limits, AnEvaluationOfTooMuchWorkIsRefusedEarly) {
+  ServerProcess server;
+  ASSERT_THAT(server.Start(), IsOk());
+  const Client client = server.Connect();
+  v1::SessionConfig config = TestConfig(false, kMaxStates, kMaxActions);
+  config.set_delay_steps(100);
+  ASSERT_THAT(client.CreateSession("a", config), IsOk());
+  TestPlant("a", 1, kMaxStates).Run(client, 3);
+  const double before = server.CpuSeconds();
+  EXPECT_THAT(client.Evaluate(Points("a", 7500, kMaxStates)),
+              Fails(Code::kInvalidArgument, "s of CPU"));
+  EXPECT_LT(server.CpuSeconds() - before, 10);
+  EXPECT_EQ(client.Evaluate(Points("a", 20, kMaxStates)).value().results_size(), 20);
+}
+
+TEST(Limits, IdleStreamsLockOutNoCall) {
+  ServerProcess server;
+  ASSERT_THAT(server.Start(), IsOk());
+  const std::string reflection = "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo";
+  const std::string list_services = "\x3A\x01*";
+  const std::vector<std::pair<std::string, std::string>> kinds = {
+      {"/grpc.health.v1.Health/Watch", ""},
+      {reflection, list_services},
+      {"/wary.v1.ControllerService/ImportSession", ""}};
+  for (const auto& [method, message] : kinds) {
+    grpc::GenericStub stub(Channel(server));
+    std::deque<RawCall> idle;
+    for (int i = 0; i < 4200; ++i) {
+      RawCall& call = idle.emplace_back(stub, method);
+      call.Write(message);
+      if (message == list_services || absl::EndsWith(method, "Watch")) call.Read();
+    }
+    EXPECT_THAT(server.Connect().CreateSession("", TestConfig()), IsOk()) << method;
+    EXPECT_THAT(server.Connect().CheckHealth(), IsOk()) << method;
+    EXPECT_THAT(CallRaw(server, reflection, {list_services}), IsOk()) << method;
+  }
 }
 
 TEST(Limits, AClientThatNeverReadsStallsOnlyItself) {

@@ -6,6 +6,7 @@
 #include <gtest/gtest.h>
 
 #include <functional>
+#include <future>
 #include <thread>
 
 #include "core/base/status_macros.h"
@@ -60,6 +61,28 @@ class FaultyStore final : public Store {
 
  private:
   std::unique_ptr<Store> real_;
+};
+
+// Keeps a session busy, as a slow call into it does, for as long as it exists.
+class SlowCall {
+ public:
+  explicit SlowCall(const std::shared_ptr<Slot>& slot)
+      : thread_([this, slot] {
+          slot->Read(0, [this](Session&) {
+            begun_.set_value();
+            ended_.get_future().wait();
+            return absl::OkStatus();
+          });
+        }) {
+    has_begun_.wait();
+  }
+  ~SlowCall() { ended_.set_value(); }
+
+ private:
+  std::promise<void> begun_;
+  std::promise<void> ended_;
+  std::future<void> has_begun_ = begun_.get_future();
+  std::jthread thread_;
 };
 
 class Table : public EachStore {
@@ -206,6 +229,80 @@ TEST_P(Table, StepsGoOnWhileAnUpdateIsBeingStored) {
   CheckpointAndExpectToSurvive("a");
 }
 
+TEST_P(Table, ASlowCallHoldsUpNoOtherSession) {
+  for (const char* id : {"slow", "other", "doomed"}) {
+    ASSERT_THAT(Create(id), IsOk());
+    TestPlant(id).Run(*this, 10);
+  }
+  const auto stored = [&](int index) {
+    v1::SessionSummary summary;
+    summary.ParseFromString(store_->List("", 10).value().at(index).summary);
+    return summary.sequence();
+  };
+  std::future<absl::Status> update;
+  {
+    const SlowCall call(table_->Find("slow").value());
+    ASSERT_THAT(Checkpoint(), IsOk());
+    update = std::async(std::launch::async, [&] { return Reweigh("slow"); });
+    EXPECT_EQ(stored(1), 10);
+    EXPECT_EQ(stored(2), 0);
+    EXPECT_THAT(Reweigh("other"), IsOk());
+    EXPECT_THAT(Create("new"), IsOk());
+    EXPECT_THAT(table_->Delete("doomed"), IsOk());
+    EXPECT_THAT(table_->List({}).value().sessions(), SizeIs(3));
+    EXPECT_THAT(Checkpoint(), IsOk());
+  }
+  EXPECT_THAT(update.get(), IsOk());
+  EXPECT_EQ(stored(2), 10);
+  CheckpointAndExpectToSurvive("slow");
+}
+
+TEST_P(Table, OnlyOneStepWaitsLongForABusySession) {
+  ASSERT_THAT(Create("a"), IsOk());
+  std::atomic<int> refused = 0;
+  std::vector<std::jthread> callers;
+  {
+    const SlowCall call(table_->Find("a").value());
+    for (int i = 0; i < 4; ++i) {
+      callers.emplace_back(
+          [&] { refused += absl::IsUnavailable(Step(TestPlant("a").request()).status()) ? 1 : 0; });
+    }
+    EXPECT_TRUE(Eventually([&] { return refused == 3; }));
+  }
+  callers.clear();
+  EXPECT_EQ(table_->Describe("a").value().sequence(), 1);
+}
+
+TEST_P(Table, AWriteThatFailsWhileItsSessionIsBusyIsMadeUpLater) {
+  ASSERT_THAT(Create("a"), IsOk());
+  TestPlant plant("a");
+  plant.Run(*this, 10);
+  std::optional<SlowCall> call;
+  store_->fault = [&] {
+    call.emplace(table_->Find("a").value());
+    return absl::ResourceExhaustedError("full");
+  };
+  EXPECT_THAT(Checkpoint(), Fails(Code::kResourceExhausted, "full"));
+  call.reset();
+  store_->fault = absl::OkStatus;
+  plant.Run(*this, 10);
+  CheckpointAndExpectToSurvive("a");
+}
+
+TEST(Pace, APlantRunsUntilItHasMissedThreeOfItsOwnPeriods) {
+  using std::chrono::seconds;
+  const Clock::time_point start = Clock::now();
+  Pace pace;
+  EXPECT_FALSE(pace.Running(start));
+  pace.NoteStep(start, {});
+  EXPECT_TRUE(pace.Running(start + seconds(4)));
+  EXPECT_FALSE(pace.Running(start + seconds(6)));
+  pace.NoteStep(start + seconds(60), {});
+  pace.NoteStep(start + seconds(61), {});  // One early step does not hide the period.
+  EXPECT_TRUE(pace.Running(start + seconds(200)));
+  EXPECT_FALSE(pace.Running(start + seconds(250)));
+}
+
 TEST_P(Table, RacingCallsOnOneNameLeaveItWhole) {
   Crash({.idle_seconds = 0});
   {
@@ -247,6 +344,27 @@ TEST_P(SharedTable, ADeletionWhoseReplyIsLostLeavesNoGhost) {
   store_->lose_replies = false;
   ASSERT_THAT(Checkpoint(), IsOk());
   EXPECT_THAT(table_->Describe("a"), Fails(Code::kNotFound, "a"));
+}
+
+TEST_P(SharedTable, ABusySessionIsHandedOverOnceItIsFreeAndDelaysNoOther) {
+  for (const char* id : {"slow", "other"}) {
+    ASSERT_THAT(Create(id), IsOk());
+    TestPlant(id).Run(*this, 5);
+  }
+  const auto taker = Open();
+  std::vector<Wanted> wanted;
+  ASSERT_TRUE(Eventually([&] {
+    for (const char* id : {"slow", "other"}) EXPECT_FALSE(taker->Acquire(id).value().has_value());
+    wanted = store_->lease().TakeWanted(2, Clock::now(), {});
+    return wanted.size() == 2;
+  }));
+  {
+    const SlowCall call(table_->Find("slow").value());
+    ASSERT_THAT(table_->checkpointer().HandOver(wanted), IsOk());
+    EXPECT_TRUE(taker->Acquire("other").value().has_value());
+    EXPECT_FALSE(taker->Acquire("slow").value().has_value());
+  }
+  EXPECT_TRUE(Eventually([&] { return taker->Acquire("slow").value().has_value(); }));
 }
 
 TEST_P(SharedTable, AStepCancelsAHandoverThatTheStoreHoldsUp) {
