@@ -39,13 +39,26 @@ if(WARY_SANITIZE)
 endif()
 
 find_package(absl CONFIG REQUIRED)
-find_package(Eigen3 3.4 CONFIG REQUIRED)
+# Asked for a version, Eigen accepts only the same major one.
+find_package(Eigen3 CONFIG REQUIRED)
+if(Eigen3_VERSION VERSION_LESS 3.4)
+  message(FATAL_ERROR "Wary needs Eigen 3.4 or later, and found ${Eigen3_VERSION} in ${Eigen3_DIR}")
+endif()
+
+# Left alone, Eigen aligns and allocates by the widest vectors of each file's own -m flags. Its code
+# and its matrices pass between Wary and the program that links it, so both must use one rule.
+set(WARY_EIGEN_ALIGNMENT 64 CACHE STRING "Of Eigen's heap, in bytes: 64 suits every processor")
+add_library(wary_eigen INTERFACE)
+target_link_libraries(wary_eigen INTERFACE Eigen3::Eigen)
+target_compile_definitions(wary_eigen
+  INTERFACE EIGEN_MAX_ALIGN_BYTES=${WARY_EIGEN_ALIGNMENT} EIGEN_MAX_STATIC_ALIGN_BYTES=16)
 
 # Linked by every product target, and by no test.
 add_library(wary_warnings INTERFACE)
-# Instrumented code draws false warnings, and another project's compiler may know new ones.
+option(WARY_WERROR "Treat warnings as errors, as CI does" OFF)
+# Instrumented code draws false warnings.
 if(PROJECT_IS_TOP_LEVEL AND NOT WARY_SANITIZE)
-  target_compile_options(wary_warnings INTERFACE -Wall -Wextra -Wshadow -Werror)
+  target_compile_options(wary_warnings INTERFACE -Wall -Wextra -Wshadow $<$<BOOL:${WARY_WERROR}>:-Werror>)
 endif()
 
 include(layers.cmake)

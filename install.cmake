@@ -17,11 +17,12 @@ function(wary_install_libraries part)
   install(EXPORT wary-${part} NAMESPACE wary:: DESTINATION ${package})
 endfunction()
 
-wary_install_libraries(core core warnings)
+wary_install_libraries(core core eigen warnings)
 file(GLOB core_headers CONFIGURE_DEPENDS core/*.h)
 install(FILES ${core_headers} DESTINATION ${headers}/core)
 write_basic_package_version_file(wary-config-version.cmake COMPATIBILITY SameMinorVersion)
-install(FILES wary-config.cmake ${PROJECT_BINARY_DIR}/wary-config-version.cmake
+configure_file(wary-config.cmake.in wary-config.cmake @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/wary-config.cmake ${PROJECT_BINARY_DIR}/wary-config-version.cmake
   DESTINATION ${package})
 
 if(WARY_CLIENT)

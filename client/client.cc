@@ -42,7 +42,7 @@ absl::Status CheckText(const google::protobuf::Message& message) {
   for (const Field* field : fields) {
     if (field->type() == Field::TYPE_STRING) {
       const std::string text = reflection.GetString(message, field);
-      if (google::protobuf::internal::IsStructurallyValidUTF8(text)) continue;
+      if (IsUtf8(text)) continue;
       return absl::InvalidArgumentError(absl::StrCat(
           field->name(), " is \"", absl::CHexEscape(text), "\", but it must be UTF-8"));
     }

@@ -7,7 +7,7 @@ target_compile_options(wary_core_headers INTERFACE -ffp-contract=off -fno-math-e
 if(WARY_SANITIZE)
   target_compile_options(wary_core_headers INTERFACE -UNDEBUG)  # Eigen checks every size and index.
 endif()
-set(libraries Eigen3::Eigen absl::status absl::statusor absl::strings absl::str_format)
+set(libraries wary_eigen absl::status absl::statusor absl::strings absl::str_format)
 target_link_libraries(wary_core_headers INTERFACE ${libraries})
 wary_offer(wary_core_headers core)
 

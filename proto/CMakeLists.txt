@@ -1,4 +1,11 @@
-find_package(Protobuf REQUIRED GLOBAL)
+# From version 22 only Protobuf's own package knows what to link. Debian 12 does not ship it.
+find_package(Protobuf CONFIG QUIET GLOBAL)
+set(mode CONFIG)
+if(NOT Protobuf_FOUND)
+  set(mode MODULE)
+  find_package(Protobuf MODULE REQUIRED GLOBAL)
+endif()
+set(WARY_PROTOBUF_MODE ${mode} PARENT_SCOPE)
 find_package(gRPC CONFIG REQUIRED GLOBAL)
 find_path(GRPC_PROTO_DIR grpc/health/v1/health.proto PATH_SUFFIXES share/grpc-proto REQUIRED)
 

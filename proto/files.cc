@@ -1,5 +1,7 @@
 #include "proto/files.h"
 
+#include <iconv.h>
+
 #include <algorithm>
 #include <array>
 #include <cerrno>
@@ -33,6 +35,18 @@ absl::StatusOr<std::string> ReadFile(const std::string& path, std::size_t max_by
   }
   if (!file.eof()) return absl::ErrnoToStatus(errno, absl::StrCat("cannot read ", path));
   return text;
+}
+
+bool IsUtf8(std::string text) {
+  std::string copy = text;
+  char* in = text.data();
+  char* out = copy.data();
+  std::size_t in_left = text.size();
+  std::size_t out_left = copy.size();
+  iconv_t checker = iconv_open("UTF-8", "UTF-8");
+  iconv(checker, &in, &in_left, &out, &out_left);
+  iconv_close(checker);
+  return in_left == 0;
 }
 
 absl::StatusOr<std::string> ReadPem(const std::string& path) {

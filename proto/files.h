@@ -19,6 +19,8 @@ inline constexpr std::size_t kChunkBytes = std::size_t{1} << 20;
 // Fails, naming the path and the cause, if the file is unreadable or longer than max_bytes.
 absl::StatusOr<std::string> ReadFile(const std::string& path, std::size_t max_bytes);
 
+bool IsUtf8(std::string text);
+
 // The text of a certificate or key, or nothing for an empty path.
 absl::StatusOr<std::string> ReadPem(const std::string& path);
 

@@ -21,7 +21,7 @@ template <typename Message>
 Row KeysOf() {
   Row keys;
   for (int i = 0; i < Message::descriptor()->field_count(); ++i) {
-    keys.push_back(Message::descriptor()->field(i)->name());
+    keys.emplace_back(Message::descriptor()->field(i)->name());
   }
   return keys;
 }

@@ -93,8 +93,9 @@ Row Names(const std::vector<Signal>& signals) {
   return names;
 }
 
-std::string EnumWords(const std::string& name) {
-  return absl::StrReplaceAll(absl::AsciiStrToLower(name.substr(name.find('_') + 1)), {{"_", " "}});
+std::string EnumWords(std::string_view name) {
+  const std::string words(name.substr(name.find('_') + 1));
+  return absl::StrReplaceAll(absl::AsciiStrToLower(words), {{"_", " "}});
 }
 
 }  // namespace wary::cli

@@ -4,6 +4,7 @@
 #define WARY_CLIENT_CLI_TEXT_TEXT_H_
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "core/config.h"
@@ -30,7 +31,7 @@ std::string Quote(const std::string& text);
 Row Names(const std::vector<Signal>& signals);
 
 // "cannot be stabilised" for "CONDITION_CANNOT_BE_STABILISED".
-std::string EnumWords(const std::string& name);
+std::string EnumWords(std::string_view name);
 
 }  // namespace wary::cli
 

@@ -1,0 +1,20 @@
+# Programs whose own Eigen code uses wider vectors than the installed library was compiled for.
+cmake_minimum_required(VERSION 3.25)
+project(vectors LANGUAGES CXX)
+include(CheckSourceRuns)
+enable_testing()
+
+find_package(wary REQUIRED COMPONENTS core)
+
+set(flags -march=native)
+check_source_runs(CXX "int main() { return !__builtin_cpu_supports(\"avx2\"); }" has_avx2)
+if(has_avx2)
+  list(APPEND flags -mavx2)
+endif()
+foreach(flag ${flags})
+  string(MAKE_C_IDENTIFIER "with${flag}" name)
+  add_executable(${name} vectors.cc)
+  target_compile_options(${name} PRIVATE ${flag})
+  target_link_libraries(${name} PRIVATE wary::core)
+  add_test(NAME ${name} COMMAND ${name})
+endforeach()
