@@ -11,6 +11,7 @@
 #include "absl/status/statusor.h"
 #include "core/archive.h"
 #include "core/config.h"
+#include "core/record.h"
 #include "core/types.h"
 
 namespace wary {
@@ -20,6 +21,9 @@ namespace wary {
 class Controller {
  public:
   static absl::StatusOr<std::unique_ptr<Controller>> Create(Config config);
+  // From the config() and the MakeRecord() of a controller of this build or an earlier one. It
+  // carries on with the same policy, though not bit for bit. DATA_LOSS if they do not fit together.
+  static absl::StatusOr<std::unique_ptr<Controller>> Rebuild(Config config, Record record);
   virtual ~Controller() = default;
 
   // Resolved, and current: it follows Update() and setpoints.
@@ -30,6 +34,10 @@ class Controller {
   virtual absl::Status Step(const Observation& observation) = 0;
   // The answer of the latest Step() that succeeded.
   virtual const Answer& answer() const = 0;
+
+  // For a step that is being taken again from a journal: says which action answered it at the time.
+  // It must be finite and of the right size, or empty if that is not known.
+  virtual void Amend(std::span<const double> action) = 0;
 
   // Does the learning that Step() left for later. Call it once the action is on its way, to keep
   // that work out of the next Step(). Results are the same if it is never called.
@@ -59,7 +67,10 @@ class Controller {
 
   virtual Report MakeReport() = 0;
 
-  // Saves everything but config(), or restores it into a controller created from the saved config.
+  virtual Record MakeRecord() = 0;
+
+  // Saves everything but config(), or restores it into a controller created from the saved config,
+  // which then continues bit for bit. Only the build that saved it can do so.
   virtual void Transfer(Archive& archive) = 0;
 };
 

@@ -42,6 +42,10 @@ struct Observation {
   bool terminal = false;                   // The episode ends in this state.
   // The states with no reading. Their values are ignored, and may be NaN.
   std::span<const std::int32_t> missing = {};
+  // After a gap, how many steps were lost, if that is known.
+  std::uint64_t lost_steps = 0;
+  // The commands in the delay, oldest first: at most delay_steps rows. Empty: as far as known.
+  std::span<const double> pending_actions = {};
 };
 
 // One row of a log: a reading, and the command that was given in answer to it.

@@ -30,7 +30,7 @@ endfunction()
 
 add_library(wary_messages)
 wary_generate(wary_messages cpp ${CMAKE_CURRENT_SOURCE_DIR}
-  wary/v1/session wary/v1/controller_service wary/v1/routing wary/v1/snapshot)
+  wary/v1/session wary/v1/controller_service wary/v1/routing wary/v1/record wary/v1/snapshot)
 wary_generate(wary_messages cpp ${GRPC_PROTO_DIR} grpc/health/v1/health)
 target_include_directories(wary_messages SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)
 target_link_libraries(wary_messages PUBLIC protobuf::libprotobuf)

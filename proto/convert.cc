@@ -265,7 +265,8 @@ Observation ToObservation(const v1::StepRequest& request, bool after_gap) {
           .episode_start = request.episode_start(),
           .after_gap = after_gap,
           .terminal = request.terminal(),
-          .missing = View(request.missing())};
+          .missing = View(request.missing()),
+          .pending_actions = View(request.pending_actions())};
 }
 
 LogRow ToLogRow(const v1::TrainRequest::Row& row) {

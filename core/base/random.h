@@ -23,6 +23,8 @@ class Random {
   // Uniform with zero mean and unit variance: unlike a Gaussian, never a rare large probe.
   double Symmetric() { return std::numbers::sqrt3 * (2 * Uniform() - 1); }
 
+  std::int64_t draws() const { return draws_; }
+  void Resume(std::int64_t draws) { draws_ = draws; }
   void Transfer(Archive& archive) { archive.Count("draws", draws_, kMaxCount); }
 
  private:

@@ -6,6 +6,7 @@
 
 #include "core/algebra.h"
 #include "core/archive.h"
+#include "core/record.h"
 
 namespace wary {
 
@@ -31,6 +32,8 @@ class Calibration {
   Vector Skewness() const;
   Vector Kurtosis() const;
 
+  void Save(Record& record) const;
+  void Load(const Record& record);
   void Transfer(Archive& archive);
 
  private:

@@ -11,6 +11,7 @@
 #include "core/estimate/stuck_sensor.h"
 #include "core/model/model.h"
 #include "core/problem/problem.h"
+#include "core/record.h"
 #include "core/types.h"
 
 namespace wary {
@@ -51,6 +52,8 @@ class Estimator {
   const Vector& Bridge(const Vector& state, std::span<const Vector> pending,
                        const Vector& disturbance, Predictor& predictor);
 
+  void Save(Record& record) const;
+  void Load(const Record& record);
   void Transfer(Archive& archive);
 
  private:

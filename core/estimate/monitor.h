@@ -13,6 +13,7 @@
 #include "core/estimate/change_detector.h"
 #include "core/estimate/estimator.h"
 #include "core/problem/problem.h"
+#include "core/record.h"
 #include "core/types.h"
 
 namespace wary {
@@ -39,6 +40,8 @@ class Monitor {
 
   void Fill(Report& report) const;
 
+  void Save(Record& record) const;
+  void Load(const Record& record);
   void Transfer(Archive& archive);
 
  private:

@@ -9,6 +9,7 @@
 
 #include "core/algebra.h"
 #include "core/archive.h"
+#include "core/base/record_parts.h"
 #include "core/linalg/batch.h"
 
 namespace wary {
@@ -28,7 +29,7 @@ class StepStore {
   // The last entry holds only a next state, so no step starts there.
   std::int64_t end() const { return std::max(begin(), end_ - 1); }
   // Whether a step has been overwritten since the start or the last Keep().
-  bool overflowed() const { return begin() > begin_; }
+  bool overflowed() const { return dropped_ || begin() > begin_; }
 
   void Add(const Vector& point, VectorView next) {
     const bool continues =
@@ -76,11 +77,24 @@ class StepStore {
       if (Entry(--first)(states_) != kNoAction) --steps;
     }
     begin_ = first;
+    dropped_ = false;
+  }
+
+  // Steps that were never added count as overwritten.
+  void NoteDropped() { dropped_ = true; }
+
+  void Save(RunWriter runs) const {
+    for (std::int64_t k = begin(); k < end(); ++k) {
+      const Vector point = entries_.col(k % capacity()).cast<double>();
+      const Vector next = entries_.col((k + 1) % capacity()).head(states_).cast<double>();
+      if (point(states_) != kNoAction) runs.Add(point, next - point.head(states_));
+    }
   }
 
   void Transfer(Archive& archive) {
     archive.Count("end", end_, kMaxCount);
     archive.Count("begin", begin_, end_);
+    archive.Count("dropped", dropped_, true);
     auto used = entries_.leftCols(std::min<std::int64_t>(end_, capacity()));
     Matrix wide = used.cast<double>();
     archive.Array("entries", wide);
@@ -96,6 +110,7 @@ class StepStore {
   Eigen::MatrixXf entries_;
   std::int64_t begin_ = 0;
   std::int64_t end_ = 0;
+  bool dropped_ = false;
 };
 
 }  // namespace wary

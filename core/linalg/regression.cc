@@ -195,4 +195,22 @@ void Regression::CovarianceRoot(Index feature, Matrix& root) const {
   SubstituteBack(feature + 1, root);
 }
 
+Matrix Regression::Root(Index output) const {
+  Matrix root = Matrix::Identity(features_, features_ + 1);
+  for (Index j = 0; j < features_; ++j) {
+    root.row(j).tail(features_ - j) = factor_.row(output).segment(Row(j) + 1, features_ - j);
+    root.row(j) *= std::sqrt(factor_(output, Row(j)));
+  }
+  return root;
+}
+
+void Regression::SetRoot(Index output, MatrixView root) {
+  for (Index j = 0; j < features_; ++j) {
+    const double evidence = std::max(root(j, j) * root(j, j), kLeastEvidence);
+    factor_(output, Row(j)) = evidence;
+    factor_.row(output).segment(Row(j) + 1, features_ - j) =
+        root.row(j).tail(features_ - j) * (root(j, j) / evidence);
+  }
+}
+
 }  // namespace wary

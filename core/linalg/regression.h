@@ -50,6 +50,10 @@ class Regression {
   // features.
   void CovarianceRoot(Index feature, Matrix& root) const;
 
+  // One output's evidence as [R t]: R is upper triangular, RᵀR = Σ w φφᵀ and Rᵀt = Σ w φ y.
+  Matrix Root(Index output) const;
+  void SetRoot(Index output, MatrixView root);
+
   void Transfer(Archive& archive) { archive.Array("factor", factor_); }
 
  private:

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/base/clamp.h"
+#include "core/base/record_parts.h"
 
 namespace wary {
 namespace {
@@ -68,6 +69,16 @@ double Contest::Lead(const Prediction& by_affine, const Prediction& by_nonlinear
 void Contest::Transfer(Archive& archive) {
   archive.Count("age", age_, kMaxCount);
   archive.Number("lead", lead_);
+}
+
+void Contest::Save(Record& record) const {
+  AddHint("challenger_age", age_, record);
+  AddHint("challenger_lead", lead_, record);
+}
+
+void Contest::Load(const Record& record) {
+  TakeHint(record, "challenger_age", age_);
+  TakeHint(record, "challenger_lead", lead_);
 }
 
 }  // namespace wary

@@ -9,6 +9,7 @@
 #include "core/archive.h"
 #include "core/problem/local.h"
 #include "core/problem/problem.h"
+#include "core/record.h"
 
 namespace wary {
 
@@ -25,6 +26,8 @@ class Contest {
   // Whether the nonlinear model has seen enough for a policy on it to be worth asking.
   bool seasoned() const;
 
+  void Save(Record& record) const;
+  void Load(const Record& record);
   void Transfer(Archive& archive);
 
  private:

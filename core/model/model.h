@@ -10,6 +10,7 @@
 #include "core/archive.h"
 #include "core/problem/local.h"
 #include "core/problem/problem.h"
+#include "core/record.h"
 
 namespace wary {
 
@@ -70,6 +71,9 @@ class Model : public Predictor {
   // How many refits were undone since the last call, because they would not have been finite.
   virtual std::int64_t TakeUndone() = 0;
 
+  // Each fills or reads its own part of the record, and may allocate. Load() is for a new model.
+  virtual void Save(Record& record) = 0;
+  virtual void Load(const Record& record) = 0;
   virtual void Transfer(Archive& archive) = 0;
 };
 

@@ -31,6 +31,8 @@ class ActionFilter {
   // together, and holds the sum within the bounds. The decision's covariance becomes e's.
   void Perturb(const Matrix& probe, double share, Decision& decision);
 
+  void Save(Record& record) const { record.continuity.random_draws = random_.draws(); }
+  void Load(const Record& record) { random_.Resume(record.continuity.random_draws); }
   void Transfer(Archive& archive) { archive.Part("random", random_); }
 
  private:

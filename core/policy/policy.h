@@ -7,6 +7,7 @@
 #include "core/algebra.h"
 #include "core/archive.h"
 #include "core/problem/local.h"
+#include "core/record.h"
 
 namespace wary {
 
@@ -74,6 +75,10 @@ class Policy {
 
   virtual Tangent tangent() const = 0;
 
+  // Each fills or reads its own part of the record, after its model has, and may allocate. Load()
+  // is for a new policy, and leaves it deciding as the saved one did.
+  virtual void Save(Record& record) const = 0;
+  virtual void Load(const Record& record) = 0;
   virtual void Transfer(Archive& archive) = 0;
 };
 

@@ -37,6 +37,8 @@ class Region {
   // What a step costs at one radius from the setpoint in every state.
   double TypicalCost(const Cost& cost) const { return Size(cost.state_hessian()) / 2; }
 
+  const Vector& radii() const { return radius_; }
+  void SetRadii(VectorView radii) { radius_ = radii; }
   void Transfer(Archive& archive) { archive.Array("radius", radius_); }
 
  private:

@@ -13,6 +13,7 @@
 #include "core/archive.h"
 #include "core/config.h"
 #include "core/problem/problem.h"
+#include "core/record.h"
 #include "core/runtime/units.h"
 
 namespace wary {
@@ -25,6 +26,7 @@ class Actuator {
         axes_(axes),
         problem_(problem),
         commands_(problem.delay + 1, Vector::Zero(problem.actions())),
+        lost_(commands_.size()),
         last_(axes.origin.begin(), axes.origin.end()) {}
 
   // The command from `steps` steps before the latest, in Problem's coordinates. The one from
@@ -37,6 +39,7 @@ class Actuator {
 
   // Replaces the latest command by what was really applied. Returns whether they differ.
   bool Correct(std::span<const double> applied) {
+    lost_.back() = 0;
     if (std::ranges::equal(applied, last_)) return false;
     std::ranges::copy(applied, last_.begin());
     axes_.ToProblem(applied, commands_.back());
@@ -46,6 +49,29 @@ class Actuator {
   }
 
   void LoseTrack() { known_ = 0; }
+
+  // Whether a pending command, counting from the oldest, was sent in a step that was lost.
+  bool IsLost(int pending) const { return lost_[pending + 1] != 0; }
+  bool AnyIsLost() const { return std::find(lost_.begin() + 1, lost_.end(), 1) != lost_.end(); }
+
+  // Moves the delay on over lost steps. The last command stands in for theirs.
+  void Skip(std::uint64_t steps) {
+    for (std::uint64_t step = 0; step < std::min<std::uint64_t>(steps, problem_.delay); ++step) {
+      Shift();
+      commands_.back() = command(1);
+      lost_.back() = 1;
+    }
+  }
+
+  // Replaces the commands before the latest by these rows, oldest first, each held to the limits.
+  void Recall(std::span<const double> rows) {
+    std::size_t at = commands_.size() - 1 - rows.size() / last_.size();
+    for (; !rows.empty(); rows = rows.subspan(last_.size()), ++at) {
+      axes_.ToProblem(rows, commands_[at]);
+      commands_[at] = commands_[at].cwiseMax(problem_.action_min).cwiseMin(problem_.action_max);
+      lost_[at] = 0;
+    }
+  }
 
   // Converts an action, and holds it to the bounds again in the user's units, where rounding could
   // otherwise leave it a hair outside.
@@ -61,23 +87,32 @@ class Actuator {
 
   // Records the next command, in the user's units.
   void Send(std::span<const double> values) {
-    std::ranges::rotate(commands_, commands_.begin() + 1);
+    Shift();
     std::ranges::copy(values, last_.begin());
     axes_.ToProblem(values, commands_.back());
     known_ = std::min(known_ + 1, problem_.delay + 1);
     started_ = true;
   }
 
+  void Save(Record& record) const;
+  void Load(const Record& record);
   void Transfer(Archive& archive) {
     for (std::size_t k = 0; k < commands_.size(); ++k) {
       archive.Array("command" + std::to_string(k), commands_[k]);
     }
+    archive.Array("lost", lost_);
     archive.Array("last", last_);
     archive.Count("known", known_, problem_.delay + 1);
     archive.Count("started", started_, true);
   }
 
  private:
+  void Shift() {
+    std::ranges::rotate(commands_, commands_.begin() + 1);
+    std::shift_left(lost_.begin(), lost_.end(), 1);
+    lost_.back() = 0;
+  }
+
   static double WithinRate(double value, double last, double rate) {
     value = std::min(std::max(value, last - rate), last + rate);
     return std::abs(value - last) > rate ? std::nextafter(value, last) : value;
@@ -87,6 +122,7 @@ class Actuator {
   const Axes& axes_;
   const Problem& problem_;
   std::vector<Vector> commands_;  // Oldest first.
+  std::vector<double> lost_;      // For each, 1 if it only stands in for a lost one.
   std::vector<double> last_;      // The latest, in the user's units.
   int known_ = 0;
   bool started_ = false;

@@ -4,6 +4,8 @@
 #include <optional>
 #include <utility>
 
+#include "core/base/record_parts.h"
+#include "core/base/record_schema.h"
 #include "core/base/status_macros.h"
 #include "core/policy/action_filter.h"
 #include "core/policy/regulator/rate_governor.h"
@@ -54,6 +56,7 @@ class DhpController final : public Controller {
         decision_(problem_.states(), problem_.actions()),
         state_(problem_.states()),
         ahead_(problem_.states()),
+        offset_(problem_.states()),
         probe_(problem_.actions(), problem_.actions()) {
     supervisor_.Configure(config_, units_);
     StartGovernor();
@@ -103,6 +106,15 @@ class DhpController final : public Controller {
     episode_over_ = observation.terminal;
     ++steps_;
     return absl::OkStatus();
+  }
+
+  void Amend(std::span<const double> action) override {
+    if (action.empty()) {
+      actuator_.LoseTrack();
+    } else if (actuator_.Correct(action)) {
+      std::ranges::copy(action, answer_.action.begin());
+      expectation_stale_ = true;
+    }
   }
 
   void CatchUp() override {
@@ -192,6 +204,56 @@ class DhpController final : public Controller {
     return report;
   }
 
+  Record MakeRecord() override {
+    CatchUp();
+    monitor().CountUndone(learner_->TakeUndone());
+    Record record;
+    record.origin.assign(problem_.states() + problem_.actions(), 0);
+    record.scale.assign(record.origin.size(), 1);
+    learner_->Save(record);
+    actuator_.Save(record);
+    intake_.Save(record);
+    supervisor_.Save(record);
+    if (governor_) governor_->Save(record);
+    filter_.Save(record);
+    record.continuity.steps = steps_;
+    record.continuity.rest_action = Listed(units_.rest);
+    record.continuity.episode_over = episode_over_;
+    record.continuity.watched = watched_;
+    AddHint("frozen_rehearsals", frozen_rehearsals_, record);
+    ToUserUnits(units_.OfRecord(), record);
+    return record;
+  }
+
+  // For a new controller, from a record that CheckRecord() has passed.
+  void Load(Record record) {
+    const auto origin = AsColumn(record.origin);
+    const auto scale = AsColumn(record.scale);
+    units_.states = {origin.head(problem_.states()), scale.head(problem_.states())};
+    units_.actions = {origin.tail(problem_.actions()), scale.tail(problem_.actions())};
+    units_.Pose(config_, problem_);  // For the unit of cost.
+    FromUserUnits(units_.OfRecord(), record);
+    units_.rest = AsColumn(record.continuity.rest_action);
+    units_.Pose(config_, problem_);
+    learner_ = std::make_unique<Learner>(problem_, *config_.approximator);
+    learner_->Load(record);
+    actuator_.Load(record);
+    intake_.Load(record);
+    supervisor_.Load(record);
+    if (governor_) governor_->Load(record);
+    filter_.Load(record);
+    steps_ = record.continuity.steps;
+    episode_over_ = record.continuity.episode_over;
+    watched_ = record.continuity.watched;
+    TakeHint(record, "frozen_rehearsals", frozen_rehearsals_, kFrozenRehearsals);
+    if (steps_ == 0) return;
+    learner_->policy().Follow(estimator().state());
+    learner_->Predict(estimator().state(), actuator_.acting(), expected_);
+    LookAhead(estimator().state());
+    Decide(estimator().state(), answer_);
+    answer_.action = record.continuity.last_action;
+  }
+
   void Transfer(Archive& archive) override {
     CatchUp();
     monitor().CountUndone(learner_->TakeUndone());
@@ -263,11 +325,21 @@ class DhpController final : public Controller {
     return true;
   }
 
+  void CorrectCommands(const Observation& observation) {
+    actuator_.Skip(observation.lost_steps);
+    const std::span<const double> pending = observation.pending_actions;
+    const std::size_t earlier = pending.empty() ? 0 : pending.size() - config_.actions.size();
+    const std::span<const double> latest =
+        observation.applied_action.empty() ? pending.subspan(earlier) : observation.applied_action;
+    if (!latest.empty() && actuator_.Correct(latest)) expectation_stale_ = true;
+    actuator_.Recall(pending.first(earlier));
+  }
+
   DataFault Observe(const Observation& observation) {
     const bool frozen = config_.mode == Mode::kFrozen;
     ToProblem(observation.state, state_);
     const bool given = !observation.applied_action.empty();
-    if (given && actuator_.Correct(observation.applied_action)) expectation_stale_ = true;
+    CorrectCommands(observation);
     if (observation.episode_start || observation.after_gap || episode_over_ ||
         (watched_ && !given)) {
       actuator_.LoseTrack();
@@ -292,8 +364,27 @@ class DhpController final : public Controller {
   Tangent tangent() const { return learner_->policy().tangent(); }
 
   // Sets ahead_ to where the pending commands will have taken the plant when the next one acts.
+  // A lost command is taken to be what the policy would send there. That is the most that it can
+  // have done toward the setpoint, so nothing is given twice, and what falls short is made up
+  // later.
   void LookAhead(const Vector& state) {
-    ahead_ = estimator().Bridge(state, actuator_.pending(), tangent().disturbance, *learner_);
+    const Tangent law = tangent();
+    if (!actuator_.AnyIsLost()) {
+      ahead_ = estimator().Bridge(state, actuator_.pending(), law.disturbance, *learner_);
+      return;
+    }
+    ahead_ = state;
+    for (int k = 0; k < problem_.delay; ++k) {
+      Vector& command = decision_.action = actuator_.pending()[k];
+      if (actuator_.IsLost(k)) {
+        offset_ = ahead_ - law.steady_point.head(problem_.states());
+        problem_.Wrap(offset_);
+        command = (law.steady_point.tail(problem_.actions()) + law.gain.lazyProduct(offset_))
+                      .cwiseMax(problem_.action_min)
+                      .cwiseMin(problem_.action_max);
+      }
+      ahead_ = estimator().Bridge(ahead_, {&command, 1}, law.disturbance, *learner_);
+    }
   }
 
   // Sets decision_, and the answer's condition.
@@ -343,7 +434,7 @@ class DhpController final : public Controller {
 
   Prediction prediction_;
   Decision decision_;
-  Vector state_, ahead_;
+  Vector state_, ahead_, offset_;
   Matrix probe_;
 };
 
@@ -353,6 +444,14 @@ absl::StatusOr<std::unique_ptr<Controller>> Controller::Create(Config config) {
   absl::StatusOr<Config> resolved = Resolve(std::move(config));
   if (!resolved.ok()) return resolved.status();
   return std::make_unique<DhpController>(*std::move(resolved));
+}
+
+absl::StatusOr<std::unique_ptr<Controller>> Controller::Rebuild(Config config, Record record) {
+  WARY_ASSIGN_OR_RETURN(Config resolved, Resolve(std::move(config)));
+  WARY_RETURN_IF_ERROR(CheckRecord(resolved, record));
+  auto controller = std::make_unique<DhpController>(std::move(resolved));
+  controller->Load(std::move(record));
+  return controller;
 }
 
 }  // namespace wary

@@ -22,6 +22,15 @@ class Intake {
   DataFault Observe(const Vector& action, const Prediction& prediction, const Vector& reading,
                     bool frozen, Learner& learner);
 
+  // Save() follows the actuator's.
+  void Save(Record& record) const {
+    estimator_.Save(record);
+    monitor_.Save(record);
+  }
+  void Load(const Record& record) {
+    estimator_.Load(record);
+    monitor_.Load(record);
+  }
   void Transfer(Archive& archive) {
     archive.Part("estimator", estimator_);
     archive.Part("monitor", monitor_);

@@ -63,6 +63,8 @@ class Learner final : public Predictor {
   // Names the model and the policy that answer.
   void Fill(Report& report) const;
 
+  void Save(Record& record) const;
+  void Load(const Record& record);
   void Transfer(Archive& archive);
 
  private:

@@ -49,6 +49,21 @@ absl::Status CheckReading(const Config& config, std::span<const double> state,
   return CheckValues("state", state, config.states, Need::kRequired, missing);
 }
 
+absl::Status CheckActionRows(const Config& config, const char* field,
+                             std::span<const double> values, int most_rows) {
+  const std::size_t row = config.actions.size();
+  if (values.size() % row != 0 || values.size() / row > static_cast<std::size_t>(most_rows)) {
+    return absl::InvalidArgumentError(
+        absl::StrFormat("%s has %d values, but must have at most %d whole rows of %d", field,
+                        values.size(), most_rows, row));
+  }
+  const auto bad =
+      std::ranges::find_if_not(values, [](double value) { return std::isfinite(value); });
+  if (bad == values.end()) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrFormat("%s[%d] is %g, but must be finite", field, bad - values.begin(), *bad));
+}
+
 }  // namespace
 
 absl::Status CheckForecast(const Config& config, int steps, std::span<const double> actions) {
@@ -56,17 +71,7 @@ absl::Status CheckForecast(const Config& config, int steps, std::span<const doub
     return absl::InvalidArgumentError(
         absl::StrFormat("steps is %d, but must be from 1 to %d", steps, kMaxForecastSteps));
   }
-  const std::size_t row = config.actions.size();
-  if (actions.size() % row != 0 || actions.size() / row > static_cast<std::size_t>(steps)) {
-    return absl::InvalidArgumentError(
-        absl::StrFormat("actions has %d values, but must have at most %d whole rows of %d",
-                        actions.size(), steps, row));
-  }
-  const auto bad =
-      std::ranges::find_if_not(actions, [](double value) { return std::isfinite(value); });
-  if (bad == actions.end()) return absl::OkStatus();
-  return absl::InvalidArgumentError(
-      absl::StrFormat("actions[%d] is %g, but must be finite", bad - actions.begin(), *bad));
+  return CheckActionRows(config, "actions", actions, steps);
 }
 
 absl::Status CheckStateAndAction(const Config& config, std::span<const double> state,
@@ -80,6 +85,8 @@ absl::Status CheckObservation(const Config& config, const Observation& observati
   WARY_RETURN_IF_ERROR(CheckReading(config, observation.state, observation.missing));
   WARY_RETURN_IF_ERROR(
       CheckValues("applied_action", observation.applied_action, config.actions, Need::kOptional));
+  WARY_RETURN_IF_ERROR(
+      CheckActionRows(config, "pending_actions", observation.pending_actions, config.delay_steps));
   if (!observation.setpoint.empty())
     WARY_RETURN_IF_ERROR(CheckSetpoint(config, observation.setpoint));
   if (watched && config.mode == Mode::kWatch && observation.applied_action.empty() &&

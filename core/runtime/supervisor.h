@@ -9,6 +9,7 @@
 #include "core/config.h"
 #include "core/policy/policy.h"
 #include "core/problem/problem.h"
+#include "core/record.h"
 #include "core/runtime/units.h"
 
 namespace wary {
@@ -40,6 +41,8 @@ class Supervisor {
   // How much of the probe to apply: none at a takeover, and all once it has faded.
   double probe_share() const { return 1 - takeover_; }
 
+  void Save(Record& record) const;
+  void Load(const Record& record);
   void Transfer(Archive& archive);
 
  private:

@@ -114,4 +114,12 @@ void Units::Pose(const Config& resolved, Problem& problem) {
   }
 }
 
+RecordUnits Units::OfRecord() const {
+  const Index size = states.scale.size() + actions.scale.size();
+  RecordUnits units{states.scale.size(), Vector(size), Vector(size), cost_unit};
+  units.origin << states.origin, actions.origin;
+  units.scale << states.scale, actions.scale;
+  return units;
+}
+
 }  // namespace wary

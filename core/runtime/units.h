@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/algebra.h"
+#include "core/base/record_schema.h"
 #include "core/config.h"
 #include "core/problem/problem.h"
 
@@ -44,6 +45,8 @@ struct Units {
 
   // Fills the problem from the config, and sets cost_unit.
   void Pose(const Config& resolved, Problem& problem);
+
+  RecordUnits OfRecord() const;
 
   Axes states, actions;
   Vector rest;           // Where each action without a target is first taken to hold the plant.

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <cmath>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "core/base/status_macros.h"
 #include "proto/convert.h"
+#include "server/storage/format1.h"
 #include "server/storage/snapshot.h"
 
 namespace wary {
@@ -17,8 +19,14 @@ namespace {
 constexpr std::uint64_t kFreeSequences = std::uint64_t{1} << 63;
 constexpr std::uint64_t kLongestLateJump = std::uint64_t{1} << 32;
 
+// Steps without their actions teach nothing. Only this many of the last, beyond the delay, are
+// taken at all, so that the commands in flight and the last reply are near what they were.
+constexpr int kStepsToCatchUp = 8;
+
 // Scratch messages belong to the thread here, so that all its sessions share them in the caches.
-void EncodeEntry(const v1::StepRequest& request, std::string& entry) {
+// The action comes last, so an entry begins with the entry of its request alone.
+void EncodeEntry(const v1::StepRequest& request, std::span<const double> action,
+                 std::string& entry) {
   thread_local v1::Journal journal;
   journal.clear_steps();
   v1::StepRequest& step = *journal.add_steps();
@@ -27,7 +35,13 @@ void EncodeEntry(const v1::StepRequest& request, std::string& entry) {
   if (!v1::StepRequest::GetReflection()->GetUnknownFields(step).empty()) {
     step.DiscardUnknownFields();
   }
+  Assign(action, journal.mutable_actions());
   journal.SerializeToString(&entry);
+}
+
+bool AreActions(std::span<const double> values, std::size_t steps, const Config& config) {
+  return values.size() == steps * config.actions.size() &&
+         std::ranges::all_of(values, [](double value) { return std::isfinite(value); });
 }
 
 }  // namespace
@@ -39,23 +53,19 @@ absl::StatusOr<std::unique_ptr<Session>> Session::Create(const v1::SessionConfig
 }
 
 absl::StatusOr<std::unique_ptr<Session>> Session::Restore(const v1::Snapshot& snapshot) {
-  auto created = Create(snapshot.config());
-  if (!created.ok()) {
-    return absl::DataLossError(
-        absl::StrCat("the snapshot's config is invalid: ", created.status().message()));
-  }
-  Session& session = **created;
-  WARY_RETURN_IF_ERROR(RestoreFields(snapshot, *session.controller_));
+  WARY_ASSIGN_OR_RETURN(RestoredController restored, RestoreController(snapshot));
+  std::unique_ptr<Session> session(new Session(std::move(restored.controller)));
+  session->rebuilt_ = restored.rebuilt;
+  session->passed_over_ = snapshot.passed_over();
   const v1::StepResponse& reply = snapshot.last_response();
-  if (reply.sequence() == 0) return created;
-  if (reply.action_size() != snapshot.config().actions_size() ||
-      !std::ranges::all_of(reply.action(), [](double value) { return std::isfinite(value); })) {
+  if (reply.sequence() == 0) return session;
+  if (!AreActions(View(reply.action()), 1, session->config())) {
     return absl::DataLossError("the snapshot's last reply has no usable action");
   }
-  session.sequence_ = reply.sequence();
-  session.last_reply_ = reply.SerializeAsString();
-  EncodeEntry(snapshot.last_request(), session.last_entry_);
-  return created;
+  session->sequence_ = reply.sequence();
+  session->last_reply_ = reply.SerializeAsString();
+  EncodeEntry(snapshot.last_request(), View(reply.action()), session->last_entry_);
+  return session;
 }
 
 absl::Status Session::Step(const v1::StepRequest& request) {
@@ -69,8 +79,8 @@ absl::Status Session::Step(const v1::StepRequest& request) {
   }
   if (request.sequence() == sequence()) {
     std::string entry;
-    EncodeEntry(request, entry);
-    if (entry == last_entry_) return absl::OkStatus();
+    EncodeEntry(request, {}, entry);
+    if (last_entry_.starts_with(entry)) return absl::OkStatus();
     return absl::FailedPreconditionError(absl::StrFormat(
         "sequence is %d, but a different request has already used that number", sequence()));
   }
@@ -79,14 +89,25 @@ absl::Status Session::Step(const v1::StepRequest& request) {
         "sequence is %d, but above 2^63 it may be at most 2^32 ahead, and the session is at %d",
         request.sequence(), sequence()));
   }
-  const bool after_gap = request.sequence() != sequence() + 1;
-  WARY_RETURN_IF_ERROR(controller_->Step(ToObservation(request, after_gap)));
+  WARY_RETURN_IF_ERROR(Take(request));
+  NoteAnswer(request);
+  return absl::OkStatus();
+}
+
+absl::Status Session::Take(const v1::StepRequest& request, bool is_known) {
+  const std::uint64_t lost = request.sequence() - sequence() - 1;
+  Observation observation = ToObservation(request, /*after_gap=*/lost > 0 || !is_known);
+  observation.lost_steps = lost;
+  WARY_RETURN_IF_ERROR(controller_->Step(observation));
   sequence_ = request.sequence();
+  return absl::OkStatus();
+}
+
+void Session::NoteAnswer(const v1::StepRequest& request) {
   thread_local v1::StepResponse response;
   Fill(controller_->answer(), request, response);
   response.SerializeToString(&last_reply_);
-  EncodeEntry(request, last_entry_);
-  return absl::OkStatus();
+  EncodeEntry(request, controller_->answer().action, last_entry_);
 }
 
 v1::Condition Session::condition() const { return ToProto(controller_->answer().condition); }
@@ -123,11 +144,64 @@ absl::Status Session::Freeze(v1::Policy& policy) {
   return absl::OkStatus();
 }
 
-// An update is journalled a moment before it is applied, so a step from in between may now be
-// refused. It then counts as a gap.
-void Session::Replay(const v1::Journal& journal) {
-  for (const v1::StepRequest& step : journal.steps()) Step(step).IgnoreError();
-  if (journal.has_update()) Update(journal.update()).IgnoreError();
+// A step may be in two journals. And an update is journalled a moment before it is applied, so a
+// step from in between may now be refused, and then counts as a gap.
+absl::StatusOr<int> Session::Replay(std::span<const v1::Journal> journals) {
+  const auto last_old = std::find_if(journals.rbegin(), journals.rend(), LacksActions);
+  const int passed_over = ReplayWithoutActions({journals.begin(), last_old.base()});
+  const std::size_t width = config().actions.size();
+  for (const v1::Journal& journal : std::span(last_old.base(), journals.end())) {
+    if (!AreActions(View(journal.actions()), journal.steps_size(), config())) {
+      return absl::DataLossError("the journal is damaged: its actions do not match its steps");
+    }
+    for (int k = 0; k < journal.steps_size(); ++k) {
+      const v1::StepRequest& step = journal.steps(k);
+      if (step.sequence() <= sequence() || !Take(step).ok()) continue;
+      controller_->Amend(View(journal.actions()).subspan(k * width, width));
+      NoteAnswer(step);
+    }
+    if (journal.has_update()) Update(journal.update()).IgnoreError();
+  }
+  return passed_over;
+}
+
+// Here a step's action is known only if the next step says what was applied.
+int Session::ReplayWithoutActions(std::span<const v1::Journal> journals) {
+  std::vector<std::pair<const v1::StepRequest*, const v1::Journal*>> entries;  // One of the two.
+  std::uint64_t latest = sequence();
+  for (const v1::Journal& journal : journals) {
+    for (const v1::StepRequest& step : journal.steps()) {
+      if (step.sequence() <= latest) continue;
+      latest = step.sequence();
+      entries.emplace_back(&step, nullptr);
+    }
+    if (journal.has_update()) entries.emplace_back(nullptr, &journal);
+  }
+
+  const std::uint64_t stored = sequence();
+  int passed_over = 0;
+  std::span<const double> setpoint;  // The latest among the steps not taken.
+  for (std::size_t k = 0; k < entries.size(); ++k) {
+    if (entries[k].first == nullptr) {
+      Update(entries[k].second->update()).IgnoreError();
+      continue;
+    }
+    const v1::StepRequest& step = *entries[k].first;
+    const bool follows = step.sequence() == stored + 1 || !step.applied_action().empty();
+    const v1::StepRequest* next = k + 1 < entries.size() ? entries[k + 1].first : nullptr;
+    const bool leads = next == nullptr || !next->applied_action().empty();
+    const bool late =
+        std::ssize(entries) - k <= std::size_t{kStepsToCatchUp} + config().delay_steps;
+    passed_over += follows ? 0 : 1;
+    if (!step.setpoint().empty()) setpoint = View(step.setpoint());
+    if (!follows && !leads && !late) continue;
+    v1::StepRequest taken = step;
+    Assign(std::exchange(setpoint, {}), taken.mutable_setpoint());
+    if (Take(taken, follows).ok()) NoteAnswer(step);
+  }
+  if (sequence() != stored) controller_->Amend({});
+  if (passed_over > 0) passed_over_.Add(journals.begin(), journals.end());
+  return passed_over;
 }
 
 absl::Status Session::CheckUpdate(const v1::UpdateSessionRequest& request) const {
@@ -186,9 +260,15 @@ v1::SessionSummary Session::Summarize(const std::string& id) const {
 }
 
 v1::Snapshot Session::Save() {
+  v1::Snapshot snapshot = SaveForCopy();
+  SaveRecord(*controller_, snapshot);
+  return snapshot;
+}
+
+v1::Snapshot Session::SaveForCopy() {
   v1::Snapshot snapshot;
-  *snapshot.mutable_config() = ToProto(controller_->config());
-  SaveFields(*controller_, snapshot);
+  SaveCache(*controller_, snapshot);
+  *snapshot.mutable_passed_over() = passed_over_;
   if (v1::Journal last; sequence() > 0 && last.ParseFromString(last_entry_)) {
     *snapshot.mutable_last_request() = last.steps(0);
     snapshot.mutable_last_response()->ParseFromString(last_reply_);

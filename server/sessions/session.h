@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 
 #include "absl/functional/function_ref.h"
@@ -33,7 +34,12 @@ class Session {
   v1::Condition condition() const;
   // The last step as a serialised Journal. Joined together, such entries are a Journal too.
   const std::string& journal_entry() const { return last_entry_; }
-  void Replay(const v1::Journal& journal);
+  // Takes the steps again, each with the action that was really sent, whatever this build would
+  // send. Returns how many it passed over because that is not known. After a failure the session
+  // must be discarded.
+  absl::StatusOr<int> Replay(std::span<const v1::Journal> journals);
+  // Whether it was restored without this build's cache.
+  bool rebuilt() const { return rebuilt_; }
 
   // Appends the last step, whose request this was, as a serialised WatchResponse.
   void AppendWatched(const v1::StepRequest& request, std::string& entries);
@@ -55,14 +61,24 @@ class Session {
   v1::Session Describe(const std::string& id);
   v1::SessionSummary Summarize(const std::string& id) const;
   v1::Snapshot Save();
+  // Quicker, but only for Restore() in this build.
+  v1::Snapshot SaveForCopy();
 
  private:
   explicit Session(std::unique_ptr<Controller> controller) : controller_(std::move(controller)) {}
+
+  // Steps the controller with a request whose number is new. It learns nothing from the last
+  // action unless that `is_known`.
+  absl::Status Take(const v1::StepRequest& request, bool is_known = true);
+  void NoteAnswer(const v1::StepRequest& request);
+  int ReplayWithoutActions(std::span<const v1::Journal> journals);
 
   std::unique_ptr<Controller> controller_;
   std::uint64_t sequence_ = 0;
   std::string last_entry_;
   std::string last_reply_;
+  bool rebuilt_ = false;
+  google::protobuf::RepeatedPtrField<v1::Journal> passed_over_;
 };
 
 }  // namespace wary

@@ -141,7 +141,7 @@ absl::StatusOr<Slot::Fork> Slot::MakeFork() {
   WARY_RETURN_IF_ERROR(memory_.Admit());
   Lock lock = LockOnceSettled();
   WARY_RETURN_IF_ERROR(Load());
-  const v1::Snapshot snapshot = session_->Save();
+  const v1::Snapshot snapshot = session_->SaveForCopy();
   Fork fork{.session = nullptr, .version = version(), .target_times = target_times_};
   lock.unlock();
   WARY_ASSIGN_OR_RETURN(fork.session, Session::Restore(snapshot));
@@ -255,12 +255,17 @@ absl::Status Slot::LoadRecords(MemoryLimit::Use use) {
   const Clock::time_point start = Clock::now();
   std::size_t replayed = 0;
   target_times_ = snapshot.target_times();
+  std::vector<v1::Journal> journals;
   for (const std::string& record : std::span(records).subspan(1)) {
-    v1::Journal journal;
+    v1::Journal& journal = journals.emplace_back();
     WARY_RETURN_IF_ERROR(Unseal(record, journal));
-    session->Replay(journal);
     if (journal.has_update()) target_times_ = journal.target_times();
     replayed += record.size();
+  }
+  WARY_ASSIGN_OR_RETURN(const int passed_over, session->Replay(journals));
+  if (session->rebuilt()) {
+    Log(passed_over > 0 ? Level::kWarning : Level::kInfo, "session_rebuilt",
+        {{"session", id_}, {"steps_passed_over", absl::StrCat(passed_over)}});
   }
   Install(std::move(session), Backlog(records[0].size(), replayed, Clock::now() - start));
   return absl::OkStatus();

@@ -2,6 +2,7 @@
 #include <atomic>
 #include <deque>
 #include <mutex>
+#include <thread>
 
 #include "core/base/status_macros.h"
 #include "server/storage/postgres_connection.h"
@@ -12,7 +13,8 @@ namespace wary {
 namespace postgres {
 namespace {
 
-constexpr std::int64_t kTablesVersion = 1;
+// The tables are the same in both. Raising the number keeps out replicas that read only format 1.
+constexpr std::int64_t kTablesVersion = 2;
 constexpr int kReaders = 4;
 constexpr std::chrono::seconds kDatabasePatience(20);
 
@@ -28,7 +30,7 @@ constexpr const char* kCreateTables = R"sql(
   DO $$ BEGIN
     PERFORM pg_advisory_xact_lock(hashtext('wary_format'));
     IF to_regclass('wary_format') IS NOT NULL THEN RETURN; END IF;
-    CREATE TABLE wary_format AS SELECT 1::bigint AS version;
+    CREATE TABLE wary_format AS SELECT 2::bigint AS version;
     CREATE SEQUENCE wary_numbers;
     CREATE TABLE wary_replicas (id bigint PRIMARY KEY, expires timestamptz NOT NULL);
     CREATE TABLE wary_sessions (
@@ -42,6 +44,14 @@ constexpr const char* kCreateTables = R"sql(
       PRIMARY KEY (session, fence, serial));
     ALTER TABLE wary_records ALTER data SET STORAGE EXTERNAL;
   END $$
+)sql";
+
+// A replica of format 1 could not open a session that had been here, so none may be running.
+constexpr const char* kUpgrade = R"sql(
+  UPDATE wary_format SET version = 2
+  WHERE version = 2
+    OR (version = 1 AND NOT EXISTS (SELECT FROM wary_replicas WHERE expires > clock_timestamp()))
+  RETURNING version
 )sql";
 
 // Comparing with the fence that was seen keeps `free` true of the row that is changed. A request
@@ -126,12 +136,13 @@ class PostgresStore final : public Store {
     for (int i = 0; i < kReaders; ++i) readers_.emplace_back(url);
   }
 
-  absl::Status Open() {
+  absl::Status Open(Clock::duration lease) {
     WARY_RETURN_IF_ERROR(writer_.Run(kCreateTables).status());
     WARY_ASSIGN_OR_RETURN(const Rows format, writer_.Run("SELECT max(version) FROM wary_format"));
-    if (const std::int64_t version = format.Number(0, 0); version > kTablesVersion) {
-      return NewerFormat("the database", version, kTablesVersion);
-    }
+    const std::int64_t version = format.Number(0, 0);
+    if (version > kTablesVersion) return NewerFormat("the database", version, kTablesVersion);
+    // The lease of a replica that was killed has yet to run out.
+    if (version < kTablesVersion) WARY_RETURN_IF_ERROR(Upgrade(Clock::now() + lease));
     for (SharedConnection& reader : readers_) WARY_RETURN_IF_ERROR(reader.Run("SELECT").status());
     return keeper_.Start();
   }
@@ -220,6 +231,17 @@ class PostgresStore final : public Store {
   }
 
  private:
+  absl::Status Upgrade(Clock::time_point deadline) {
+    for (bool last = false; !last; std::this_thread::sleep_for(std::chrono::milliseconds(50))) {
+      last = Clock::now() > deadline;
+      WARY_ASSIGN_OR_RETURN(const Rows upgraded, writer_.Run(kUpgrade));
+      if (upgraded.size() > 0) return absl::OkStatus();
+    }
+    return absl::FailedPreconditionError(
+        "replicas of version 0.1.0 are using the database, and cannot read what this one would "
+        "store: stop them all first");
+  }
+
   SharedConnection& Reader() { return readers_[reads_++ % readers_.size()]; }
 
   SharedConnection writer_;  // Apart, so that no checkpoint queues behind sessions being opened.
@@ -236,7 +258,7 @@ class PostgresStore final : public Store {
 absl::StatusOr<std::unique_ptr<Store>> OpenPostgresStore(const std::string& url,
                                                          Clock::duration lease) {
   auto store = std::make_unique<postgres::PostgresStore>(url, lease);
-  WARY_RETURN_IF_ERROR(store->Open());
+  WARY_RETURN_IF_ERROR(store->Open(lease));
   return store;
 }
 

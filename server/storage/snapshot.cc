@@ -9,7 +9,10 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "core/base/status_macros.h"
 #include "proto/convert.h"
+#include "server/storage/format1.h"
+#include "server/storage/record_message.h"
 
 namespace wary {
 namespace {
@@ -151,15 +154,36 @@ absl::Status Unseal(const std::string& bytes, google::protobuf::MessageLite& pay
   return absl::OkStatus();
 }
 
-void SaveFields(Controller& controller, v1::Snapshot& snapshot) {
+void SaveCache(Controller& controller, v1::Snapshot& snapshot) {
+  *snapshot.mutable_config() = ToProto(controller.config());
+  snapshot.set_build(BuildTag());
   Writer writer(snapshot);
   controller.Transfer(writer);
 }
 
-absl::Status RestoreFields(const v1::Snapshot& snapshot, Controller& controller) {
-  Reader reader(snapshot);
-  controller.Transfer(reader);
-  return reader.Finish();
+void SaveRecord(Controller& controller, v1::Snapshot& snapshot) {
+  *snapshot.mutable_record() = ToProto(controller.MakeRecord());
+}
+
+absl::StatusOr<RestoredController> RestoreController(const v1::Snapshot& snapshot) {
+  absl::StatusOr<Config> config = FromProto(snapshot.config());
+  if (config.ok()) config = Resolve(*std::move(config));
+  if (!config.ok()) {
+    return absl::DataLossError(
+        absl::StrCat("the snapshot's config is invalid: ", config.status().message()));
+  }
+  if (snapshot.build() == BuildTag()) {
+    WARY_ASSIGN_OR_RETURN(auto controller, Controller::Create(*config));
+    Reader reader(snapshot);
+    controller->Transfer(reader);
+    WARY_RETURN_IF_ERROR(reader.Finish());
+    return RestoredController{std::move(controller), /*rebuilt=*/false};
+  }
+  WARY_ASSIGN_OR_RETURN(Record record, snapshot.has_record()
+                                           ? absl::StatusOr<Record>(FromProto(snapshot.record()))
+                                           : ReadFormat1(*config, snapshot));
+  WARY_ASSIGN_OR_RETURN(auto controller, Controller::Rebuild(*config, std::move(record)));
+  return RestoredController{std::move(controller), /*rebuilt=*/true};
 }
 
 }  // namespace wary

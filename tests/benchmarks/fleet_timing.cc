@@ -119,12 +119,9 @@ Controllers Clones(const Plant& plant, Steps past, int count) {
   const auto original = Require(Controller::Create(plant.config));
   for (const v1::StepRequest& step : past) Require(original->Step(ToObservation(step, false)));
   v1::Snapshot snapshot;
-  SaveFields(*original, snapshot);
+  SaveCache(*original, snapshot);
   Controllers controllers(count);
-  for (auto& controller : controllers) {
-    controller = Require(Controller::Create(plant.config));
-    Require(RestoreFields(snapshot, *controller));
-  }
+  for (auto& controller : controllers) controller = Require(RestoreController(snapshot)).controller;
   return controllers;
 }
 

@@ -130,7 +130,7 @@ TEST_F(Durability, ADamagedOrNewerSnapshotHarmsNoOtherSessionAndIsLeftAlone) {
   for (const char* id : {"damaged", "newer", "sound"}) Create(id);
   StopAndEdit(R"(
     UPDATE records SET data = substr(data, 1, 500) WHERE session = CAST('damaged' AS BLOB);
-    UPDATE records SET data = X'574152590200000000000000' WHERE session = CAST('newer' AS BLOB))");
+    UPDATE records SET data = X'574152590300000000000000' WHERE session = CAST('newer' AS BLOB))");
   const std::string before = DatabaseBytes();
   ASSERT_THAT(server_.Start(), IsOk());
   EXPECT_THAT(client().Step(TestPlant("damaged").request()), Fails(Code::kDataLoss, "checksum"));

@@ -42,7 +42,11 @@ class RunningPlant {
     }
     return absl::InfiniteFuture();
   }
-  // Since the last call of Lost().
+  // Both since the last call of Lost().
+  std::size_t answers() {
+    const std::lock_guard lock(mutex_);
+    return answered_.size();
+  }
   bool Answered() { return AnsweredAfter(absl::InfinitePast()) != absl::InfiniteFuture(); }
   // How long before the kill the first step that the store lacks was answered.
   absl::Duration Lost(std::uint64_t stored, absl::Time kill) {

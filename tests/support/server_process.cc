@@ -6,8 +6,8 @@
 namespace wary {
 
 absl::Status ServerProcess::Start() {
-  std::vector<std::string> words = {WARY_BIN_DIR "/" + program_, "--listen=" + address_,
-                                    "--data_dir=" + data_dir()};
+  std::vector<std::string> words = {std::filesystem::path(WARY_BIN_DIR) / program_,
+                                    "--listen=" + address_, "--data_dir=" + data_dir()};
   words.insert(words.end(), flags_.begin(), flags_.end());
   const std::string line = Spawn(std::move(words), /*read_line=*/true);
   absl::string_view address = line;

@@ -15,13 +15,16 @@ namespace wary {
 class ServerProcess : public Process {
  public:
   // `flags` follow, and so override, --listen and --data_dir. Nothing runs until Start().
-  // `program` is the name of a binary in the build's bin directory.
+  // `program` is the name of a binary in the build's bin directory, or an absolute path.
   explicit ServerProcess(std::vector<std::string> flags = {}, std::string program = "wary-server")
       : flags_(std::move(flags)), program_(std::move(program)) {}
 
   // Returns once the server is serving, or with its exit code and log. After Stop(), starts it
   // again on the same port and data.
   absl::Status Start();
+
+  // For the next Start().
+  void set_program(std::string program) { program_ = std::move(program); }
 
   // A client with a connection of its own.
   Client Connect(ClientOptions options = {}) const;

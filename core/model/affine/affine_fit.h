@@ -15,6 +15,7 @@
 #include "core/model/affine/forward_model.h"
 #include "core/model/noise/error_model.h"
 #include "core/problem/local.h"
+#include "core/record.h"
 
 namespace wary {
 
@@ -76,6 +77,8 @@ class AffineFit {
   // last features.
   void Linearise(LocalModel& model);
 
+  void Save(const Problem& problem, Record& record) const;
+  void Load(const Problem& problem, const Record& record);
   void Transfer(Archive& archive);
 
  private:

@@ -42,6 +42,8 @@ class AffineModel final : public Model {
   const Vector& motion() const override { return motion_; }
   std::int64_t TakeUndone() override { return fit_.TakeUndone(); }
 
+  void Save(Record& record) override;
+  void Load(const Record& record) override;
   void Transfer(Archive& archive) override;
 
  private:

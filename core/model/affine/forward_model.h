@@ -6,6 +6,7 @@
 #include "core/algebra.h"
 #include "core/archive.h"
 #include "core/linalg/regression.h"
+#include "core/record.h"
 
 namespace wary {
 
@@ -39,6 +40,8 @@ class ForwardModel {
   }
   void FinishRefit();
 
+  void Save(Record& record) const;
+  void Load(const Record& record);
   void Transfer(Archive& archive);
 
  private:

@@ -12,6 +12,7 @@
 #include "core/archive.h"
 #include "core/linalg/batch.h"
 #include "core/model/affine/forward_model.h"
+#include "core/record.h"
 
 namespace wary {
 
@@ -31,6 +32,8 @@ class SparsePrior {
   // Until `maturity` nears 1, too little is known to call a weight of an unknown plant zero.
   void Update(double maturity);
 
+  void Save(Record& record) const;
+  void Load(const Record& record);
   void Transfer(Archive& archive);
 
  private:

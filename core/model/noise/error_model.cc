@@ -506,6 +506,25 @@ void ErrorModel::Restart() {
   BeginRefit();
 }
 
+void ErrorModel::Assume(MatrixView additive, MatrixView typical, MatrixView terms,
+                        MatrixView effects) {
+  const Index states = additive_.rows();
+  additive_ = additive;
+  typical_ = typical;
+  prior_variance_ = additive.diagonal();
+  const Index rows = std::min(terms.rows(), terms_.rows());
+  terms_.setZero();
+  terms_.topRows(rows) = terms.topRows(rows);
+  effects_.leftCols(effects.cols()) = effects.rowwise().reverse();
+  // The part of a term that lies along its action's effect is noise on that gain.
+  for (Index k = 0; k < effects.cols(); ++k) {
+    const auto column = terms_.col(terms_.cols() - 1 - k).segment(k * states, states);
+    const double along = column.dot(effects_.col(k)) / effects_.col(k).squaredNorm();
+    if (std::isfinite(along)) gain_noise_(k) = std::abs(along);
+  }
+  BeginRefit();
+}
+
 void ErrorModel::Transfer(Archive& archive) {
   archive.Array("additive", additive_);
   archive.Array("terms", terms_);

@@ -69,6 +69,9 @@ class ErrorModel {
   // Whether no refit has finished since.
   bool restarted() const { return held_share_ == 1; }
 
+  // Starts from this noise. `terms` may have too few or too many; `effects` are as above.
+  void Assume(MatrixView additive, MatrixView typical, MatrixView terms, MatrixView effects);
+
   void Transfer(Archive& archive);
 
  private:

@@ -6,6 +6,7 @@
 #include "core/algebra.h"
 #include "core/archive.h"
 #include "core/problem/problem.h"
+#include "core/record.h"
 
 namespace wary {
 
@@ -30,6 +31,8 @@ class RbfEdges {
   // The same, beyond every step so far as well.
   double Strangeness(VectorView state) const { return Beyond(state, lowest_, highest_); }
 
+  void Save(Record& record) const;
+  void Load(const Record& record);
   void Transfer(Archive& archive);
 
  private:

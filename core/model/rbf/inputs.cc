@@ -27,6 +27,14 @@ void RbfInputs::Embed(VectorView state, VectorView action, Vector& inputs) const
   }
 }
 
+Vector RbfInputs::Signals(const Vector& inputs) const {
+  Vector point(signals());
+  for (Index i = 0, k = 0; i < signals(); k += periodic_[i] ? 2 : 1, ++i) {
+    point(i) = radius(i) * (periodic_[i] ? std::atan2(inputs(k + 1), inputs(k)) : inputs(k));
+  }
+  return point;
+}
+
 void RbfInputs::Slopes(const Vector& inputs, Vector& slopes) const {
   for (Index i = 0, k = 0; i < signals(); ++i) {
     if (periodic_[i]) {

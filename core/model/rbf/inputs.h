@@ -28,9 +28,13 @@ class RbfInputs {
 
   void Embed(VectorView state, VectorView action, Vector& inputs) const;
 
+  // The z that has these inputs.
+  Vector Signals(const Vector& inputs) const;
+
   // Given inputs = e(z), writes the derivative of each input in its own signal.
   void Slopes(const Vector& inputs, Vector& slopes) const;
 
+  Region& region() { return region_; }
   void Transfer(Archive& archive) { region_.Transfer(archive); }
 
  private:

@@ -22,6 +22,10 @@ class RbfNetwork {
   void Reset(VectorView affine_mean, VectorView affine_deviation);
 
   Index units() const { return units_; }
+  const Vector& affine_mean() const { return affine_mean_; }
+  const Vector& affine_deviation() const { return affine_deviation_; }
+  const Vector& sharpness() const { return sharpness_; }
+  double amplitude() const { return amplitude_; }  // 0 until it is fitted.
 
   double Mean(const Vector& inputs) const { return Affine(inputs) + sum_.At(inputs.data()); }
   // Also writes ∂f/∂e.

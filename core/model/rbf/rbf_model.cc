@@ -145,25 +145,32 @@ void RbfModel::RefitNetworks() {
 
 void RbfModel::RefitNetwork(Index state) {
   motion_(state) = memory_.Motion(state);
-  auto errors = memory_.errors().col(state).array();
-  auto doubts = memory_.doubts().col(state).array();
-  auto leverages = memory_.leverages().col(state).array();
+  WeighSteps(state);
+  if (!FitNetwork(state)) return;
+  fit_.EvidenceGradient(memory_.inputs(), networks_[state], evidence_gradient_);
+  scales_[state].Climb(evidence_gradient_, motion_(state));
+}
+
+void RbfModel::WeighSteps(Index state) {
   auto variances = variances_.head(memory_.size());
   variances = memory_.noises().col(state).array() + LeastVariance(state) +
               kBlur * memory_.remoteness().array() * memory_.changes().col(state).array().square();
-  variances = variances.array().max(errors.square() / kOutlier - doubts);
+  variances = variances.array().max(memory_.errors().col(state).array().square() / kOutlier -
+                                    memory_.doubts().col(state).array());
+}
 
-  RbfNetwork& network = networks_[state];
+bool RbfModel::FitNetwork(Index state) {
+  const auto variances = variances_.head(memory_.size());
   if (!fit_.Fit(memory_.inputs(), memory_.changes().col(state), variances, scales_[state].logs(),
-                network)) {
+                networks_[state])) {
     ++undone_;
-    return;
+    return false;
   }
+  auto leverages = memory_.leverages().col(state).array();
   leverages = fit_.leverages().array().min(1 - 1e-12);
-  errors = fit_.errors().array() * variances.array().sqrt() / (1 - leverages);
-  doubts = variances.array() * leverages / (1 - leverages);
-  fit_.EvidenceGradient(memory_.inputs(), network, evidence_gradient_);
-  scales_[state].Climb(evidence_gradient_, motion_(state));
+  memory_.errors().col(state) = fit_.errors().array() * variances.array().sqrt() / (1 - leverages);
+  memory_.doubts().col(state) = variances.array() * leverages / (1 - leverages);
+  return true;
 }
 
 void RbfModel::RefitErrorModel(Workspace work) {

@@ -57,11 +57,19 @@ class RbfModel final : public Model {
   const Vector& motion() const override { return motion_; }
   std::int64_t TakeUndone() override { return std::exchange(undone_, 0); }
 
+  void Save(Record& record) override;
+  void Load(const Record& record) override;
   void Transfer(Archive& archive) override;
 
  private:
   void RefitNetworks();
   void RefitNetwork(Index state);
+  // Sets variances_ to those by which the stored steps count toward this state's network.
+  void WeighSteps(Index state);
+  // Fits it under variances_ and the present scales. Returns false if that was undone.
+  bool FitNetwork(Index state);
+  void LoadSteps(const std::vector<Record::Run>& runs, const Vector& noise);
+  void LoadNoise(Matrix additive);
   void RefitErrorModel(Workspace work);
   // Passes the next `count` stored steps to the error model's refit.
   void RefitErrorBatch(Index count, Workspace work);

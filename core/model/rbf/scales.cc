@@ -46,6 +46,11 @@ void RbfScales::Climb(VectorView evidence_gradient, double motion) {
   logs_(amplitude) = std::min(logs_(amplitude), kLargestLogAmplitude);
 }
 
+void RbfScales::Assume(VectorView logs) {
+  logs_ = logs;
+  strides_.setConstant(kShortestStride);
+}
+
 void RbfScales::Transfer(Archive& archive) {
   archive.Array("logs", logs_);
   archive.Array("strides", strides_);

@@ -21,6 +21,9 @@ class RbfScales {
   // `motion` is the largest of the fitted targets.
   void Climb(VectorView evidence_gradient, double motion);
 
+  // Starts from scales that were already climbed to.
+  void Assume(VectorView logs);
+
   void Transfer(Archive& archive);
 
  private:

@@ -61,6 +61,11 @@ class Grid {
   // every cliff, and the actor would steer into the dip.
   void Set(Index unit, double value, const Point& costate);
 
+  // The same, as it is.
+  void Assume(Index unit, double value, const Point& costate) {
+    units_.col(unit) << value, costate;
+  }
+
   void Transfer(Archive& archive) { archive.Array("units", units_); }
 
  private:

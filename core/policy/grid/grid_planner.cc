@@ -8,6 +8,7 @@
 
 #include "core/base/clamp.h"
 #include "core/base/random.h"
+#include "core/base/record_parts.h"
 #include "core/policy/grid/grid.h"
 #include "core/policy/planner/backup.h"
 
@@ -158,6 +159,34 @@ class GridPlanner final : public Planner {
     }
   }
 
+  void Save(Record& record) const override {
+    if (visits_ == 0) return;
+    Record::Nodes& table = record.plan.table;
+    for (Index unit = 0; unit < grid_.size(); ++unit) {
+      AppendNode(grid_.Centre(unit).head(n_), laws_.middleCols((1 + n_) * unit, 1 + n_), table);
+      table.costs_to_go.push_back(grid_.value(unit));
+      Append(grid_.costate(unit).head(n_), table.costates);
+    }
+    AddHint("table_unrest", unrest_, record);
+  }
+
+  // Each unit takes the nearest node's law and critic, carried over to its own centre.
+  void Load(const Record& record) override {
+    const Record::Nodes& table = record.plan.table;
+    if (table.costs_to_go.empty()) return;
+    const auto states = AsRows(table.states, n_);
+    for (Index unit = 0; unit < grid_.size(); ++unit) {
+      const Index node = NearestNode(states, unit);
+      state_ = grid_.Centre(unit).head(n_) - states.row(node).transpose();
+      next_ = AsRows(table.costates, n_).row(node);
+      grid_.Assume(unit, table.costs_to_go[node] + next_.dot(state_), ToPoint(next_));
+      Law(unit) = LawAt(table, node, n_, m_);
+      Law(unit).col(0) += Law(unit).rightCols(n_) * state_;
+    }
+    visits_ = grid_.size();
+    TakeHint(record, "table_unrest", unrest_);
+  }
+
   void Transfer(Archive& archive) override {
     archive.Part("critic", grid_);
     archive.Array("laws", laws_);
@@ -178,6 +207,21 @@ class GridPlanner final : public Planner {
 
   Eigen::Ref<Matrix> Law(Index unit) { return laws_.middleCols((1 + n_) * unit, 1 + n_); }
   Eigen::Ref<Matrix> Miss(Index unit) { return misses_.middleCols((1 + n_) * unit, 1 + n_); }
+
+  // On the same grid that is the node of the same number, which needs no search.
+  Index NearestNode(const Eigen::Map<const RowMajorMatrix>& states, Index unit) const {
+    const Point centre = grid_.Centre(unit);
+    const Point spacing = grid_.Spacing(unit);
+    const auto cells = [&](Index node) {
+      return (ToPoint(states.row(node).transpose()) - centre).cwiseQuotient(spacing).norm();
+    };
+    Index nearest = std::min(unit, states.rows() - 1);
+    double least = cells(nearest);
+    for (Index node = 0; node < states.rows() && least > 0.25; ++node) {
+      if (cells(node) < least) least = cells(nearest = node);
+    }
+    return nearest;
+  }
 
   void GuessValues() {
     for (Index unit = 0; unit < grid_.size(); ++unit) {

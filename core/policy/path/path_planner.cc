@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/base/random.h"
+#include "core/base/record_parts.h"
 #include "core/policy/path/path.h"
 
 namespace wary {
@@ -89,6 +90,26 @@ class PathPlanner final : public Planner {
     decision.action = best_.law(0).col(0);
     decision.costate = solver_.costate();
     decision.covariance.noalias() = solver_.miss().lazyProduct(solver_.miss().transpose());
+  }
+
+  void Save(Record& record) const override {
+    for (Index k = 0; k <= kStarts; ++k) {
+      const Path& path = k == 0 ? live_ : starts_[k - 1];
+      Record::Nodes& nodes = record.plan.paths.emplace_back();
+      for (Index t = 0; t < path.length; ++t) AppendNode(path.centres.col(t), path.law(t), nodes);
+    }
+  }
+
+  void Load(const Record& record) override {
+    const Index n = problem_.states();
+    for (Index k = 0; k < std::ssize(record.plan.paths) && starts_noted_ < kStarts; ++k) {
+      const Record::Nodes& nodes = record.plan.paths[k];
+      if (nodes.states.empty()) continue;
+      Path& path = k == 0 ? live_ : starts_[starts_noted_++];
+      path.length = std::min(std::ssize(nodes.states) / n, Path::kLongest);
+      path.centres.leftCols(path.length) = AsRows(nodes.states, n).topRows(path.length).transpose();
+      for (Index t = 0; t < path.length; ++t) path.law(t) = LawAt(nodes, t, n, problem_.actions());
+    }
   }
 
   void Transfer(Archive& archive) override {

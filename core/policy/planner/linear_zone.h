@@ -12,6 +12,7 @@
 #include "core/policy/regulator/regulator.h"
 #include "core/problem/problem.h"
 #include "core/problem/region.h"
+#include "core/record.h"
 
 namespace wary {
 
@@ -29,6 +30,8 @@ class LinearZone {
   // Of an offset from the steady state: 0 at the centre and 1 on the surface.
   double Depth(VectorView offset) const;
 
+  void Save(Record& record) const;
+  void Load(const Record& record);
   void Transfer(Archive& archive);
 
  private:

@@ -11,6 +11,7 @@
 #include "core/policy/regulator/regulator.h"
 #include "core/problem/local.h"
 #include "core/problem/problem.h"
+#include "core/record.h"
 
 namespace wary {
 
@@ -48,6 +49,8 @@ class LocalRegulator {
   // What the noise at the steady state adds to that value in a step.
   double NoiseCost();
 
+  void Save(Record& record) const;
+  void Load(const Record& record);
   void Transfer(Archive& archive);
 
  private:

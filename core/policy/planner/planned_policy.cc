@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "core/base/clamp.h"
+#include "core/base/record_parts.h"
 
 namespace wary {
 namespace {
@@ -125,6 +126,21 @@ class PlannedPolicy final : public Policy {
   }
 
   Tangent tangent() const override { return near_rest_.tangent(); }
+
+  void Save(Record& record) const override {
+    near_rest_.Save(record);
+    terminals_.Save(record);
+    planner_->Save(record);
+    AddHint("planning_effort", effort_, record);
+  }
+
+  void Load(const Record& record) override {
+    if (record.radial) region_.SetRadii(AsColumn(record.radial->radii));
+    near_rest_.Load(record);
+    terminals_.Load(record);
+    planner_->Load(record);
+    TakeHint(record, "planning_effort", effort_);
+  }
 
   void Transfer(Archive& archive) override {
     archive.Part("region", region_);

@@ -34,6 +34,9 @@ class Planner {
   // The state lies in or near the operating region.
   virtual void Decide(VectorView state, VectorView lower, VectorView upper, Decision& decision) = 0;
 
+  // As Policy's.
+  virtual void Save(Record& record) const = 0;
+  virtual void Load(const Record& record) = 0;
   virtual void Transfer(Archive& archive) = 0;
 };
 

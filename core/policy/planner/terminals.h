@@ -10,6 +10,7 @@
 #include "core/archive.h"
 #include "core/problem/local.h"
 #include "core/problem/problem.h"
+#include "core/record.h"
 
 namespace wary {
 
@@ -30,6 +31,8 @@ class Terminals {
   // The critic of a terminal state, which pays its own cost for good.
   void Critic(VectorView state, LocalCritic& critic);
 
+  void Save(Record& record) const;
+  void Load(const Record& record);
   void Transfer(Archive& archive);
 
  private:

@@ -90,6 +90,15 @@ class AffinePolicy final : public Policy {
 
   Tangent tangent() const override { return regulator_.tangent(); }
 
+  void Save(Record& record) const override { regulator_.Save(record); }
+
+  // A round brings back all that follows from the model, but would also move the law in force.
+  void Load(const Record& record) override {
+    regulator_.Load(record);
+    Adapt(1);
+    regulator_.Load(record);
+  }
+
   void Transfer(Archive& archive) override {
     archive.Integer("rest", rest_, 0, kLongestRest);
     archive.Count("learned", learned_, true);

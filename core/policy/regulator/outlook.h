@@ -10,6 +10,7 @@
 #include "core/archive.h"
 #include "core/problem/local.h"
 #include "core/problem/problem.h"
+#include "core/record.h"
 
 namespace wary {
 
@@ -48,6 +49,8 @@ class Prober {
   void Choose(const Outlook& outlook, const Matrix& curvature, const Vector& doubt, Need need,
               Matrix& covariance);
 
+  void Save(Record& record) const;
+  void Load(const Record& record);
   void Transfer(Archive& archive) { archive.Number("blur", blur_); }
 
  private:
@@ -64,6 +67,8 @@ class MarginGauge {
   // How far the margin falls short of one that the model's error is unlikely to use up.
   double Shortfall() const;
 
+  void Save(Record& record) const;
+  void Load(const Record& record);
   void Transfer(Archive& archive);
 
  private:

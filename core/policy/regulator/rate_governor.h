@@ -15,6 +15,7 @@
 #include "core/model/model.h"
 #include "core/policy/regulator/regulator.h"
 #include "core/problem/problem.h"
+#include "core/record.h"
 
 namespace wary {
 
@@ -31,6 +32,8 @@ class RateGovernor {
   void Govern(const Vector& state, const Vector& last_action, const Tangent& tangent,
               Predictor& predictor, Vector& action);
 
+  void Save(Record& record) const;
+  void Load(const Record& record);
   void Transfer(Archive& archive);
 
  private:

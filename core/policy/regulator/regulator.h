@@ -19,6 +19,7 @@
 #include "core/policy/regulator/steady_state.h"
 #include "core/problem/local.h"
 #include "core/problem/problem.h"
+#include "core/record.h"
 
 namespace wary {
 
@@ -66,6 +67,11 @@ class Regulator {
   // evenly over the actions. Near the steady state its deviation is below the action's scale.
   void Probe(VectorView state, std::int64_t age, Matrix& covariance);
 
+  // Starts from this actor and critic.
+  void Assume(MatrixView gain, MatrixView slope);
+  // The model, and what follows from it, are left to the next Rehearse().
+  void Save(Record& record) const;
+  void Load(const Record& record);
   void Transfer(Archive& archive);
 
  private:

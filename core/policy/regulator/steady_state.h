@@ -16,6 +16,7 @@
 #include "core/dhp/targets.h"
 #include "core/problem/local.h"
 #include "core/problem/problem.h"
+#include "core/record.h"
 
 namespace wary {
 
@@ -57,6 +58,8 @@ class SteadyState {
   // The plant or the setpoint changed, so the disturbance is followed quickly for a while.
   void Unsettle() { quiet_steps_ = 0; }
 
+  void Save(Record& record) const;
+  void Load(const Record& record);
   void Transfer(Archive& archive);
 
  private:

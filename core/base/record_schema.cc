@@ -1,0 +1,193 @@
+#include "core/base/record_schema.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <optional>
+#include <string>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "core/archive.h"
+
+namespace wary {
+namespace {
+
+// The user's unit of each entry along one index.
+Vector UnitsAlong(Along index, const RecordUnits& units) {
+  using enum Along;
+  const Index n = units.states;
+  const Index m = units.scale.size() - n;
+  Vector features(1 + n + m);
+  features << 1, units.scale;
+  switch (index) {
+    case kStateValues:
+    case kStates:
+      return units.scale.head(n);
+    case kActionValues:
+    case kActions:
+      return units.scale.tail(m);
+    case kSignalValues:
+    case kSignals:
+      return units.scale;
+    case kFeatures:
+      return features;
+    case kPerState:
+      return units.scale.head(n).cwiseInverse();
+    case kPerAction:
+      return units.scale.tail(m).cwiseInverse();
+    case kPerSignal:
+      return units.scale.cwiseInverse();
+    case kPerFeature:
+      return features.cwiseInverse();
+    case kEachState:
+      return Vector::Ones(n);
+    case kEachAction:
+      return Vector::Ones(m);
+    case kEachFeature:
+      return Vector::Ones(features.size());
+    case kCost:
+      return Vector::Constant(1, units.cost);
+    case kAnyNumber:
+      break;
+  }
+  return Vector::Ones(1);
+}
+
+// Goes into every part that is there.
+template <typename Derived>
+struct PartWalker {
+  template <typename T>
+  void Part(const char* name, T& part) {
+    Derived& self = static_cast<Derived&>(*this);
+    const char* const outer = std::exchange(self.part_name, name);
+    VisitFields(self, part);
+    self.part_name = outer;
+    self.Leave(part);
+  }
+  template <typename T>
+  void Part(const char* name, std::optional<T>& part) {
+    if (part) Part(name, *part);
+  }
+  template <typename T>
+  void Part(const char* name, std::vector<T>& parts) {
+    for (T& part : parts) Part(name, part);
+  }
+
+  const char* part_name = "record";
+};
+
+class RecordChecker : public PartWalker<RecordChecker> {
+ public:
+  explicit RecordChecker(const Config& config)
+      : n_(config.states.size()),
+        m_(config.actions.size()),
+        units_{std::ssize(config.states), {}, Vector::Ones(static_cast<Index>(n_ + m_))} {}
+
+  void Array(const char* name, const Record::Numbers& values, RecordShape shape) {
+    std::size_t size = 1;
+    for (const Along index : shape) size *= UnitsAlong(index, units_).size();
+    const bool rows = *shape.begin() == Along::kAnyNumber;
+    Require(rows ? values.size() % size == 0 : values.size() == size, name, "has the wrong size");
+    for (const double value : values) Value(name, value);
+  }
+  template <typename T>
+  void Value(const char* name, const T& value) {
+    if constexpr (std::is_same_v<T, double>) Require(std::isfinite(value), name, "is not finite");
+    if constexpr (std::is_same_v<T, std::int64_t>) {
+      Require(value >= 0 && value <= kMaxCount, name, "is out of range");
+    }
+  }
+
+  void Leave(const auto& /*part*/) {}
+  void Leave(const Record::Run& run) {
+    const std::size_t steps = run.actions.size() / m_;
+    Require(run.states.size() == (steps + 1) * n_ &&
+                (run.deviations.empty() || run.deviations.size() == steps * n_),
+            "runs", "has rows that do not match");
+  }
+  void Leave(const Record::Nodes& nodes) {
+    const std::size_t count = nodes.states.size() / n_;
+    const std::size_t priced = nodes.costs_to_go.empty() ? 0 : count;
+    Require(nodes.actions.size() == count * m_ && nodes.gains.size() == count * m_ * n_ &&
+                nodes.costs_to_go.size() == priced && nodes.costates.size() == priced * n_,
+            "nodes", "has rows that do not match");
+  }
+
+  void Require(bool holds, const char* name, const char* otherwise) {
+    if (holds || !status_.ok()) return;
+    status_ = absl::DataLossError(
+        absl::StrCat("the snapshot is damaged: ", part_name, ".", name, " ", otherwise));
+  }
+  const absl::Status& status() const { return status_; }
+
+ private:
+  std::size_t n_, m_;
+  RecordUnits units_;
+  absl::Status status_;
+};
+
+class RecordScaler : public PartWalker<RecordScaler> {
+ public:
+  RecordScaler(const RecordUnits& units, bool to_user) : units_(units), to_user_(to_user) {}
+
+  void Array(const char* name, Record::Numbers& values, RecordShape shape) const {
+    Vector unit = Vector::Ones(1);
+    for (const Along index : shape) {
+      unit = (UnitsAlong(index, units_) * unit.transpose()).reshaped().eval();
+    }
+    const Along last = *std::prev(shape.end());
+    Vector origin = Vector::Zero(unit.size());
+    if (last == Along::kActionValues) origin = units_.origin.tail(unit.size());
+    if (last == Along::kStateValues || last == Along::kSignalValues) {
+      origin = units_.origin.head(unit.size());
+    }
+    Index at = 0;
+    for (double& value : values) {
+      value = to_user_ ? origin(at) + unit(at) * value : (value - origin(at)) / unit(at);
+      Value(name, value);
+      if (++at == unit.size()) at = 0;
+    }
+  }
+  static void Value(const char* /*name*/, double& value) {
+    constexpr double kLargest = std::numeric_limits<double>::max();
+    value = std::isnan(value) ? 0 : std::clamp(value, -kLargest, kLargest);
+  }
+  static void Value(const char* /*name*/, const auto& /*value*/) {}
+  static void Leave(const auto& /*part*/) {}
+
+ private:
+  const RecordUnits& units_;
+  bool to_user_;
+};
+
+}  // namespace
+
+absl::Status CheckRecord(const Config& resolved, Record& record) {
+  RecordChecker checker(resolved);
+  VisitFields(checker, record);
+  checker.Require(record.radial.has_value() == (resolved.approximator == Approximator::kRbf),
+                  "radial", "does not match the config");
+  checker.Require(record.affine || (record.radial && record.radial->answers), "affine",
+                  "is missing");
+  checker.Require(
+      record.continuity.commands.size() == (resolved.delay_steps + 1) * resolved.actions.size(),
+      "continuity.commands", "does not match delay_steps");
+  checker.Require(std::ranges::all_of(record.scale, [](double size) { return size > 0; }), "scale",
+                  "is not positive");
+  return checker.status();
+}
+
+void ToUserUnits(const RecordUnits& from, Record& record) {
+  RecordScaler scaler(from, /*to_user=*/true);
+  VisitFields(scaler, record);
+}
+
+void FromUserUnits(const RecordUnits& to, Record& record) {
+  RecordScaler scaler(to, /*to_user=*/false);
+  VisitFields(scaler, record);
+}
+
+}  // namespace wary
