@@ -26,7 +26,8 @@ class LogFileTest : public ::testing::Test {
  protected:
   using Lines = std::vector<std::string>;
 
-  // The rows as "states:actions", with | before each that starts an episode. Or the error.
+  // The rows as "states:actions", with ? for a missing state and | before the start of an episode.
+  // Or the error.
   std::string Read(const std::string& text, const LogOptions& options = {}) {
     std::ofstream(directory_ / "log", std::ios::binary) << text;
     absl::StatusOr<LogFile> log = LogFile::Open(directory_ / "log", config_, options);
@@ -35,8 +36,11 @@ class LogFileTest : public ::testing::Test {
       const auto row = log->Next();
       if (!row.ok()) return std::string(row.status().message());
       if (!*row) return rows;
-      absl::StrAppend(&rows, (*row)->episode_start ? "|" : " ", absl::StrJoin((*row)->state, ","),
-                      ":", absl::StrJoin((*row)->action, ","), (*row)->terminal ? "!" : "");
+      Lines states;
+      for (const double value : (*row)->state) states.push_back(absl::StrCat(value));
+      for (const int index : (*row)->missing) states.at(index) = "?";
+      absl::StrAppend(&rows, (*row)->episode_start ? "|" : " ", absl::StrJoin(states, ","), ":",
+                      absl::StrJoin((*row)->action, ","), (*row)->terminal ? "!" : "");
     }
   }
 
@@ -209,7 +213,7 @@ TEST_F(LogFileTest, MarksOfMissingReadingsAreNoNumbers) {
   for (const char* mark : {"", "NaN", "nan", "Bad", "#N/A", "#DIV/0!", "I/O Timeout", "NULL"}) {
     EXPECT_EQ(
         Read(absl::StrReplaceAll("x,y,u\n1,2,3\n4,@,5\n@,@,1\n6,7,@\n8,9,2\n", {{"@", mark}})),
-        "|1,2:3|6,7:|8,9:2");
+        "|1,2:3 4,?:5 ?,?:1 6,7:|8,9:2");
   }
   EXPECT_THAT(Read("x,y,u\n1,NaN,3\n4,NaN,5\n"), HasSubstr("has a value for \"y\""));
   EXPECT_THAT(Read("x,y,u\n1,2,3\n4,inf,5\n"), HasSubstr("line 3, column 2"));
@@ -263,7 +267,9 @@ TEST_F(LogFileTest, NothingIsInventedAcrossABadQualityOrALongGap) {
   const auto coded = [&](const char* good, const char* bad) {
     return absl::StrReplaceAll(text, {{"G", good}, {"B", bad}});
   };
-  const std::string expected = "|1:2 2:2|4:2 5:2 6:2|7:2 8:2";
+  std::string expected = "|1:2 2:2 ?:2 4:2 5:2 6:2";
+  for (int k = 0; k < 100; ++k) expected += " ?:2";
+  expected += "|7:2 8:2";
   EXPECT_EQ(Read(coded("Good", "Bad"), {.period = 1}), expected);
   EXPECT_EQ(Read(coded("192", "0"), {.period = 1}), expected);
   EXPECT_EQ(Read(coded("0", "1"), {.good = "0", .period = 1}), expected);

@@ -217,6 +217,20 @@ TEST_F(LogsCommandTest, ALogThatIsNewestFirstGivesTheSameSession) {
               HasSubstr("No time column"));
 }
 
+TEST_F(LogsCommandTest, MissingReadingsAreNeitherBreaksNorValues) {
+  const Plant plant = Oscillator();
+  Prepare(plant, 1500);
+  Write("holes.csv", Edited([](int row, Cells& cells) {
+          if (row % 30 == 10) cells[2] = "NaN";
+          if (row % 30 == 20) cells[3] = "Bad";
+        }));
+  const Result result = Shell("wary train --session=s holes.csv");
+  EXPECT_THAT(result.out, ContainsRegex("Rows +1500\nBreaks +0\n"));
+  EXPECT_THAT(result.err, HasSubstr("Missing readings: 100"));
+  EXPECT_THAT(Session().report().model().action_matrix(),
+              Pointwise(DoubleNear(0.08), Flatten(plant.linear->b)));
+}
+
 TEST_F(LogsCommandTest, FlagsDescribeAHistoriansExport) {
   Prepare(Oscillator(), 300);
   const std::string tagged = Edited([](int row, Cells& cells) {
@@ -270,7 +284,7 @@ TEST_F(LogsCommandTest, EachKindOfBreakCutsTheLogInTheSamePlace) {
   EXPECT_TRUE(Trained(from_row_30(0, 0.05)) == expected);
   EXPECT_TRUE(Trained(from_row_30(0, -1)) == expected);
   EXPECT_TRUE(Trained(WithCell(29, 4, "")) == expected);
-  EXPECT_TRUE(Trained(WithCell(30, 0, "1.40,1,,1,1\n1.45")) == expected);
+  EXPECT_TRUE(Trained(WithCell(30, 0, "1.40,1,,,\n1.45")) == expected);
   EXPECT_TRUE(Trained(WithCell(30, 0, "time,episode,x1,x2,u1\n1.45")) == expected);
   EXPECT_THAT(Trained(from_row_30(0, 9), "--time=none").first, ContainsRegex("Breaks +0"));
   const std::string fell = Edited([](int row, Cells& cells) {

@@ -99,6 +99,7 @@ absl::StatusOr<v1::TrainResponse> Send(const Client& client, const std::string& 
       v1::TrainRequest::Row& sent = *request.add_rows();
       Assign(row->state, sent.mutable_state());
       Assign(row->action, sent.mutable_action());
+      sent.mutable_missing()->Assign(row->missing.begin(), row->missing.end());
       sent.set_episode_start(row->episode_start);
       sent.set_terminal(row->terminal);
     }

@@ -56,10 +56,10 @@ class ClockChoice {
     const std::string& name = table_.header().names[course.column];
     if (course.style.kind() == TimeStyle::Kind::kDate || (date_ && IsTimeOfDay(course)) ||
         IsOneOf(Stem(name),
-                {"date",        "datum",      "zeit",   "uhrzeit", "zeitstempel", "temps",
-                 "heure",       "horodatage", "tiempo", "hora",    "fecha",       "tijd",
-                 "tid",         "czas",       "时间",   "時間",    "время",       "elapsed",
-                 "elapsedtime", "unixtime",   "millis", "time",    "timestamp",   "xvalue"})) {
+                {"date",       "datum",  "zeit",      "uhrzeit", "zeitstempel", "heure",
+                 "horodatage", "tiempo", "hora",      "fecha",   "tijd",        "czas",
+                 "时间",       "時間",   "время",     "elapsed", "elapsedtime", "unixtime",
+                 "millis",     "time",   "timestamp", "xvalue"})) {
       return Trust::kSure;
     }
     // Ts is as often a temperature.

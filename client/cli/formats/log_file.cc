@@ -65,7 +65,7 @@ void LogFile::SplitEntry() {
     const double value = entry_.values[i].value_or(NAN);
     (i < states_ ? state_ : action_).push_back(value);
     if (!std::isnan(value)) ever_read_[i] = true;
-    if (std::isnan(value) && i < states_) missing_.push_back(static_cast<int>(i));
+    if (std::isnan(value) && i < states_) missing_.push_back(static_cast<std::int32_t>(i));
   }
   if (std::ranges::any_of(action_, [](double value) { return std::isnan(value); })) action_.clear();
   missing_readings_ += std::ssize(missing_);
@@ -102,12 +102,16 @@ absl::StatusOr<std::optional<LogRow>> LogFile::Next() {
     if (!more) break;
     const bool starts = !ComesOnTime() || entry_.after_break || broken_;
     SplitEntry();
-    const bool useless = !missing_.empty();
+    // With no reading, a row serves only to carry an action from one reading towards the next.
+    const bool useless = missing_.size() == states_ && (starts || action_.empty());
     broken_ = useless || action_.empty() || entry_.terminal;
     if (useless) continue;
     if (rows_++ > 0 && starts) ++breaks_;
-    return LogRow{
-        .state = state_, .action = action_, .episode_start = starts, .terminal = entry_.terminal};
+    return LogRow{.state = state_,
+                  .action = action_,
+                  .episode_start = starts,
+                  .terminal = entry_.terminal,
+                  .missing = missing_};
   }
   WARY_RETURN_IF_ERROR(CheckWhole());
   return std::nullopt;

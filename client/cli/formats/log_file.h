@@ -42,7 +42,7 @@ class LogFile {
 
   LogEntry entry_;
   std::vector<double> state_, action_;
-  std::vector<int> missing_;
+  std::vector<std::int32_t> missing_;
   std::vector<bool> ever_read_;  // For each signal.
   double time_ = 0;
   bool broken_ = true;
