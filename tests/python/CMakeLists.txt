@@ -7,11 +7,17 @@ add_test(NAME Python.Installs
           --target ${site} ${PROJECT_SOURCE_DIR}/client/python)
 set_tests_properties(Python.Installs PROPERTIES FIXTURES_SETUP python)
 
-# gym_test.py is left to ./run gym.
-foreach(subject client control_loop docs routing scenario)
-  add_test(NAME Python.${subject}
-    COMMAND ${WARY_PYTHON} -m pytest -p no:cacheprovider
+# Runs a file's tests whose names fit `selection`. Further arguments go to add_test().
+function(wary_add_python_test name subject selection)
+  add_test(NAME ${name} ${ARGN}
+    COMMAND ${WARY_PYTHON} -m pytest -p no:cacheprovider -k ${selection}
             ${CMAKE_CURRENT_SOURCE_DIR}/${subject}_test.py)
-  set_tests_properties(Python.${subject} PROPERTIES FIXTURES_REQUIRED python TIMEOUT 600
+  set_tests_properties(${name} PROPERTIES FIXTURES_REQUIRED python TIMEOUT 600
     ENVIRONMENT "PYTHONPATH=${site};WARY_BIN_DIR=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+endfunction()
+
+# gym_test.py is left to ./run gym.
+foreach(subject client control_loop docs proxy routing scenario)
+  wary_add_python_test(Python.${subject} ${subject} "not test_endure")
 endforeach()
+wary_add_python_test(Endurance.Proxy proxy test_endure CONFIGURATIONS endure)
