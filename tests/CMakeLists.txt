@@ -55,8 +55,8 @@ add_executable(driven_loop support/driven_loop.cc)
 target_link_libraries(driven_loop PRIVATE wary_client)
 
 # Too long for CTest: ./run endure.
-add_executable(endurance_tests integration/endurance.cc)
-target_link_libraries(endurance_tests PRIVATE GTest::gmock GTest::gtest_main wary_test_support)
+add_executable(endurance_tests integration/endurance.cc integration/endurance_rebuild.cc)
+target_link_libraries(endurance_tests PRIVATE GTest::gmock GTest::gtest_main wary_storage wary_test_support)
 
 if(WARY_SANITIZE MATCHES fuzzer)
   foreach(subject config request snapshot)

@@ -145,6 +145,23 @@ TEST_F(Durability, ADamagedOrNewerSnapshotHarmsNoOtherSessionAndIsLeftAlone) {
   EXPECT_THAT(client().DeleteSession("damaged"), IsOk());
 }
 
+TEST_F(Durability, ADamagedPageCostsOnlyItsOwnSessionWhichCanBeDeleted) {
+  for (const char* id : {"sound", "unlucky"}) Create(id, /*ranges=*/true);
+  ASSERT_EQ(server_.Stop(), 0);
+  const std::size_t middle_of_last = DatabaseBytes().size() / 4096 * 3 / 4 * 4096;
+  std::fstream(database()).seekp(std::streamoff(middle_of_last)) << std::string(4096, '\xA5');
+  ASSERT_THAT(server_.Start(), IsOk());
+  EXPECT_THAT(client().GetSession("unlucky"), Fails(Code::kDataLoss, "damaged page"));
+  EXPECT_THAT(client().DeleteSession("unlucky"), IsOk());
+  EXPECT_THAT(client().CheckHealth(), IsOk());
+  EXPECT_THAT(client().Step(TestPlant("sound").request()), IsOk());
+  Create("unlucky");
+  Restart(SIGKILL);
+  EXPECT_EQ(client().GetSession("unlucky").value().config().approximator(),
+            v1::APPROXIMATOR_LINEAR);
+  EXPECT_THAT(server_.Log(), HasSubstr("event=session_lost session=\"unlucky\""));
+}
+
 TEST_F(Durability, ANewerForeignOrDamagedDatabaseIsRefusedUntouched) {
   const auto expect_refusal = [&](const char* words) {
     const std::string before = DatabaseBytes();

@@ -1,0 +1,91 @@
+// How long plants wait when another build opens their sessions.
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <random>
+#include <thread>
+
+#include "absl/strings/str_format.h"
+#include "absl/time/clock.h"
+#include "tests/server/other_build.h"
+#include "tests/support/server_process.h"
+#include "tests/support/status_matchers.h"
+#include "tests/support/test_plant.h"
+
+namespace wary {
+namespace {
+
+struct Subject {
+  const char* id;
+  int states, actions;
+  bool curved;
+  int steps;  // Enough to fill its store of steps, but for the largest.
+};
+
+// Returns the next request. A curved plant is put somewhere else every 20 steps.
+v1::StepRequest Teach(const Client& client, const Subject& subject) {
+  client.CreateSession(subject.id, TestConfig(subject.curved, subject.states, subject.actions))
+      .value();
+  std::mt19937_64 random(1);
+  std::normal_distribution<double> normal;
+  v1::StepRequest request = TestPlant(subject.id, 1, subject.states).request();
+  for (int step = 1; step <= subject.steps; ++step) {
+    const v1::StepResponse reply = client.Step(request).value();
+    const v1::StepRequest last = request;
+    request.set_sequence(step + 1);
+    request.set_episode_start(subject.curved && step % 20 == 0);
+    for (int i = 0; i < subject.states; ++i) {
+      const double bend = subject.curved ? std::sin(last.state((i + 1) % subject.states)) : 0;
+      const double next = 0.7 * last.state(i) + 0.4 * reply.action(i % subject.actions) + bend;
+      request.set_state(
+          i, request.episode_start() ? 2 * normal(random) : next + 0.01 * normal(random));
+    }
+  }
+  return request;
+}
+
+TEST(Endurance, Rebuilds) {
+  const std::vector<Subject> subjects = {
+      {"linear 4x2", 4, 2, false, 4010}, {"linear 16x8", 16, 8, false, 1610},
+      {"grid 2x1", 2, 1, true, 1110},    {"path 4x1", 4, 1, true, 1110},
+      {"path 6x3", 6, 3, true, 1110},    {"linear 64x32", 64, 32, false, 110}};
+  ServerProcess server;
+  ASSERT_THAT(server.Start(), IsOk());
+  std::vector<v1::StepRequest> requests;
+  for (const Subject& subject : subjects) requests.push_back(Teach(server.Connect(), subject));
+  ASSERT_EQ(server.Stop(), 0);
+  const TempDir directory;
+  server.set_program(OtherServer(directory));
+  ASSERT_THAT(server.Start(), IsOk());
+
+  const Client client = server.Connect();
+  ASSERT_THAT(client.CreateSession("neighbour", TestConfig()), IsOk());
+  absl::Duration longest;
+  std::jthread neighbour([&, own = server.Connect()](const std::stop_token& stop) {
+    for (TestPlant plant("neighbour"); !stop.stop_requested();
+         absl::SleepFor(absl::Milliseconds(5))) {
+      const absl::Time start = absl::Now();
+      plant.Run(own, 1);
+      longest = std::max(longest, absl::Now() - start);
+    }
+  });
+  for (const v1::StepRequest& request : requests) {
+    const absl::Time start = absl::Now();
+    const double cpu = server.CpuSeconds();
+    EXPECT_THAT(client.Step(request), IsOk());
+    absl::PrintF("%s: first step %.0f ms, server's CPU %.0f ms\n", request.session_id(),
+                 absl::ToDoubleMilliseconds(absl::Now() - start),
+                 1e3 * (server.CpuSeconds() - cpu));
+    EXPECT_THAT(server.Log(),
+                ::testing::HasSubstr("session_rebuilt session=\"" + request.session_id()));
+    absl::SleepFor(absl::Seconds(1));
+  }
+  neighbour = {};
+  absl::PrintF("the neighbour's longest step: %.0f ms\n", absl::ToDoubleMilliseconds(longest));
+  EXPECT_LT(client.ExportSession("linear 64x32").value().size(), kMaxSnapshotBytes);
+}
+
+}  // namespace
+}  // namespace wary
