@@ -31,6 +31,11 @@ absl::StatusOr<std::optional<Core>> EnumFromProto(const char* field, int value, 
   return value == 0 ? std::nullopt : std::optional(static_cast<Core>(value - 1));
 }
 
+template <typename Core>
+Core KnownOr(int value, int max, Core otherwise) {
+  return value >= 1 && value <= max ? static_cast<Core>(value - 1) : otherwise;
+}
+
 std::vector<double> Copy(const google::protobuf::RepeatedField<double>& values) {
   return {values.begin(), values.end()};
 }
@@ -138,7 +143,13 @@ v1::Mode ToProto(Mode mode) { return EnumToProto<v1::Mode>(mode); }
 
 v1::Condition ToProto(Condition condition) { return EnumToProto<v1::Condition>(condition); }
 
-v1::ModelKind ToProto(ModelKind kind) { return EnumToProto<v1::ModelKind>(kind); }
+Condition FromProto(v1::Condition condition) {
+  return KnownOr(condition, v1::Condition_MAX, Condition::kLearning);
+}
+
+ModelKind FromProto(v1::ModelKind kind) {
+  return KnownOr(kind, v1::ModelKind_MAX, ModelKind::kAffine);
+}
 
 v1::SessionConfig ToProto(const Config& config) {
   v1::SessionConfig message;
@@ -214,7 +225,7 @@ v1::Report ToProto(const Report& report) {
   message.set_outliers(report.outliers);
   message.set_plant_changes(report.plant_changes);
   message.set_undone_updates(report.undone_updates);
-  message.set_model_kind(ToProto(report.model_kind));
+  message.set_model_kind(EnumToProto<v1::ModelKind>(report.model_kind));
   message.set_policy_kind(EnumToProto<v1::PolicyKind>(report.policy_kind));
   if (report.model_kind == ModelKind::kMemory) Fill(report.memory, *message.mutable_memory());
   for (const Response& response : report.responses) Fill(response, *message.add_responses());

@@ -33,7 +33,9 @@ absl::StatusOr<Revision> FromProto(const v1::UpdateSessionRequest& message);
 v1::Approximator ToProto(Approximator approximator);
 v1::Mode ToProto(Mode mode);
 v1::Condition ToProto(Condition condition);
-v1::ModelKind ToProto(ModelKind kind);
+// From a reply. One that is unset or unknown to this build reads as learning, or as affine.
+Condition FromProto(v1::Condition condition);
+ModelKind FromProto(v1::ModelKind kind);
 v1::Report ToProto(const Report& report);
 v1::ForecastResponse ToProto(const Forecast& forecast);
 v1::Policy ToProto(const ExportedPolicy& policy, const Config& config);

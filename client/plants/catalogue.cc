@@ -10,6 +10,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "client/plants/families.h"
+#include "client/plants/process_loops.h"
 
 namespace wary {
 namespace {
@@ -40,14 +41,31 @@ constexpr auto kCatalogue = std::to_array<CatalogueEntry>({
     {"tanks-non-minimum-phase", "quadruple tank whose pumps mostly cross over",
      plants::NonMinimumPhaseTanks},
     {"heater", "setpoint changes with two steps of delay and a rate limit", plants::Heater},
+    {"heater-board", "two heaters behind slow, coarse thermistors", plants::HeaterBoard},
+    {"hotend", "a 3D printer's first heat-up; a fan starts at 600 s", plants::Hotend},
+    {"kiln", "held at 920 °C; the door opens at step 800", plants::Kiln},
+    {"quiet-then-step", "32 steps of dead time, and a setpoint change after a long rest",
+     plants::QuietThenStep},
+    {"servo", "a motor with stiction, read by an encoder alone", nullptr, plants::Servo},
+    {"column", "Wood and Berry's distillation column", plants::Column},
+    {"fractionator", "the Shell fractionator: three readings and three actions",
+     [] { return plants::Fractionator(3, 3); }},
+    {"fractionator-2x3", "the same with two readings", [] { return plants::Fractionator(2, 3); }},
+    {"fractionator-3x2", "the same with two actions", [] { return plants::Fractionator(3, 2); }},
+    {"reactor-handover", "an unstable reactor, taken over from a PID at step 1500",
+     [] { return plants::ReactorHandover({}); }},
+    {"random-reactor", "the same, with parameters drawn from the seed", nullptr,
+     plants::DrawReactor},
+    {"late-cart", "a cart whose command acts one step late, undeclared", plants::LateCart},
 });
 
 absl::StatusOr<Plant> MakeUnnamed(std::string_view name, std::uint64_t seed) {
   std::string names;
   for (const CatalogueEntry& entry : kCatalogue) {
-    if (entry.name == name) return entry.make();
+    if (entry.name == name) return entry.make != nullptr ? entry.make() : entry.draw(seed);
     absl::StrAppend(&names, std::string(entry.name), ", ");
   }
+  if (const auto loop = plants::FindLoop(name, seed)) return plants::LoopPlant(*loop);
   constexpr std::string_view kRandom = "random-";
   if (name.starts_with(kRandom)) {
     const std::pair<std::string, std::string> size =
@@ -59,7 +77,10 @@ absl::StatusOr<Plant> MakeUnnamed(std::string_view name, std::uint64_t seed) {
     }
   }
   return absl::InvalidArgumentError(absl::StrFormat(
-      "there is no plant \"%s\"; choose from %sor random-NxM (say random-4x2)", name, names));
+      "there is no plant \"%s\"; choose from %sloop-KIND-RATE (say loop-balanced-40), "
+      "random-loop, transmission-unloaded, transmission-loaded, rohrs, or random-NxM (say "
+      "random-4x2)",
+      name, names));
 }
 
 }  // namespace
@@ -68,7 +89,7 @@ std::span<const CatalogueEntry> Catalogue() { return kCatalogue; }
 
 absl::StatusOr<Plant> MakePlant(std::string_view name, std::uint64_t seed) {
   absl::StatusOr<Plant> plant = MakeUnnamed(name, seed);
-  if (plant.ok()) plant->name = name;
+  if (plant.ok() && plant->name.empty()) plant->name = name;
   return plant;
 }
 

@@ -4,6 +4,10 @@
 #define WARY_CLIENT_PLANTS_FAMILIES_H_
 
 #include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "client/plants/plant.h"
@@ -37,6 +41,44 @@ Plant Reactor();
 Plant MinimumPhaseTanks();
 Plant NonMinimumPhaseTanks();
 Plant Heater();
+
+// output_plants.cc
+struct ReactorBuild {
+  double heat = 209.2;     // Of the reaction, in K for all of the feed.
+  double cooling = 2.092;  // Through the jacket, per minute.
+  double jacket_minutes = 0.1;
+  double noise_stddev = 0.1;
+  double feed_step = 3;
+};
+Plant HeaterBoard();
+Plant Hotend();
+Plant Kiln();
+Plant QuietThenStep();
+Plant Servo(std::uint64_t seed);
+Plant Column();
+Plant Fractionator(int readings, int actions);
+Plant ReactorHandover(const ReactorBuild& build);
+Plant DrawReactor(std::uint64_t seed);
+Plant LateCart();
+
+inline Signal Scaled(std::string name, std::optional<double> scale) {
+  Signal signal;
+  signal.name = std::move(name);
+  signal.scale = scale;
+  return signal;
+}
+
+inline Signal Limited(std::string name, std::optional<double> scale, double min, double max) {
+  Signal signal = Scaled(std::move(name), scale);
+  signal.min = min;
+  signal.max = max;
+  return signal;
+}
+
+// Each row in turn for `hold_steps`, round and round.
+inline auto Held(int hold_steps, const std::vector<std::vector<double>>& rows) {
+  return [=](std::int64_t step) { return ToVector(rows[step / hold_steps % std::ssize(rows)]); };
+}
 
 // The step of dx/dt = rate(x, u) with u held, by the classical Runge-Kutta rule.
 template <int kStates, typename Rate>

@@ -36,6 +36,13 @@ void SetCost(const Matrix& cost, std::vector<Signal>& signals, std::vector<doubl
 
 }  // namespace
 
+PlantRandom PrivateStream(std::uint64_t seed, std::string_view purpose) {
+  std::vector<std::uint64_t> words = {seed, seed >> 32U, 0x706c616e};
+  words.insert(words.end(), purpose.begin(), purpose.end());
+  std::seed_seq sequence(words.begin(), words.end());
+  return PlantRandom(sequence);
+}
+
 Plant FromLinear(const LinearPlant& linear, const QuadraticCost& cost,
                  std::optional<double> scale) {
   const Index n = linear.a.rows();
@@ -73,8 +80,9 @@ Plant WithRanges(Plant plant) {
 }
 
 QuadraticCost CostOf(const Config& config) {
-  return {CostMatrix(config.state_cost, config.states),
-          CostMatrix(config.action_cost, config.actions)};
+  const Config resolved = Resolve(config).value_or(config);
+  return {CostMatrix(resolved.state_cost, resolved.states),
+          CostMatrix(resolved.action_cost, resolved.actions)};
 }
 
 Vector TargetsOf(const Config& config) {

@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "client/plants/plant.h"
+#include "client/plants/session.h"
 #include "core/algebra.h"
 
 namespace wary {
@@ -26,6 +27,11 @@ std::vector<Vector> TestStarts(const Plant& plant, int count);
 // Plays `steps` steps from each start, in lockstep. Every policy meets the same noise. An episode
 // that ends early pays its terminal state's cost for each step that is left.
 absl::StatusOr<std::vector<Episode>> RollOut(Plant plant, const ControlLaw& policy,
+                                             const std::vector<Vector>& starts, int steps);
+
+// The same for a session's policy, without probing or learning. The session stays as it is: one
+// with memory, whose action depends on the episode so far, is played by a frozen clone.
+absl::StatusOr<std::vector<Episode>> RollOut(const Plant& plant, plants::Session& session,
                                              const std::vector<Vector>& starts, int steps);
 
 double MeanCost(const std::vector<Episode>& episodes);

@@ -1,5 +1,6 @@
 #include "client/plants/scores.h"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -32,8 +33,9 @@ LinearPlant LinearAfter(const Plant& plant, std::int64_t steps) {
 
 void CoverageMeter::Record(const Answer& answer, const Simulation& after) {
   if (after.Observe().episode_start) return;
-  const Vector error = StateDifference(*config_, after.state(), ToVector(answer.predicted_state));
+  const Vector error = StateDifference(*config_, after.reading(), ToVector(answer.predicted_state));
   for (Index i = 0; i < error.size(); ++i) {
+    if (std::isnan(error(i))) continue;
     const double next = answer.predicted_state[i] + error(i);
     inside_ += next >= answer.predicted_lower[i] && next <= answer.predicted_upper[i] ? 1 : 0;
     ++total_;
@@ -47,7 +49,7 @@ TrackingMeter::TrackingMeter(const Plant& plant)
 
 void TrackingMeter::Record(const Simulation& after) {
   const std::int64_t step = after.steps();
-  const Vector error = after.state() - after.setpoint();
+  const Vector error = after.output() - after.setpoint();
   if (plant_->fault && step > plant_->fault->step) {
     if (!(error.dot(state_cost_ * error) < 1)) {
       recovery_steps_ = std::numeric_limits<double>::infinity();
@@ -70,6 +72,25 @@ void TrackingMeter::Record(const Simulation& after) {
     error_sum_.setZero();
     errors_ = 0;
   }
+}
+
+BaselineMeter::BaselineMeter(const Plant& plant, std::uint64_t seed, NoiseShape shape)
+    : plant_(&plant), simulation_(plant, seed, shape), pid_(plant.baseline, plant.config.actions) {}
+
+void BaselineMeter::Record(const Simulation& after) {
+  simulation_.Step(Flatten(pid_.Step(simulation_.reading(), simulation_.setpoint())));
+  const bool counts = after.steps() > std::max<std::int64_t>(1, plant_->steps / 2);
+  ours_.Add(after, counts);
+  theirs_.Add(simulation_, counts);
+  if (counts) ++steps_;
+}
+
+void BaselineMeter::Sums::Add(const Simulation& after, bool counts) {
+  if (counts) {
+    error += (after.output() - after.setpoint()).cwiseAbs().mean();
+    travel += (after.applied() - last_action).cwiseAbs().mean();
+  }
+  last_action = after.applied();
 }
 
 }  // namespace wary

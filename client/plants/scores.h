@@ -30,7 +30,7 @@ absl::StatusOr<GainScore> ScoreBlindGain(const LinearPlant& plant, const Quadrat
 // The linear dynamics that the plant has after this many steps, its fault included.
 LinearPlant LinearAfter(const Plant& plant, std::int64_t steps);
 
-// The share of next states that fall inside their 95% intervals. Record after each plant step.
+// The share of next readings that fall inside their 95% intervals. Record after each plant step.
 class CoverageMeter {
  public:
   explicit CoverageMeter(const Config& config) : config_(&config) {}
@@ -64,6 +64,37 @@ class TrackingMeter {
   int errors_ = 0;
   std::vector<double> offsets_;
   double recovery_steps_ = 0;
+};
+
+// Runs the plant's baseline beside another controller, on the same noise, and compares the two over
+// the second half of the plant's steps. Record after each plant step.
+class BaselineMeter {
+ public:
+  // Means over steps and signals. NaN before the second half.
+  struct Figure {
+    double ours = 0;
+    double baseline = 0;
+  };
+
+  BaselineMeter(const Plant& plant, std::uint64_t seed, NoiseShape shape);
+  void Record(const Simulation& after);
+
+  // The true outputs' absolute error, and the actions' absolute change per step.
+  Figure error() const { return {ours_.error / steps_, theirs_.error / steps_}; }
+  Figure travel() const { return {ours_.travel / steps_, theirs_.travel / steps_}; }
+
+ private:
+  struct Sums {
+    void Add(const Simulation& after, bool counts);
+    double error = 0, travel = 0;
+    Vector last_action;
+  };
+
+  const Plant* plant_;
+  Simulation simulation_;
+  Pid pid_;
+  Sums ours_, theirs_;
+  double steps_ = 0;
 };
 
 }  // namespace wary

@@ -3,18 +3,19 @@
 #ifndef WARY_CLIENT_PLANTS_SESSION_H_
 #define WARY_CLIENT_PLANTS_SESSION_H_
 
+#include <memory>
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "client/plants/rollout.h"
+#include "client/plants/simulation.h"
 #include "core/algebra.h"
 #include "core/controller.h"
 
 namespace wary::plants {
 
 // Each call means what Controller's does. Only what a simulation scores need be filled in: an
-// answer's action, prediction, spreads and condition, and a report's model, gain and counts of
-// outliers and changes.
+// answer's action, prediction, spreads, condition and fault, and a report's model and its kind,
+// gain and counts of outliers and changes.
 class Session {
  public:
   virtual ~Session() = default;
@@ -24,17 +25,17 @@ class Session {
   virtual absl::StatusOr<std::vector<Answer>> Evaluate(const std::vector<Vector>& states,
                                                        const std::vector<Vector>& actions) = 0;
   virtual absl::StatusOr<Report> MakeReport() = 0;
-};
+  virtual absl::Status SetMode(Mode mode) = 0;
+  // A copy that goes its own way, and is gone with the result.
+  virtual absl::StatusOr<std::unique_ptr<Session>> Clone() = 0;
 
-// The session's actions without probing or learning.
-inline ControlLaw FrozenPolicy(Session& session) {
-  return [&session](std::vector<Vector> points) -> absl::StatusOr<std::vector<Vector>> {
-    const absl::StatusOr<std::vector<Answer>> answers = session.Evaluate(points, {});
-    if (!answers.ok()) return answers.status();
-    for (std::size_t i = 0; i < points.size(); ++i) points[i] = ToVector((*answers)[i].action);
-    return points;
-  };
-}
+  // Steps on what the simulation shows now, after taking control if the plant is handed over.
+  absl::Status Follow(const Simulation& simulation) {
+    const absl::Status status =
+        simulation.handing_over() ? SetMode(Mode::kControl) : absl::Status();
+    return status.ok() ? Step(simulation.Observe()) : status;
+  }
+};
 
 }  // namespace wary::plants
 

@@ -18,17 +18,14 @@ using Eigen::Vector4d;
 constexpr double kDegree = std::numbers::pi / 180;
 
 Signal State(std::string name, double scale, double weight) {
-  Signal signal;
-  signal.name = std::move(name);
-  signal.scale = scale;
+  Signal signal = Scaled(std::move(name), scale);
   signal.weight = weight;
   return signal;
 }
 
 Signal Action(std::string name, double scale, double weight, double min, double max) {
-  Signal signal = State(std::move(name), scale, weight);
-  signal.min = min;
-  signal.max = max;
+  Signal signal = Limited(std::move(name), scale, min, max);
+  signal.weight = weight;
   return signal;
 }
 

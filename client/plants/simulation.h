@@ -5,10 +5,12 @@
 
 #include <cstdint>
 #include <deque>
+#include <optional>
 #include <random>
 #include <span>
 #include <vector>
 
+#include "client/plants/pid.h"
 #include "client/plants/plant.h"
 #include "core/algebra.h"
 #include "core/controller.h"
@@ -35,12 +37,20 @@ class Simulation {
 
   // Applies the command through the actuators' limits, rates and delay, and returns the step's
   // cost. If the episode is over, the command is paid for and the next episode starts instead.
+  // Before a handover, the baseline's command takes its place.
   double Step(std::span<const double> command);
 
   // Starts an episode in this state.
   void Reset(const Vector& state);
 
   const Vector& state() const { return state_; }
+  // The true values of the config's states, and their readings, which are NaN where missing.
+  const Vector& output() const { return output_; }
+  const Vector& reading() const { return reading_; }
+  // The last command, as the actuator took it.
+  const Vector& applied() const { return last_command_; }
+  // The next command is the session's first.
+  bool handing_over() const { return plant_->handover && plant_->handover->step == steps_; }
   const Vector& setpoint() const { return setpoint_; }
   std::int64_t steps() const { return steps_; }
   // The state or the cost overflowed, so the run cannot go on.
@@ -49,14 +59,23 @@ class Simulation {
  private:
   bool InTerminalState() const { return plant_->terminal && plant_->terminal(state_); }
   Vector Limit(Vector command) const;
+  Vector IncumbentCommand();
+  void Move(const Vector& action);
+  void Read();
+  void Spoil(const Sensor::Fault& fault, const Vector& last_reading);
   double Draw();
 
   const Plant* plant_;
   StageCost cost_;
   NoiseShape shape_;
   PlantRandom random_;
+  PlantRandom events_;  // For dither and faults, which thus leave the noise as it is.
   std::normal_distribution<double> normal_;
+  std::optional<Pid> incumbent_;
   Vector state_;
+  Vector output_;
+  Vector reading_;
+  std::vector<std::int32_t> missing_;
   Vector setpoint_;
   Vector last_command_;
   std::deque<Vector> pending_;

@@ -53,6 +53,7 @@ Race TimeTrips(const Plant& plant, const Trip& trip) {
     request.set_sequence(request.sequence() + 1);
     request.set_episode_start(simulation.Observe().episode_start);
     Assign(simulation.Observe().state, request.mutable_state());
+    Assign(simulation.Observe().setpoint, request.mutable_setpoint());
     const double time = call(servers.server, *server_stream);
     simulation.Step(View(reply->action()));
     return time;
@@ -121,6 +122,10 @@ void TimeRoundTrips(Bench& bench) {
                   {"random-4x2", unary, kKilohertz, 0, 5000, hidden},
                   {"random-4x2", unary, kHundredHertz, 0, 1000, hidden},
                   {"random-4x2", unary, kSilence, 200, 207, {{Statistic::kMean, 1.5}}}});
+  }
+  for (const Pace& pace : {kBackToBack, kKilohertz}) {
+    trips.push_back(
+        {kMemoryPlant, false, pace, kMatureSteps, kMatureSteps + 5000, {{Statistic::kP50, 1.15}}});
   }
   trips.insert(trips.end(), {{"random-1x1", false, kKilohertz, 0, 2000},
                              {"random-12x6", false, kKilohertz, 0, 2000},

@@ -64,7 +64,18 @@ struct Run {
   bool judged;
 };
 
-// Each step's time, with its CatchUp(). The baseline's is NaN where it was not timed.
+// Takes a step of the loop, and returns the controller's time, with its CatchUp().
+double TimeStep(Controller& controller, Simulation& simulation) {
+  const Observation observation = simulation.Observe();
+  const double time = Microseconds([&] {
+    Require(controller.Step(observation));
+    controller.CatchUp();
+  });
+  simulation.Step(controller.answer().action);
+  return time;
+}
+
+// Each step's time. The baseline's is NaN where it was not timed.
 Race TimeSteps(const Plant& plant, const Run& run) {
   const std::unique_ptr<Controller> controller = Require(Controller::Create(plant.config));
   LeastSquaresRegulator regulator(plant.config);
@@ -75,12 +86,7 @@ Race TimeSteps(const Plant& plant, const Run& run) {
   for (int turn = 0; turn < run.steps / kTurnSteps; ++turn) {
     states[0] = simulation.state();
     for (int i = 0; i < kTurnSteps; ++i) {
-      const Observation observation = simulation.Observe();
-      race.ours.push_back(Microseconds([&] {
-        Require(controller->Step(observation));
-        controller->CatchUp();
-      }));
-      simulation.Step(controller->answer().action);
+      race.ours.push_back(TimeStep(*controller, simulation));
       actions[i] = ToVector(controller->answer().action);
       states[i + 1] = simulation.state();
     }
@@ -166,10 +172,30 @@ void TimeLinear(Bench& bench) {
   }
 }
 
+void TimeMemory(Bench& bench) {
+  constexpr int kSteps = 25'000;
+  const std::string subject =
+      StepsLabel(absl::StrCat("Library, ", kMemoryPlant), kMatureSteps, kSteps);
+  if (!bench.Selected(subject)) return;
+  const Plant plant = TimedPlant(bench, kMemoryPlant);
+  const std::unique_ptr<Controller> controller = Require(Controller::Create(plant.config));
+  Simulation simulation(plant, 1);
+  std::vector<double> times;
+  while (simulation.steps() < kSteps) {
+    const double time = TimeStep(*controller, simulation);
+    if (simulation.steps() > kMatureSteps) times.push_back(time);
+  }
+  if (controller->MakeReport().model_kind != ModelKind::kMemory) {
+    return bench.Skip(subject, "the session took up no memory");
+  }
+  bench.Compare(subject, "The bound", {times, {20}}, {{Statistic::kMean, 1}});
+}
+
 }  // namespace
 
 void TimeLibrary(Bench& bench) {
   TimeLinear(bench);
+  TimeMemory(bench);
   for (const char* name : {"pendulum", "cart-pole-swing-up", "three-pendulums"}) {
     const std::string subject = absl::StrCat("Library, RBF, ", name);
     if (!bench.Selected(subject)) continue;

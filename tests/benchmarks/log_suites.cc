@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "client/cli/commands/remote_session.h"
 #include "client/cli/formats/log_file.h"
 #include "client/plants/scores.h"
 #include "proto/convert.h"
@@ -86,20 +87,10 @@ class Training {
   }
 
   double PendulumReturn(const Plant& plant) const {
-    const Client client = server_.Connect();
-    const ControlLaw policy = [&](std::vector<Vector> points) {
-      v1::EvaluateRequest request;
-      request.set_session_id("s");
-      for (const Vector& state : points)
-        Assign(Flatten(state), request.add_points()->mutable_state());
-      const v1::EvaluateResponse response = Require(client.Evaluate(request));
-      for (int i = 0; i < response.results_size(); ++i) {
-        points[i] = ToVector(View(response.results(i).action()));
-      }
-      return points;
-    };
+    const auto session =
+        Require(cli::RemoteSession::Attach(server_.Connect(), "s", absl::Minutes(1)));
     return -MeanCost(
-        Require(RollOut(plant, policy, GymnasiumPendulumStarts(), plant.episode_steps)));
+        Require(RollOut(plant, *session, GymnasiumPendulumStarts(), plant.episode_steps)));
   }
 
  private:

@@ -27,6 +27,11 @@ void TwoState(Bench& bench, Backend& backend);
 void NonlinearNoise(Bench& bench, Backend& backend);
 void CartPole(Bench& bench, Backend& backend);
 
+// output_suites.cc
+void Outputs(Bench& bench, Backend& backend);
+void OutputDraws(Bench& bench, Backend& backend);
+void OutputStatus(Bench& bench, Backend& backend);
+
 // rig_suites.cc
 void Coverage(Bench& bench, Backend& backend);
 void Units(Bench& bench, Backend& backend);

@@ -16,6 +16,8 @@ namespace wary::bench {
 
 // By this step a 4×2 session has filled its store of steps, and refits at its lowest rate.
 inline constexpr int kMatureSteps = 5000;
+// A single loop that only a session with memory can control.
+inline constexpr const char* kMemoryPlant = "loop-balanced-40";
 
 template <typename Work>
 double Microseconds(Work work) {

@@ -65,8 +65,7 @@ Matrix Trial::Gain() {
 
 std::vector<Episode> Trial::Test(const std::vector<Vector>& starts, int steps) {
   if (!failed()) {
-    absl::StatusOr<std::vector<Episode>> episodes =
-        RollOut(plant_, FrozenPolicy(*session_), starts, steps);
+    absl::StatusOr<std::vector<Episode>> episodes = RollOut(plant_, *session_, starts, steps);
     if (!Refused(episodes.status())) return *std::move(episodes);
   }
   return std::vector<Episode>(starts.size(), {.cost = kFailed});

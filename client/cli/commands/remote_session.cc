@@ -13,14 +13,6 @@ std::vector<double> Copy(const google::protobuf::RepeatedField<double>& values) 
   return {values.begin(), values.end()};
 }
 
-Condition ToCondition(v1::Condition status) {
-  for (auto condition = Condition::kNominal; condition != Condition::kOutOfRegion;
-       condition = static_cast<Condition>(static_cast<int>(condition) + 1)) {
-    if (ToProto(condition) == status) return condition;
-  }
-  return Condition::kOutOfRegion;
-}
-
 // From a StepResponse or an Evaluation.
 template <typename Reply>
 Answer AnswerIn(const Reply& reply) {
@@ -32,31 +24,54 @@ Answer AnswerIn(const Reply& reply) {
   answer.predicted_upper = Copy(reply.predicted_upper());
   answer.noise_stddev = Copy(reply.noise_stddev());
   answer.model_stddev = Copy(reply.model_stddev());
-  answer.condition = ToCondition(reply.status());
+  answer.condition = FromProto(reply.status());
   return answer;
 }
 
 }  // namespace
 
-Answer ToAnswer(const v1::StepResponse& reply) { return AnswerIn(reply); }
+Answer ToAnswer(const v1::StepResponse& reply) {
+  Answer answer = AnswerIn(reply);
+  answer.data_fault = static_cast<DataFault>(reply.data_fault());
+  return answer;
+}
 
 absl::StatusOr<std::unique_ptr<RemoteSession>> RemoteSession::Create(const Client& client,
                                                                      const std::string& id,
                                                                      const Config& config,
                                                                      absl::Duration patience) {
-  WARY_ASSIGN_OR_RETURN(v1::Session created, client.CreateSession(id, ToProto(config)));
+  return Open(client, client.CreateSession(id, ToProto(config)), patience, id.empty());
+}
+
+absl::StatusOr<std::unique_ptr<RemoteSession>> RemoteSession::Attach(const Client& client,
+                                                                     const std::string& id,
+                                                                     absl::Duration patience) {
+  return Open(client, client.GetSession(id), patience, /*temporary=*/false);
+}
+
+absl::StatusOr<std::unique_ptr<plants::Session>> RemoteSession::Clone() {
+  return Open(client_, client_.CloneSession(created_.session_id(), ""), patience_,
+              /*temporary=*/true);
+}
+
+absl::StatusOr<std::unique_ptr<RemoteSession>> RemoteSession::Open(
+    const Client& client, absl::StatusOr<v1::Session> session, absl::Duration patience,
+    bool temporary) {
+  WARY_RETURN_IF_ERROR(session.status());
   LoopOptions options;
   options.deadline = patience;
   WARY_ASSIGN_OR_RETURN(ControlLoop loop,
-                        ControlLoop::Attach(client, created.session_id(), options));
+                        ControlLoop::Attach(client, session->session_id(), options));
   return std::unique_ptr<RemoteSession>(
-      new RemoteSession(client, std::move(created), std::move(loop), id.empty()));
+      new RemoteSession(client, *std::move(session), std::move(loop), patience, temporary));
 }
 
-RemoteSession::RemoteSession(Client client, v1::Session created, ControlLoop loop, bool temporary)
+RemoteSession::RemoteSession(Client client, v1::Session created, ControlLoop loop,
+                             absl::Duration patience, bool temporary)
     : client_(std::move(client)),
       created_(std::move(created)),
       loop_(std::move(loop)),
+      patience_(patience),
       temporary_(temporary) {}
 
 RemoteSession::~RemoteSession() {
@@ -88,11 +103,19 @@ absl::StatusOr<std::vector<Answer>> RemoteSession::Evaluate(const std::vector<Ve
   return answers;
 }
 
+absl::Status RemoteSession::SetMode(Mode mode) {
+  v1::UpdateSessionRequest request;
+  request.set_session_id(created_.session_id());
+  request.set_mode(ToProto(mode));
+  return client_.UpdateSession(request).status();
+}
+
 absl::StatusOr<Report> RemoteSession::MakeReport() {
   WARY_ASSIGN_OR_RETURN(const v1::Session session, client_.GetSession(created_.session_id()));
   const v1::AffineMap& model = session.report().model();
   Report report;
   report.model = {Copy(model.state_matrix()), Copy(model.action_matrix()), Copy(model.offset())};
+  report.model_kind = FromProto(session.report().model_kind());
   report.gain = Copy(session.report().gain());
   report.outliers = session.report().outliers();
   report.plant_changes = session.report().plant_changes();

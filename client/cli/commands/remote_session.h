@@ -1,4 +1,4 @@
-// A new session on a server, driven in the core's own types.
+// A session on a server, driven in the core's own types.
 
 #ifndef WARY_CLIENT_CLI_COMMANDS_REMOTE_SESSION_H_
 #define WARY_CLIENT_CLI_COMMANDS_REMOTE_SESSION_H_
@@ -26,6 +26,10 @@ class RemoteSession final : public plants::Session {
                                                                const std::string& id,
                                                                const Config& config,
                                                                absl::Duration patience);
+  // An existing session, which outlives this object.
+  static absl::StatusOr<std::unique_ptr<RemoteSession>> Attach(const Client& client,
+                                                               const std::string& id,
+                                                               absl::Duration patience);
   RemoteSession(const RemoteSession&) = delete;
   RemoteSession& operator=(const RemoteSession&) = delete;
   ~RemoteSession() override;
@@ -33,19 +37,27 @@ class RemoteSession final : public plants::Session {
   // As the server created it.
   const v1::Session& created() const { return created_; }
 
-  // Answers have no covariances, and reports only the model, the gain and the counters.
+  // Answers have no covariances, and reports only the model, its kind, the gain and the counters.
   absl::Status Step(const Observation& observation) override;
   const Answer& answer() const override { return answer_; }
   absl::StatusOr<std::vector<Answer>> Evaluate(const std::vector<Vector>& states,
                                                const std::vector<Vector>& actions) override;
   absl::StatusOr<Report> MakeReport() override;
+  absl::Status SetMode(Mode mode) override;
+  absl::StatusOr<std::unique_ptr<plants::Session>> Clone() override;
 
  private:
-  RemoteSession(Client client, v1::Session created, ControlLoop loop, bool temporary);
+  static absl::StatusOr<std::unique_ptr<RemoteSession>> Open(const Client& client,
+                                                             absl::StatusOr<v1::Session> session,
+                                                             absl::Duration patience,
+                                                             bool temporary);
+  RemoteSession(Client client, v1::Session created, ControlLoop loop, absl::Duration patience,
+                bool temporary);
 
   Client client_;
   v1::Session created_;
   ControlLoop loop_;
+  absl::Duration patience_;
   bool temporary_;
   Answer answer_;
 };

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <filesystem>
 #include <iostream>
+#include <optional>
 #include <string>
 
 #include "absl/strings/str_cat.h"
@@ -16,6 +17,7 @@
 #include "client/cli/output/trace.h"
 #include "client/cli/text/text.h"
 #include "client/plants/catalogue.h"
+#include "client/plants/rollout.h"
 #include "client/plants/scores.h"
 #include "core/base/status_macros.h"
 #include "proto/convert.h"
@@ -62,7 +64,9 @@ class Run {
         session_(session),
         simulation_(plant, options.seed, options.noise),
         coverage_(plant.config),
-        tracking_(plant) {}
+        tracking_(plant) {
+    if (!plant.baseline.empty()) rival_.emplace(plant, options.seed, options.noise);
+  }
 
   // `history` is null unless there is to be a report.
   absl::Status Play(Trace& trace, History* history) {
@@ -70,21 +74,34 @@ class Run {
     Trace::Step step;
     while (simulation_.steps() < plant_.steps && !Interrupted()) {
       const Observation observation = simulation_.Observe();
-      const absl::Status status = session_.Step(observation);
+      const absl::Status status = session_.Follow(simulation_);
       // The server refuses only one thing that a simulation can send: an absurd state.
       if (absl::IsInvalidArgument(status)) return Diverged();
       WARY_RETURN_IF_ERROR(status);
       step = {step.number + 1, step.episode + (observation.episode_start ? 1 : 0),
-              simulation_.state(), simulation_.setpoint()};
-      if (history != nullptr) WARY_RETURN_IF_ERROR(Record(step, observation, *history));
-      step.cost = simulation_.Step(session_.answer().action);
-      WARY_RETURN_IF_ERROR(trace.Write(step, session_.answer()));
+              simulation_.reading(), simulation_.setpoint()};
+      if (history != nullptr) WARY_RETURN_IF_ERROR(RecordExactCost(step.number));
+      Answer answer = session_.answer();
+      step.cost = simulation_.Step(answer.action);
+      // Until a handover, what reaches the plant is not the session's action.
+      if (plant_.handover) answer.action = Flatten(simulation_.applied());
+      if (history != nullptr) {
+        history->Add(step.number,
+                     {.state = Flatten(step.state),
+                      .applied_action = {},
+                      .setpoint = Flatten(step.setpoint),
+                      .episode_start = observation.episode_start,
+                      .terminal = observation.terminal},
+                     answer);
+      }
+      WARY_RETURN_IF_ERROR(trace.Write(step, answer));
       if (simulation_.diverged()) return Diverged();
       paid_ += step.cost;
       recent_paid_ += step.cost;
       ++recent_steps_;
       coverage_.Record(session_.answer(), simulation_);
       tracking_.Record(simulation_);
+      if (rival_) rival_->Record(simulation_);
       if (recent_steps_ == interval || step.number == plant_.steps) {
         WARY_RETURN_IF_ERROR(ShowProgress());
       }
@@ -100,11 +117,13 @@ class Run {
                       FormatNumber(paid_ / static_cast<double>(simulation_.steps()))});
       rows.push_back({"Inside the 95% interval", absl::StrFormat("%.1f%%", coverage_.percent())});
     }
+    if (report.model_kind == ModelKind::kMemory) rows.push_back({"Model", "memory"});
     rows.push_back({"Plant changes detected", absl::StrCat(report.plant_changes)});
     if (plant_.setpoint) AddTracking(rows);
+    if (rival_) AddBaseline(rows);
     if (plant_.episode_steps > 0) WARY_RETURN_IF_ERROR(AddTestEpisodes(rows));
     std::cout << '\n' << FormatTable(rows);
-    return plant_.linear ? CompareGains(GainOf(report)) : absl::OkStatus();
+    return HasExactCost(report) ? CompareGains(GainOf(report)) : absl::OkStatus();
   }
 
   const std::vector<ExactCosts>& exact_costs() const { return exact_costs_; }
@@ -116,27 +135,33 @@ class Run {
                                          simulation_.state().cwiseAbs().maxCoeff()));
   }
 
-  Matrix GainOf(const Report& report) const {
-    return Unflatten(report.gain, std::ssize(plant_.config.actions), simulation_.state().size());
+  // With memory, the report's gain is only a part of the policy.
+  bool HasExactCost(const Report& report) const {
+    return plant_.linear && report.model_kind != ModelKind::kMemory;
   }
 
-  absl::StatusOr<double> ExactCost() {
+  Matrix GainOf(const Report& report) const {
+    return Unflatten(report.gain, std::ssize(plant_.config.actions),
+                     std::ssize(plant_.config.states));
+  }
+
+  absl::StatusOr<std::optional<double>> ExactCost() {
+    if (!plant_.linear) return std::nullopt;
     WARY_ASSIGN_OR_RETURN(const Report report, session_.MakeReport());
+    if (!HasExactCost(report)) return std::nullopt;
     return StationaryCost(LinearAfter(plant_, simulation_.steps()), CostOf(plant_.config),
                           GainOf(report));
   }
 
-  absl::Status Record(const Trace::Step& step, Observation observation, History& history) {
-    const std::vector<double> setpoint = Flatten(step.setpoint);
-    observation.setpoint = setpoint;
-    history.Add(step.number, observation, session_.answer());
+  absl::Status RecordExactCost(std::int64_t step) {
     // Counting from the end puts the last of these at the last step.
     const std::int64_t interval = (plant_.steps + kExactCosts - 1) / kExactCosts;
-    if (!plant_.linear || (plant_.steps - step.number) % interval != 0) return absl::OkStatus();
-    WARY_ASSIGN_OR_RETURN(const double learned, ExactCost());
+    if ((plant_.steps - step) % interval != 0) return absl::OkStatus();
+    WARY_ASSIGN_OR_RETURN(const std::optional<double> learned, ExactCost());
+    if (!learned) return absl::OkStatus();
     const absl::StatusOr<GainScore> optimum =
         ScoreOptimalGain(LinearAfter(plant_, simulation_.steps()), CostOf(plant_.config));
-    exact_costs_.push_back({step.number, learned, optimum.ok() ? optimum->cost : HUGE_VAL});
+    exact_costs_.push_back({step, *learned, optimum.ok() ? optimum->cost : HUGE_VAL});
     return absl::OkStatus();
   }
 
@@ -144,10 +169,10 @@ class Run {
     std::string line = absl::StrFormat(
         "step %*d of %d   cost per step %-10.4g", absl::StrCat(plant_.steps).size(),
         simulation_.steps(), plant_.steps, recent_paid_ / static_cast<double>(recent_steps_));
-    if (plant_.linear) {
-      WARY_ASSIGN_OR_RETURN(const double exact, ExactCost());
+    WARY_ASSIGN_OR_RETURN(const std::optional<double> exact, ExactCost());
+    if (exact) {
       absl::StrAppendFormat(&line, "  the gain's exact cost %-10s",
-                            std::isfinite(exact) ? absl::StrFormat("%.4g", exact) : "unstable");
+                            std::isfinite(*exact) ? absl::StrFormat("%.4g", *exact) : "unstable");
     }
     std::cerr << line << "  " << EnumWords(v1::Condition_Name(ToProto(session_.answer().condition)))
               << '\n';
@@ -170,17 +195,27 @@ class Run {
     }
   }
 
+  void AddBaseline(std::vector<Row>& rows) const {
+    for (const auto& [name, figure] :
+         {std::pair{"Mean error", rival_->error()}, {"Mean move of an action", rival_->travel()}}) {
+      if (std::isnan(figure.ours)) continue;
+      rows.push_back({absl::StrCat(name, ", second half"),
+                      absl::StrFormat("%.3g; a tuned PID on the same noise has %.3g", figure.ours,
+                                      figure.baseline)});
+    }
+  }
+
   absl::Status AddTestEpisodes(std::vector<Row>& rows) {
     const std::vector<Vector> starts = TestStarts(plant_, kTestEpisodes);
     const ControlLaw idle = [&](const std::vector<Vector>& states) {
       return std::vector<Vector>(states.size(), Vector::Zero(std::ssize(plant_.config.actions)));
     };
-    for (const auto& [name, policy] :
-         {std::pair{"learned policy", FrozenPolicy(session_)}, {"no control", idle}}) {
-      WARY_ASSIGN_OR_RETURN(const auto episodes,
-                            RollOut(plant_, policy, starts, plant_.episode_steps));
+    for (const auto& [name, episodes] :
+         {std::pair{"learned policy", RollOut(plant_, session_, starts, plant_.episode_steps)},
+          {"no control", RollOut(plant_, idle, starts, plant_.episode_steps)}}) {
+      WARY_RETURN_IF_ERROR(episodes.status());
       rows.push_back({absl::StrFormat("Mean cost of %d test episodes, %s", kTestEpisodes, name),
-                      FormatNumber(MeanCost(episodes))});
+                      FormatNumber(MeanCost(*episodes))});
     }
     return absl::OkStatus();
   }
@@ -201,6 +236,7 @@ class Run {
   Simulation simulation_;
   CoverageMeter coverage_;
   TrackingMeter tracking_;
+  std::optional<BaselineMeter> rival_;
   double paid_ = 0;
   double recent_paid_ = 0;
   std::int64_t recent_steps_ = 0;
