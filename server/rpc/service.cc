@@ -70,6 +70,13 @@ grpc::Status Service::Evaluate(grpc::ServerContext* context, const v1::EvaluateR
   });
 }
 
+grpc::Status Service::Forecast(grpc::ServerContext* context, const v1::ForecastRequest* request,
+                               v1::ForecastResponse* response) {
+  return Serve(__func__, *context, [&] {
+    return long_calls_.Forecast(*request, [&] { return context->IsCancelled(); }, *response);
+  });
+}
+
 grpc::Status Service::ExportSession(grpc::ServerContext* context,
                                     const v1::ExportSessionRequest* request,
                                     grpc::ServerWriter<v1::ExportSessionResponse>* writer) {

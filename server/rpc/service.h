@@ -32,6 +32,8 @@ class Service final
                              v1::DeleteSessionResponse* response) override;
   grpc::Status Evaluate(grpc::ServerContext* context, const v1::EvaluateRequest* request,
                         v1::EvaluateResponse* response) override;
+  grpc::Status Forecast(grpc::ServerContext* context, const v1::ForecastRequest* request,
+                        v1::ForecastResponse* response) override;
   grpc::Status ExportSession(grpc::ServerContext* context, const v1::ExportSessionRequest* request,
                              grpc::ServerWriter<v1::ExportSessionResponse>* writer) override;
   grpc::Status ImportSession(grpc::ServerContext* context,

@@ -56,6 +56,7 @@ absl::Status Checkpointer::Checkpoint() {
   const Clock::time_point early =
       memory_.Tight() ? std::max(idle_since, start - kIdleWhenTight) : idle_since;
   const Slots slots = slots_.Sweep(idle_since);
+  for (const auto& slot : slots) slot->LogAlarms(start);
   if (release_time_.load() <= start) {
     release_time_ = Clock::time_point::max();
     ReleaseFreePages();

@@ -139,4 +139,20 @@ absl::Status LongCalls::Evaluate(const v1::EvaluateRequest& request, absl::Funct
   return allowed.ok() ? status : allowed;
 }
 
+absl::Status LongCalls::Forecast(const v1::ForecastRequest& request, absl::FunctionRef<bool()> gone,
+                                 v1::ForecastResponse& response) {
+  WARY_ASSIGN_OR_RETURN(const auto slot, table_.Find(request.session_id()));
+  const auto forecast = [&](Session& session) { return session.Forecast(request, response); };
+  // A number of steps that the session will refuse takes no time.
+  const bool allowed = request.steps() >= 1 && request.steps() <= kMaxForecastSteps;
+  if (auto status = slot->Read(allowed ? request.steps() : 1, forecast)) return *std::move(status);
+
+  // The copy is made once there is a core, so that calls which wait for one hold no memory.
+  return InTurn(gone, [&]() -> absl::Status {
+    WARY_ASSIGN_OR_RETURN(const Slot::Fork fork, slot->MakeFork());
+    table_.checkpointer().ScheduleRelease();
+    return forecast(*fork.session);
+  });
+}
+
 }  // namespace wary

@@ -32,6 +32,8 @@ class LongCalls {
   // Refuses, early on, a call whose results would not fit in memory or would take too much work.
   absl::Status Evaluate(const v1::EvaluateRequest& request, absl::FunctionRef<bool()> gone,
                         v1::EvaluateResponse& response);
+  absl::Status Forecast(const v1::ForecastRequest& request, absl::FunctionRef<bool()> gone,
+                        v1::ForecastResponse& response);
 
  private:
   // Runs a call if the limits allow one more.

@@ -237,6 +237,14 @@ absl::Status Session::Evaluate(const v1::EvaluateRequest& request,
   return absl::OkStatus();
 }
 
+absl::Status Session::Forecast(const v1::ForecastRequest& request, v1::ForecastResponse& response) {
+  WARY_ASSIGN_OR_RETURN(const wary::Forecast forecast,
+                        controller_->MakeForecast(request.steps(), View(request.actions())));
+  response = ToProto(forecast);
+  response.set_sequence(sequence());
+  return absl::OkStatus();
+}
+
 v1::Session Session::Describe(const std::string& id) {
   v1::Session message;
   message.set_session_id(id);

@@ -58,6 +58,8 @@ class Session {
   absl::Status Evaluate(const v1::EvaluateRequest& request, absl::FunctionRef<bool()> abandoned,
                         v1::EvaluateResponse& response);
 
+  absl::Status Forecast(const v1::ForecastRequest& request, v1::ForecastResponse& response);
+
   v1::Session Describe(const std::string& id);
   v1::SessionSummary Summarize(const std::string& id) const;
   v1::Snapshot Save();

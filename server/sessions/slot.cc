@@ -113,7 +113,9 @@ void Slot::Record(Clock::time_point start) {
   backlog_.AddStep(session_->journal_entry());
   NoteUnsaved(start);
   // Whoever acts on these takes the lock, so a step need not pay for ordering them.
-  condition_.store(session_->condition(), std::memory_order_relaxed);
+  const v1::Condition condition = session_->condition();
+  condition_.store(condition, std::memory_order_relaxed);
+  alarms_.Note(condition);
   changes_.store(changes_ + 1, std::memory_order_relaxed);
 }
 

@@ -13,6 +13,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "server/ops/memory_limit.h"
+#include "server/sessions/alarm_log.h"
 #include "server/sessions/backlog.h"
 #include "server/sessions/ownership.h"
 #include "server/sessions/pace.h"
@@ -101,6 +102,8 @@ class Slot {
   const Ownership& ownership() const { return ownership_; }
   const Pace& pace() const { return pace_; }
   StepFeed& feed() { return feed_; }
+  // From one thread at a time.
+  void LogAlarms(Clock::time_point now) { alarms_.Flush(id_, condition(), now); }
 
  private:
   using Lock = std::unique_lock<std::mutex>;
@@ -143,6 +146,7 @@ class Slot {
   std::atomic<std::uint64_t> updates_ = 0;  // Updates and merges.
   Ownership ownership_;
   Pace pace_;
+  AlarmLog alarms_;
 
   std::mutex mutex_;
   std::unique_ptr<Session> session_;
