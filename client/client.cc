@@ -295,6 +295,10 @@ absl::StatusOr<v1::EvaluateResponse> Client::Evaluate(const v1::EvaluateRequest&
   return connection_->Call(&Stub::Evaluate, request);
 }
 
+absl::StatusOr<v1::ForecastResponse> Client::Forecast(const v1::ForecastRequest& request) const {
+  return connection_->Call(&Stub::Forecast, request);
+}
+
 std::unique_ptr<Stream> Client::OpenStream(bool wait_for_server,
                                            const std::string& session_id) const {
   return std::make_unique<AsyncStream>(connection_, wait_for_server, session_id);

@@ -68,6 +68,7 @@ class Client {
   absl::Status StepBatch(const v1::StepBatchRequest& request,
                          v1::StepBatchResponse& response) const;
   absl::StatusOr<v1::EvaluateResponse> Evaluate(const v1::EvaluateRequest& request) const;
+  absl::StatusOr<v1::ForecastResponse> Forecast(const v1::ForecastRequest& request) const;
   // With wait_for_server, a server that is down is waited for until the first Send()'s deadline.
   // With a session's id, a proxy routes the stream to that session's replica, which may end it with
   // UNAVAILABLE to have it routed afresh.

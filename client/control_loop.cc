@@ -30,6 +30,16 @@ bool Usable(std::span<const double> values, int size) {
          std::ranges::all_of(values, [](double value) { return std::isfinite(value); });
 }
 
+bool Readable(const Observation& observation, int size) {
+  std::vector<double> readings(observation.state.begin(), observation.state.end());
+  if (observation.missing.size() > readings.size()) return false;
+  for (const std::int32_t index : observation.missing) {
+    if (index < 0 || index >= std::ssize(readings)) return false;
+    readings[index] = 0;
+  }
+  return Usable(readings, size);
+}
+
 double WithinLimits(double value, const v1::Signal& action) {
   if (action.has_min()) value = std::max(value, action.min());
   if (action.has_max()) value = std::min(value, action.max());
@@ -77,6 +87,7 @@ const Command& ControlLoop::Step(const Observation& observation) {
   request_.set_episode_start(observation.episode_start);
   request_.set_terminal(observation.terminal);
   Assign(observation.state, request_.mutable_state());
+  request_.mutable_missing()->Assign(observation.missing.begin(), observation.missing.end());
   Assign(observation.applied_action, request_.mutable_applied_action());
   Assign(observation.setpoint, request_.mutable_setpoint());
   if (!observation.setpoint.empty()) {
@@ -102,8 +113,7 @@ const Command& ControlLoop::Step(const Observation& observation) {
   } else {
     // With sound readings it was the setpoint that the server refused, and resending it would get
     // every later step refused too.
-    if (absl::IsInvalidArgument(command_.status) &&
-        Usable(observation.state, config_.states_size()) &&
+    if (absl::IsInvalidArgument(command_.status) && Readable(observation, config_.states_size()) &&
         (applied || observation.applied_action.empty())) {
       setpoint_ = std::exchange(accepted_setpoint_, {});
     }

@@ -50,6 +50,12 @@ std::string PlantHelp() {
   for (const CatalogueEntry& entry : Catalogue()) {
     rows.push_back({"  " + std::string(entry.name), std::string(entry.summary)});
   }
+  rows.push_back(
+      {"  loop-KIND-RATE", "a process loop with one noisy sensor, such as loop-balanced-40"});
+  rows.push_back({"  random-loop", "the same, drawn from the seed"});
+  rows.push_back(
+      {"  transmission-unloaded", "Landau's flexible transmission; also transmission-loaded"});
+  rows.push_back({"  rohrs", "Rohrs' plant, with a sine on its sensor"});
   rows.push_back({"  random-NxM", "linear, with N states and M actions, drawn from the seed"});
   return "Plants:\n" + FormatTable(rows) + "\n" + kExitCodeHelp;
 }
@@ -227,6 +233,8 @@ class CommandLine {
     }).add_flag("--json", json_, "Print the whole GetSession reply as JSON");
     AddUpdateFlags(with_id("update", "Change a running session, whole or not at all",
                            [this](const Client& c) { return UpdateSession(c, id_, update_); }));
+    AddForecastFlags(with_id("forecast", "Show the readings that a session expects",
+                             [this](const Client& c) { return ShowForecast(c, id_, forecast_); }));
     with_id("delete", "Delete a session for good",
             [this](const Client& c) { return c.DeleteSession(id_); });
     with_id("export", "Save a session's snapshot",
@@ -247,6 +255,19 @@ class CommandLine {
     }).add_option("NEW_ID", new_id_, new_id_help);
   }
 
+  void AddForecastFlags(CLI::App& command) {
+    command.add_option("--steps", forecast_.steps, "How far ahead")
+        ->transform(Decimal())
+        ->check(CLI::Range(1, kMaxForecastSteps).description(""))
+        ->capture_default_str();
+    command
+        .add_option("--actions", forecast_.actions,
+                    "The commands, step by step with commas; the last holds. Default: the policy")
+        ->delimiter(',')
+        ->allow_extra_args(false);
+    command.add_flag("--json", forecast_.json, "Print the Forecast reply as JSON");
+  }
+
   void AddUpdateFlags(CLI::App& command) {
     AddChoice(
         command, "--mode", update_.mode,
@@ -262,6 +283,7 @@ class CommandLine {
     per_signal("--min", update_.min, "A signal's lower limit");
     per_signal("--max", update_.max, "A signal's upper limit");
     per_signal("--max_rate", update_.max_rate, "An action's largest change per step");
+    per_signal("--move_weight", update_.move_weight, "The cost of an action's change");
     const auto matrix = [&](const char* flag, auto& values, const std::string& help) {
       command.add_option(flag, values, help + ", row by row with commas")
           ->delimiter(',')
@@ -278,6 +300,7 @@ class CommandLine {
   std::int64_t timeout_seconds_ = absl::ToInt64Seconds(client_.timeout);
   SimulateOptions simulate_;
   UpdateOptions update_;
+  ForecastOptions forecast_;
   LogOptions log_;
   WatchOptions watch_;
   std::string id_;

@@ -51,9 +51,18 @@ absl::Status Riccati(const std::string& path, double discount);
 struct UpdateOptions {
   v1::Mode mode = v1::MODE_UNSPECIFIED;
   // Each entry is NAME=VALUE.
-  std::vector<std::string> weight, target, min, max, max_rate;
+  std::vector<std::string> weight, target, min, max, max_rate, move_weight;
   std::vector<double> state_cost, action_cost, fallback_gain;
 };
+
+struct ForecastOptions {
+  int steps = 20;
+  std::vector<double> actions;  // Empty: the policy acts.
+  bool json = false;
+};
+
+absl::Status ShowForecast(const Client& client, const std::string& id,
+                          const ForecastOptions& options);
 
 absl::Status CreateSession(const Client& client, const std::string& path, const std::string& id);
 absl::Status ListSessions(const Client& client);

@@ -26,12 +26,13 @@ std::string FormatSignals(const Config& config) {
     return value ? FormatNumber(*value) : "-";
   };
   std::vector<Row> rows = {
-      {"Signal", "Kind", "Scale", "Weight", "Target", "Min", "Max", "Max rate"}};
+      {"Signal", "Kind", "Scale", "Weight", "Target", "Min", "Max", "Max rate", "Move weight"}};
   for (const auto& [kind, signals] :
        {std::pair{"state", &config.states}, {"action", &config.actions}}) {
     for (const Signal& s : *signals) {
       rows.push_back({s.name, s.periodic ? "periodic state" : kind, cell(s.scale), cell(s.weight),
-                      cell(s.target), cell(s.min), cell(s.max), cell(s.max_rate)});
+                      cell(s.target), cell(s.min), cell(s.max), cell(s.max_rate),
+                      cell(s.move_weight)});
     }
   }
   return FormatTable(rows);
@@ -74,7 +75,10 @@ void PrintReport(const Config& config, const v1::Report& report) {
 
   std::cout << '\n'
             << FormatGain(config, report) << '\n'
-            << FormatMatrix("Model of the next state", joined(report.model()), states, inputs)
+            << FormatMatrix(report.has_memory()
+                                ? "Model of the next reading, without the memory's part"
+                                : "Model of the next state",
+                            joined(report.model()), states, inputs)
             << '\n'
             << FormatMatrix("Noise: the standard deviation of each of those coefficients",
                             variance.cwiseSqrt(), states, inputs)
@@ -149,6 +153,9 @@ absl::Status ShowSession(const Client& client, const std::string& id, bool json)
                     {"Mode", EnumWords(v1::Mode_Name(session.config().mode()))},
                     {"Method", EnumWords(v1::Method_Name(session.config().method()))},
                     {"Networks", EnumWords(v1::Approximator_Name(session.config().approximator()))},
+                    {"Model", ModelWords(report)},
+                    {"Policy", PolicyWords(report)},
+                    {"Period", config.period_seconds ? FormatSteps(config, 1) : "-"},
                     {"Discount", FormatNumber(session.config().discount())},
                     {"Delay steps", absl::StrCat(config.delay_steps)},
                     {"Steps", absl::StrCat(report.steps())},
@@ -161,6 +168,7 @@ absl::Status ShowSession(const Client& client, const std::string& id, bool json)
             << FormatSignals(config);
   PrintConfigMatrices(config);
   PrintReport(config, report);
+  std::cout << FormatFindings(config, report);
   return absl::OkStatus();
 }
 
@@ -173,7 +181,8 @@ absl::Status UpdateSession(const Client& client, const std::string& id,
         {"--target", &options.target, &SignalChange::set_target},
         {"--min", &options.min, &SignalChange::set_min},
         {"--max", &options.max, &SignalChange::set_max},
-        {"--max_rate", &options.max_rate, &SignalChange::set_max_rate}}) {
+        {"--max_rate", &options.max_rate, &SignalChange::set_max_rate},
+        {"--move_weight", &options.move_weight, &SignalChange::set_move_weight}}) {
     WARY_RETURN_IF_ERROR(AddChanges(flag, *assignments, set, request));
   }
   Assign(options.state_cost, request.mutable_state_cost());
@@ -202,6 +211,8 @@ absl::Status ExportPolicy(const Client& client, const std::string& id, const std
   WARY_RETURN_IF_ERROR(ReplaceFile(path, json));
   if (policy.has_linear()) {
     std::cout << "A linear rule, exact to rounding.\n";
+  } else if (policy.has_memory()) {
+    std::cout << "A linear rule with memory, to be evaluated at every step in turn.\n";
   } else {
     std::cout << absl::StrFormat(
         "A table, which is approximate. Its error in action scales: median %.2g, 95th percentile "

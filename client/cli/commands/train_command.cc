@@ -111,6 +111,9 @@ absl::StatusOr<v1::TrainResponse> Send(const Client& client, const std::string& 
 
 // Where an action only ever followed the state, no log can tell its effect from the state's.
 void WarnOfUnknownEffects(const Client& client, const v1::Session& session) {
+  // With dead time an action has no effect on the next reading, and the advice says what is
+  // unknown.
+  if (session.report().has_memory()) return;
   const auto& actions = session.config().actions();
   v1::EvaluateRequest request;
   request.set_session_id(session.session_id());
@@ -157,9 +160,11 @@ absl::Status Train(const Client& client, const std::string& id, const std::strin
                                               report.undone_updates() - old.undone_updates())},
                     {"Plant changes", absl::StrCat(report.plant_changes() - old.plant_changes())},
                     {"Status", EnumWords(v1::Condition_Name(report.status()))},
+                    {"Model", ModelWords(report)},
+                    {"Policy", PolicyWords(report)},
                     {"Stability margin", FormatNumber(report.stability_margin())}})
             << '\n'
-            << FormatGain(config, report);
+            << FormatGain(config, report) << FormatFindings(config, report);
   if (log.missing_readings() > 0)
     std::cerr << "Missing readings: " << log.missing_readings() << '\n';
   if (const std::int64_t empty = log.entries().table().csv().empty_rows(); empty > 0) {

@@ -28,7 +28,9 @@ namespace {
 constexpr absl::Duration kRedrawPeriod = absl::Milliseconds(200);
 constexpr absl::Duration kLinePeriod = absl::Seconds(1);
 
-std::string Short(double value) { return absl::StrFormat("%.5g", value + 0.0); }
+std::string Short(double value) {
+  return std::isnan(value) ? "missing" : absl::StrFormat("%.5g", value + 0.0);
+}
 
 std::string Sparkline(const History& history, Vector History::Step::* signals, Index i,
                       std::size_t width) {
@@ -38,11 +40,18 @@ std::string Sparkline(const History& history, Vector History::Step::* signals, I
   for (std::size_t k = steps.size() - std::min(width, steps.size()); k < steps.size(); ++k) {
     values.push_back((steps[k].*signals)(i));
   }
-  const auto [low, high] = std::ranges::minmax(values);
+  double low = NAN;
+  double high = NAN;
+  for (const double value : values) {
+    low = std::fmin(low, value);
+    high = std::fmax(high, value);
+  }
   std::string line;
   for (const double value : values) {
     const double share = (value - low) / (high - low);
-    line += kBars[share > 0 && share <= 1 ? std::lround(share * (kBars.size() - 1)) : 0];
+    line += std::isnan(value)
+                ? " "
+                : kBars[share > 0 && share <= 1 ? std::lround(share * (kBars.size() - 1)) : 0];
   }
   return line;
 }
@@ -108,8 +117,8 @@ class Watcher {
     std::string text = EnumWords(v1::Condition_Name(reply.status()));
     if (reply.fallback()) text += ", fallback driving";
     if (reply.data_fault() == v1::DATA_FAULT_NONE) return text;
-    const std::string fault = v1::DataFault_Name(reply.data_fault());
-    return absl::StrCat(text, ", ", EnumWords(fault.substr(fault.find('_') + 1)));
+    return absl::StrCat(text, ", ",
+                        EnumWords(v1::DataFault_Name(reply.data_fault()), /*prefix_words=*/2));
   }
 
   std::string Waiting() const {
@@ -153,11 +162,11 @@ class Watcher {
     std::vector<Row> rows = {{"", "Now       ", "Setpoint ", "Next, with 95%        ", "Inside"}};
     const v1::StepResponse& reply = last_.response();
     for (int i = 0; i < step.state.size(); ++i) {
-      const double inside = 100 * totals.inside(i) / totals.predicted;
+      const double inside = 100 * totals.inside(i) / totals.predicted(i);
       rows.push_back(
           {config.states[i].name, Short(step.state(i)), Short(step.setpoint(i)),
            absl::StrFormat("%.4g … %.4g", reply.predicted_lower(i), reply.predicted_upper(i)),
-           totals.predicted > 0 ? absl::StrFormat("%.1f%%", inside) : ""});
+           totals.predicted(i) > 0 ? absl::StrFormat("%.1f%%", inside) : ""});
     }
     for (Index j = 0; j < step.action.size(); ++j) {
       rows.push_back({config.actions[j].name, Short(step.action(j)), "", "", ""});

@@ -104,8 +104,11 @@ absl::StatusOr<v1::SessionConfig> ReadConfigFile(const std::string& path) {
   WARY_RETURN_IF_ERROR(ReadSignals(file, fields, "actions", config.actions));
   WARY_RETURN_IF_ERROR(ReadWhole(Find(fields, "seed"), config.seed));
   WARY_RETURN_IF_ERROR(ReadWhole(Find(fields, "delay_steps"), config.delay_steps));
-  if (const YamlValue* discount = Find(fields, "discount")) {
-    WARY_ASSIGN_OR_RETURN(config.discount, discount->Number());
+  for (const auto& [key, number] :
+       {std::pair{"discount", &config.discount}, {"period_seconds", &config.period_seconds}}) {
+    if (const YamlValue* given = Find(fields, key)) {
+      WARY_ASSIGN_OR_RETURN(*number, given->Number());
+    }
   }
   WARY_RETURN_IF_ERROR(ReadMatrices(fields, config));
 

@@ -89,7 +89,8 @@ absl::Status ReadSignal(const YamlValue& value, const std::vector<std::string>& 
                                     {"max", &signal.max},
                                     {"weight", &signal.weight},
                                     {"target", &signal.target},
-                                    {"max_rate", &signal.max_rate}}) {
+                                    {"max_rate", &signal.max_rate},
+                                    {"move_weight", &signal.move_weight}}) {
     if (const YamlValue* given = Find(fields, key)) {
       WARY_ASSIGN_OR_RETURN(*number, given->Number());
     }

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -20,15 +21,21 @@ class History {
   struct Totals {
     double steps = 0;
     double cost = 0;
-    double predicted = 0;  // Steps whose state had been predicted.
-    Vector inside;         // Of those, for each state, how many fell inside the 95% interval.
+    Vector predicted;  // For each state, the readings that had been predicted,
+    Vector inside;     // and how many of those fell inside the 95% interval.
   };
 
   struct Step {
     std::uint64_t number = 0;
-    Vector state, setpoint, action;
+    Vector state, setpoint, action;  // A missing reading is NaN.
     Vector lower, upper;  // The interval that the last step gave for this state; empty if none.
     Totals totals;
+  };
+
+  // The steps that had one condition.
+  struct Spell {
+    std::int64_t steps = 0;
+    std::uint64_t first = 0, last = 0;
   };
 
   explicit History(const Config& config);
@@ -40,6 +47,7 @@ class History {
 
   const Config& config() const { return config_; }
   const Totals& totals() const { return totals_; }
+  const std::map<Condition, Spell>& conditions() const { return conditions_; }
   const std::deque<Step>& latest() const { return latest_; }
   // Every stride()-th step.
   const std::vector<Step>& overview() const { return overview_; }
@@ -49,6 +57,7 @@ class History {
   Config config_;
   StageCost cost_;
   Totals totals_;
+  std::map<Condition, Spell> conditions_;
   std::optional<Answer> last_answer_;
   std::deque<Step> latest_;
   std::vector<Step> overview_;

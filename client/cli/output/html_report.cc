@@ -7,6 +7,7 @@
 #include <cmath>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "client/cli/output/summaries.h"
 #include "client/cli/text/text.h"
@@ -51,9 +52,26 @@ void SetSteps(Value& list, const Steps& steps) {
     SetList(Key(row, "upper"), step.upper);
     Set(Key(row, "steps"), step.totals.steps);
     Set(Key(row, "cost"), step.totals.cost);
-    Set(Key(row, "predicted"), step.totals.predicted);
+    SetList(Key(row, "predicted"), step.totals.predicted);
     SetList(Key(row, "inside"), step.totals.inside);
   }
+}
+
+void SetTable(Value& table, const std::vector<Row>& rows) {
+  table.mutable_list_value();
+  for (const Row& row : rows) {
+    Value& cells = Append(table);
+    for (const std::string& cell : row) Append(cells).set_string_value(cell);
+  }
+}
+
+std::vector<Row> ConditionRows(const History& history) {
+  std::vector<Row> rows = {{"Status", "Steps", "First", "Last"}};
+  for (const auto& [condition, spell] : history.conditions()) {
+    rows.push_back({EnumWords(v1::Condition_Name(ToProto(condition))), absl::StrCat(spell.steps),
+                    absl::StrCat(spell.first), absl::StrCat(spell.last)});
+  }
+  return rows;
 }
 
 // The state's range, else most of where it has been, and at least a scale around its target.
@@ -61,6 +79,7 @@ std::pair<double, double> MapSpan(const History& history, Index i) {
   const Signal& signal = history.config().states[i];
   std::vector<double> seen;
   for (const History::Step& step : history.overview()) seen.push_back(step.state(i));
+  std::erase_if(seen, [](double value) { return std::isnan(value); });
   std::ranges::sort(seen);
   double low = signal.target.value_or(0) - signal.scale.value_or(1);
   double high = signal.target.value_or(0) + signal.scale.value_or(1);
@@ -103,6 +122,8 @@ absl::StatusOr<std::string> MakeHtmlReport(const std::string& title, const Histo
   Set(Key(run, "stride"), static_cast<double>(history.stride()));
   SetSteps(Key(run, "overview"), history.overview());
   SetSteps(Key(run, "latest"), history.latest());
+  SetTable(Key(run, "conditions"), ConditionRows(history));
+  SetTable(Key(run, "responses"), ResponseRows(history.config(), session.report()));
   Key(run, "exact").mutable_list_value();
   for (const ExactCosts& costs : exact) {
     Value& row = Append(Key(run, "exact"));
@@ -110,7 +131,8 @@ absl::StatusOr<std::string> MakeHtmlReport(const std::string& title, const Histo
     Set(Key(row, "learned"), costs.learned);
     Set(Key(row, "optimum"), costs.optimum);
   }
-  if (history.config().states.size() == 2 && client != nullptr) {
+  // With memory, the action is no function of the two readings.
+  if (history.config().states.size() == 2 && client != nullptr && !session.report().has_memory()) {
     WARY_RETURN_IF_ERROR(SetMap(Key(run, "map"), history, *client, session.session_id()));
   }
 

@@ -5,6 +5,7 @@
 
 #include <cmath>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "proto/convert.h"
 
@@ -28,8 +29,51 @@ std::string FormatGain(const Config& config, const v1::Report& report) {
   policy << Unflatten(View(report.gain()), m, n), ToVector(View(report.steady_action()));
   Row columns = Names(config.states);
   columns.emplace_back("Steady action");
-  return FormatMatrix("Gain, on the deviation from the steady state", policy, Names(config.actions),
-                      columns);
+  return FormatMatrix(report.has_memory()
+                          ? "Gain on the latest reading alone; the policy also acts on its memory"
+                          : "Gain, on the deviation from the steady state",
+                      policy, Names(config.actions), columns);
+}
+
+std::string FormatSteps(const Config& config, int steps) {
+  if (config.period_seconds) return FormatNumber(steps * *config.period_seconds) + " s";
+  return absl::StrCat(steps, steps == 1 ? " step" : " steps");
+}
+
+std::string ModelWords(const v1::Report& report) {
+  return EnumWords(v1::ModelKind_Name(report.model_kind()), /*prefix_words=*/2);
+}
+
+std::string PolicyWords(const v1::Report& report) {
+  return EnumWords(v1::PolicyKind_Name(report.policy_kind()), /*prefix_words=*/2);
+}
+
+std::vector<Row> ResponseRows(const Config& config, const v1::Report& report) {
+  const int n = static_cast<int>(config.states.size());
+  const int m = static_cast<int>(config.actions.size());
+  if (report.responses_size() != n * m) return {};
+  std::vector<Row> rows = {{"From", "To", "Dead time", "Gain", "Settling time"}};
+  for (int j = 0; j < m; ++j) {
+    for (int i = 0; i < n; ++i) {
+      const v1::Response& response = report.responses(i * m + j);
+      rows.push_back({config.actions[j].name, config.states[i].name,
+                      FormatSteps(config, response.dead_steps()),
+                      response.has_gain() ? absl::StrFormat("%.3g", response.gain() + 0.0) : "-",
+                      response.has_settling_steps() ? FormatSteps(config, response.settling_steps())
+                                                    : "does not settle"});
+    }
+  }
+  return rows;
+}
+
+std::string FormatFindings(const Config& config, const v1::Report& report) {
+  std::string text;
+  if (const std::vector<Row> rows = ResponseRows(config, report); !rows.empty()) {
+    text = "\nResponse to a lasting change of an action\n" + FormatTable(rows);
+  }
+  if (!report.advice().empty()) text += "\nAdvice\n";
+  for (const std::string& advice : report.advice()) text += "  " + Printable(advice) + '\n';
+  return text;
 }
 
 std::string FormatComparison(const LinearPlant& plant, const QuadraticCost& cost,

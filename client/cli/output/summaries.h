@@ -20,6 +20,19 @@ std::string FormatMatrix(const std::string& title, const Matrix& matrix, const R
 
 std::string FormatGain(const Config& config, const v1::Report& report);
 
+// In seconds if the config has a period.
+std::string FormatSteps(const Config& config, int steps);
+
+// "memory", or "step test": the networks that answer.
+std::string ModelWords(const v1::Report& report);
+std::string PolicyWords(const v1::Report& report);
+
+// A heading and a row for each action's effect on each state. Empty if the report has none.
+std::vector<Row> ResponseRows(const Config& config, const v1::Report& report);
+
+// The responses and the advice, each after an empty line, where the report has them.
+std::string FormatFindings(const Config& config, const v1::Report& report);
+
 struct NamedScore {
   std::string name;
   GainScore score;

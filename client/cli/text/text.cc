@@ -93,8 +93,10 @@ Row Names(const std::vector<Signal>& signals) {
   return names;
 }
 
-std::string EnumWords(std::string_view name) {
-  const std::string words(name.substr(name.find('_') + 1));
+std::string EnumWords(std::string_view name, int prefix_words) {
+  std::size_t start = 0;
+  for (int word = 0; word < prefix_words; ++word) start = name.find('_', start) + 1;
+  const std::string words(name.substr(start));
   return absl::StrReplaceAll(absl::AsciiStrToLower(words), {{"_", " "}});
 }
 

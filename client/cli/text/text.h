@@ -31,7 +31,7 @@ std::string Quote(const std::string& text);
 Row Names(const std::vector<Signal>& signals);
 
 // "cannot be stabilised" for "CONDITION_CANNOT_BE_STABILISED".
-std::string EnumWords(std::string_view name);
+std::string EnumWords(std::string_view name, int prefix_words = 1);
 
 }  // namespace wary::cli
 

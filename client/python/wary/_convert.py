@@ -17,21 +17,28 @@ from wary.errors import Error
 
 Record = TypeVar("Record")
 
-# Rows and columns, in states (n) and actions (m). Every other list of numbers is a vector.
+# Rows and columns, in states (n), actions (m) and memory (z). Any other list is a vector.
 _MATRICES = {
     "action_cost": "mm",
     "action_covariance": "mm",
     "action_matrix": "nm",
     "additive_covariance": "nn",
+    "effect": "nz",
     "fallback_gain": "mn",
+    "from_action": "zm",
+    "from_reading": "zn",
     "gain": "mn",
     "initial_action_matrix": "nm",
     "initial_gain": "mn",
     "initial_state_matrix": "nn",
+    "last_action_effect": "nm",
+    "last_action_gain": "mm",
+    "memory_gain": "mz",
     "model_covariance": "nn",
     "noise_covariance": "nn",
     "state_cost": "nn",
     "state_matrix": "nn",
+    "transition": "zz",
 }
 _VECTORS = {"applied_action", "pending_actions", "setpoint", "state"}
 _CODES = {code.value[0]: code for code in StatusCode}
@@ -40,10 +47,11 @@ _RECORDS = {"SessionConfig": records.Config, **vars(records)}
 
 @dataclasses.dataclass(frozen=True)
 class Size:
-    """How many states and actions a session has."""
+    """How many states and actions a session has, and how large its memory is."""
 
     n: int
     m: int
+    z: int = 0
 
     @classmethod
     def of(cls, config: Message) -> "Size":
@@ -59,6 +67,17 @@ def vector(values: ArrayLike | None) -> list[float]:
     return [] if values is None else np.asarray(values, dtype=float).ravel().tolist()
 
 
+def indices(missing: ArrayLike | None) -> list[int]:
+    """Takes the indices of the missing readings, or a flag for each reading."""
+    values = np.ravel([] if missing is None else missing)
+    if values.dtype == bool:
+        values = np.flatnonzero(values)
+    elif values.size and not np.issubdtype(values.dtype, np.integer):
+        raise TypeError(f"{missing!r} holds neither the indices of states nor a flag for each")
+    found: list[int] = values.tolist()
+    return found
+
+
 def write(message: Message, values: Mapping[str, Any], size: Size) -> Message:
     """Sets each of the message's fields whose value is not None, and returns the message."""
     for name, value in values.items():
@@ -70,6 +89,8 @@ def write(message: Message, values: Mapping[str, Any], size: Size) -> Message:
                 getattr(message, name).extend(_row_major(value, size.shape(name)))
             elif name in _VECTORS:
                 getattr(message, name).extend(vector(value))
+            elif name == "missing":
+                message.missing.extend(indices(value))
             elif field.enum_type:
                 setattr(message, name, _enum_number(field.enum_type, value))
             elif not field.message_type:
@@ -87,11 +108,28 @@ def write(message: Message, values: Mapping[str, Any], size: Size) -> Message:
 
 def read(kind: Callable[..., Record], message: Message, size: Size) -> Record:
     """Makes a record of that kind from the message."""
-    return kind(**{name: _read_field(message, name, size) for name in _field_names(kind)})
+    names = (name for name in _field_names(kind) if name in message.DESCRIPTOR.fields_by_name)
+    return kind(**{name: _read_field(message, name, size) for name in names})
 
 
 def read_session(message: Message) -> records.Session:
-    return read(records.Session, message, Size.of(message.config))
+    size = dataclasses.replace(Size.of(message.config), z=message.report.memory.filter.size)
+    session = read(records.Session, message, size)
+    responses = [
+        dataclasses.replace(
+            read(records.Response, response, size), period_seconds=session.config.period_seconds
+        )
+        for response in message.report.responses
+    ]
+    by_state = [responses[i : i + size.m] for i in range(0, len(responses), size.m)]
+    report = dataclasses.replace(session.report, responses=by_state)
+    return dataclasses.replace(session, report=report)
+
+
+def read_forecast(message: Message, steps: int) -> records.Forecast:
+    tables = _field_names(records.Forecast)[1:]
+    rows = {name: np.reshape(getattr(message, name)[:], (steps, -1)) for name in tables}
+    return records.Forecast(message.sequence, **rows)
 
 
 def read_refusal(reply: Message) -> Error | None:
@@ -136,11 +174,11 @@ def _read_field(message: Message, name: str, size: Size) -> Any:
     if field.message_type:
         kind = _RECORDS[field.message_type.name]
         if hasattr(value, "DESCRIPTOR"):
-            return read(kind, value, size)
+            return read(kind, value, size) if message.HasField(name) else None
         return [read(kind, item, size) for item in value]
     if name in _MATRICES:
         return np.reshape(value[:], size.shape(name)) if value else None
-    return np.array(value[:])
+    return value[:] if field.type == field.TYPE_STRING else np.array(value[:])
 
 
 def _row_major(matrix: ArrayLike, shape: tuple[int, ...]) -> list[float]:

@@ -9,7 +9,7 @@ from wary._api import CHUNK_BYTES, MESSAGES, Message
 from wary._convert import Size
 from wary.records import Array
 
-_ROW_OVERHEAD_BYTES = 16
+_ROW_OVERHEAD_BYTES = 20
 
 
 def requests(
@@ -19,14 +19,18 @@ def requests(
     actions: ArrayLike,
     episode_start: ArrayLike,
     terminal: ArrayLike,
+    missing: ArrayLike | None,
 ) -> Iterator[Message]:
     """Checks the shapes at once, because gRPC hides what an iterator raises."""
-    readings, commands = _table("states", states, size.n), _table("actions", actions, size.m)
+    readings, commands = table("states", states, size.n), table("actions", actions, size.m)
     rows = len(readings)
     if len(commands) not in (rows, rows - 1):
         raise ValueError(f"actions has {len(commands)} rows, but it must have {rows} or {rows - 1}")
     starts, ends = _flags("episode_start", episode_start, rows), _flags("terminal", terminal, rows)
-    chunk = CHUNK_BYTES // (8 * (size.n + size.m) + _ROW_OVERHEAD_BYTES)
+    unread = np.zeros(readings.shape) if missing is None else table("missing", missing, size.n)
+    if len(unread) != rows or not np.isin(unread, (0, 1)).all():
+        raise ValueError(f"missing must hold one True or False for each reading in the {rows} rows")
+    chunk = CHUNK_BYTES // (9 * size.n + 8 * size.m + _ROW_OVERHEAD_BYTES)
 
     def request(first: int) -> Message:
         message = MESSAGES["wary.v1.TrainRequest"](
@@ -38,13 +42,14 @@ def requests(
                 action=commands[i : i + 1].ravel().tolist(),
                 episode_start=bool(starts[i]),
                 terminal=bool(ends[i]),
+                missing=np.flatnonzero(unread[i]).tolist(),
             )
         return message
 
     return map(request, range(0, rows, chunk))
 
 
-def _table(name: str, values: ArrayLike, columns: int) -> Array:
+def table(name: str, values: ArrayLike, columns: int) -> Array:
     table = np.asarray(values, dtype=float)
     if table.size == 0:
         raise ValueError(f"{name} is empty")

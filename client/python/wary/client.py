@@ -17,6 +17,7 @@ from wary.errors import Error
 from wary.records import (
     Config,
     Evaluation,
+    Forecast,
     Mode,
     Session,
     SessionSummary,
@@ -160,6 +161,23 @@ class Client:
         )
         return _convert.read_evaluations(reply.results, axes)
 
+    def forecast(self, session_id: str, steps: int, actions: ArrayLike | None = None) -> Forecast:
+        """Returns the readings expected over the coming steps, and changes nothing.
+
+        Args:
+            session_id: A session that has had a reading.
+            steps: How far ahead, from 1 to 2,000.
+            actions: One command, or shape (rows, m). The first replaces the last reply's action,
+                and the last holds. None: the policy acts, without probing.
+        """
+        if actions is not None and np.ndim(actions) > 1:
+            actions = _log.table(
+                "actions", actions, len(self.get_session(session_id).config.actions)
+            )
+        plan = _convert.vector(actions)
+        reply = self._call("Forecast", session_id=session_id, steps=steps, actions=plan)
+        return _convert.read_forecast(reply, steps)
+
     def train(
         self,
         session_id: str,
@@ -168,6 +186,7 @@ class Client:
         *,
         episode_start: ArrayLike = False,
         terminal: ArrayLike = False,
+        missing: ArrayLike | None = None,
     ) -> Session:
         """Learns from a log, whole or not at all. The timeout does not apply.
 
@@ -177,9 +196,12 @@ class Client:
             actions: The command given in answer to each, (rows, m). The last may be left out.
             episode_start: One flag per row: the state does not follow from the row before.
             terminal: One flag per row: the episode ends in this state.
+            missing: One flag per reading, such as np.isnan(states): its value is to be ignored.
         """
         size = Size.of(self.get_session(session_id).config)
-        requests = _log.requests(session_id, size, states, actions, episode_start, terminal)
+        requests = _log.requests(
+            session_id, size, states, actions, episode_start, terminal, missing
+        )
         replies = self._connection.call("Train", requests, session_id, timed=False)
         return _convert.read_session(replies[-1].session)
 

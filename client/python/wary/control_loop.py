@@ -92,6 +92,7 @@ class ControlLoop:
         self,
         state: ArrayLike,
         *,
+        missing: ArrayLike | None = None,
         setpoint: ArrayLike | None = None,
         applied_action: ArrayLike | None = None,
         episode_start: bool = False,
@@ -100,6 +101,9 @@ class ControlLoop:
         full_covariances: bool = False,
     ) -> Command:
         """Call once per plant step; set `after_gap` if the plant stepped without a call.
+
+        `missing` has the indices of the states with no reading, or a flag for each state. Their
+        values are ignored, and may be NaN or None.
 
         Returns by the deadline. A step that is refused or unanswered does not raise: its command
         holds the safe action and the error, and the "wary" logger warns once per kind of failure
@@ -111,6 +115,7 @@ class ControlLoop:
             session_id=self._session_id,
             sequence=self._sequence,
             state=_convert.vector(state),
+            missing=_convert.indices(missing),
             setpoint=_convert.vector(setpoint),
             applied_action=_convert.vector(applied_action),
             episode_start=bool(episode_start),
@@ -249,7 +254,7 @@ class ControlLoop:
         applied = request.applied_action
         if (
             error.code is StatusCode.INVALID_ARGUMENT
-            and _usable(request.state, len(self._config.states))
+            and _readable(request, len(self._config.states))
             and (not applied or _usable(applied, len(self._config.actions)))
         ):
             self._setpoint, self._accepted_setpoint = self._accepted_setpoint, _Setpoint()
@@ -292,6 +297,12 @@ def _believable(applied: float, action: Signal) -> bool:
 
 def _usable(values: list[float], size: int) -> bool:
     return len(values) == size and all(map(math.isfinite, values))
+
+
+def _readable(request: Message, size: int) -> bool:
+    missing = request.missing[:]
+    readings = [0.0 if i in missing else value for i, value in enumerate(request.state)]
+    return len(missing) <= size and all(0 <= i < size for i in missing) and _usable(readings, size)
 
 
 def _clip(value: float, low: float | None, high: float | None) -> float:

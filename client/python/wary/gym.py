@@ -6,6 +6,7 @@ Wary never sees the reward: it minimises the cost that the signals describe.
 import dataclasses
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import gymnasium
@@ -13,6 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wary.client import Client
+from wary.control_loop import ControlLoop
 from wary.records import Array, Config, Signal
 
 # Environments write "no bound" as infinity, or as the largest float32.
@@ -20,6 +22,8 @@ _UNBOUNDED = float(np.finfo(np.float32).max)
 _ANGLE = Signal(min=-math.pi, max=math.pi, periodic=True)
 # A simulation waits for its controller, so a step can take as long as a server's restart.
 _DEADLINE = 60
+# The action at a state, and whether that state starts an episode.
+_Act = Callable[[Array, bool], Array]
 
 
 class Plant:
@@ -77,10 +81,7 @@ class Plant:
         """
         returns = []
         with client.attach(session_id, deadline=_DEADLINE) as loop:
-
-            def act(state: Array, first: bool) -> Array:
-                return loop.step(state, episode_start=first).reply.action
-
+            act = _stepping(loop)
             while steps > 0:
                 total = 0.0
                 for step in self._episode(act, seed):
@@ -100,15 +101,17 @@ class Plant:
     def play(self, client: Client, session_id: str, seeds: Iterable[int]) -> list[float]:
         """Returns one episode's return for each reset seed, with no probing and no learning.
 
-        The environment must end its episodes, as gymnasium.wrappers.TimeLimit does.
+        The environment must end its episodes, as gymnasium.wrappers.TimeLimit does. The session
+        stays as it is: one with memory is played by a frozen clone, made afresh for each episode.
         """
+        remembers = client.get_session(session_id).report.model_kind == "memory"
+        returns = []
+        for seed in seeds:
+            with (_frozen_clone if remembers else _evaluated)(client, session_id) as act:
+                returns.append(sum(step.reward for step in self._episode(act, seed)))
+        return returns
 
-        def act(state: Array, _first: bool) -> Array:
-            return client.evaluate(session_id, state).action
-
-        return [sum(step.reward for step in self._episode(act, seed)) for seed in seeds]
-
-    def _episode(self, act: Callable[[Array, bool], Array], seed: int | None) -> Iterator["_Step"]:
+    def _episode(self, act: _Act, seed: int | None) -> Iterator["_Step"]:
         space = self._action_space
         state = self.state(self.env.reset(seed=seed)[0])
         first, over = True, False
@@ -126,6 +129,26 @@ class _Step:
     reward: float
     terminated: bool
     truncated: bool
+
+
+def _stepping(loop: ControlLoop) -> _Act:
+    return lambda state, first: loop.step(state, episode_start=first).reply.action
+
+
+@contextmanager
+def _evaluated(client: Client, session_id: str) -> Iterator[_Act]:
+    yield lambda state, _first: client.evaluate(session_id, state).action
+
+
+@contextmanager
+def _frozen_clone(client: Client, session_id: str) -> Iterator[_Act]:
+    clone = client.clone_session(session_id).session_id
+    try:
+        client.update_session(clone, mode="frozen")
+        with client.attach(clone, deadline=_DEADLINE) as loop:
+            yield _stepping(loop)
+    finally:
+        client.delete_session(clone)
 
 
 def _box(role: str, space: gymnasium.Space[Any]) -> gymnasium.spaces.Box:

@@ -16,8 +16,17 @@ Method = Literal["probabilistic", "cautious", "conventional"]
 Approximator = Literal["linear", "rbf"]
 Mode = Literal["control", "watch", "frozen"]
 Condition = Literal[
-    "nominal", "learning", "saturated", "cannot_be_stabilised", "plant_changed", "out_of_region"
+    "nominal",
+    "learning",
+    "saturated",
+    "poor_control",
+    "sensor_fault",
+    "cannot_be_stabilised",
+    "plant_changed",
+    "out_of_region",
 ]
+ModelKind = Literal["affine", "rbf", "memory"]
+PolicyKind = Literal["regulator", "grid", "path", "step_test"]
 DataFault = Literal["none", "outlier", "stuck_sensor", "update_undone"]
 
 
@@ -34,6 +43,7 @@ class Signal:
     target: float | None = None  # A state's setpoint, or the value at which an action is free.
     periodic: bool = False  # States only: wraps over [min, max).
     max_rate: float | None = None  # Actions only: the largest change per step.
+    move_weight: float | None = None  # Actions only: each step also costs this * change**2.
 
 
 @dataclass(frozen=True)
@@ -47,6 +57,7 @@ class SignalChange:
     min: float | None = None
     max: float | None = None
     max_rate: float | None = None
+    move_weight: float | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +79,7 @@ class Config:
     initial_state_matrix: ArrayLike | None = None  # (n, n)
     initial_action_matrix: ArrayLike | None = None  # (n, m)
     fallback_gain: ArrayLike | None = None  # (m, n)
+    period_seconds: float | None = None  # Only for showing times.
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,10 +92,56 @@ class AffineMap:
 
 
 @dataclass(frozen=True, eq=False)
+class MemoryFilter:
+    """What a session keeps of the past, a vector z that is 0 at rest.
+
+    next z = transition @ z + from_reading @ (next y - y) + from_action @ (u - last u)
+    """
+
+    size: int
+    transition: Array
+    from_reading: Array
+    from_action: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Memory:
+    """What z and the last action add to a report's model and to its policy."""
+
+    filter: MemoryFilter
+    effect: Array  # The model adds effect @ z + last_action_effect @ last u.
+    last_action_effect: Array
+    memory_gain: Array  # The policy adds memory_gain @ z,
+    last_action_gain: Array  # and last_action_gain @ (last u - steady_action).
+
+
+@dataclass(frozen=True)
+class Response:
+    """How one state follows a lasting change of one action, by the learned model."""
+
+    dead_steps: int  # Beyond the one step that any action takes.
+    gain: float | None  # None, as is settling_steps, if the state integrates or is unstable.
+    settling_steps: int | None  # Until it stays within 5% of its final change.
+    period_seconds: float | None = None  # The config's. Without it, there are no seconds.
+
+    @property
+    def dead_seconds(self) -> float | None:
+        return self._seconds(self.dead_steps)
+
+    @property
+    def settling_seconds(self) -> float | None:
+        return self._seconds(self.settling_steps)
+
+    def _seconds(self, steps: int | None) -> float | None:
+        return None if steps is None or not self.period_seconds else steps * self.period_seconds
+
+
+@dataclass(frozen=True, eq=False)
 class Report:
     """What has been learned, linearised at the steady state.
 
-    The policy there is u = steady_action + gain @ (x - steady_state).
+    The policy there is u = steady_action + gain @ (x - steady_state). With memory, `model` and
+    `gain` are the response to the latest reading alone.
     """
 
     steps: int
@@ -101,6 +159,11 @@ class Report:
     outliers: int
     plant_changes: int
     undone_updates: int
+    model_kind: ModelKind
+    policy_kind: PolicyKind
+    memory: Memory | None
+    responses: Sequence[Sequence[Response]]  # [state][action]
+    advice: Sequence[str]  # What holds the session back, and what to do about it.
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,6 +227,7 @@ class StepRequest:
     full_covariances: bool = False
     pending_actions: ArrayLike | None = None
     reminder: Reminder | None = None
+    missing: ArrayLike | None = None  # The indices of states with no reading, or a flag for each.
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,3 +247,14 @@ class Evaluation(_Answer):
     costate: Array
     status: NDArray[np.str_]
     fallback: NDArray[np.bool_]
+
+
+@dataclass(frozen=True, eq=False)
+class Forecast:
+    """The readings expected after step `sequence`, with a row for each step ahead."""
+
+    sequence: int
+    action: Array  # Row k is the command that is sent before row k's reading.
+    predicted_state: Array
+    predicted_lower: Array  # With predicted_upper, a 95% interval for each reading.
+    predicted_upper: Array
