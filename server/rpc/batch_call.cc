@@ -167,8 +167,7 @@ class BatchCall final : public AsyncCall {
   bool arrived_ = false;
   Clock::time_point arrival_;
   google::protobuf::Arena arena_{Blocks()};
-  v1::StepBatchRequest& request_ =
-      *google::protobuf::Arena::CreateMessage<v1::StepBatchRequest>(&arena_);
+  v1::StepBatchRequest& request_ = *v1::StepBatchRequest::default_instance().New(&arena_);
   std::vector<Lane> lanes_;
   std::vector<Lane*> dealt_;  // For each step.
   std::atomic<std::size_t> running_ = 0;
