@@ -60,7 +60,7 @@ class Connection:
                 reply.cancel()  # After Ctrl-C, gRPC's own thread would go on sending.
 
     def await_connection(self, session_id: str, deadline: float) -> None:
-        """Returns by that time.monotonic(). Any answer shows a connection, so it asks for health."""
+        """Returns by that time.monotonic(). It asks for health, as any answer will do."""
         if self.channels.current.connected:
             return
         options = {"metadata": self.metadata(session_id), "wait_for_ready": True}
@@ -73,7 +73,7 @@ class Connection:
 
     @contextmanager
     def asking(self, link: Link) -> Iterator[Link]:
-        """Around one call: raises Error for gRPC's exceptions, and tells the channels how it went."""
+        """Around one call: turns gRPC's exceptions into Error, and tells the channels."""
         start = time.monotonic()
         try:
             yield link
