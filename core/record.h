@@ -32,6 +32,7 @@ struct Record {
     Numbers centre, weights;
     Numbers prior_mean, prior_deviations, least_prior_deviations;
     Numbers information_roots, information_targets;
+    Numbers load;
     Numbers noise_terms, additive_covariance, mean_covariance;
   };
 
@@ -64,6 +65,29 @@ struct Record {
     Numbers terminal_states, survived_bounds;
   };
 
+  // Past readings and actions in a chain of filters, and the evidence gathered on them.
+  struct FilterBank {
+    double time_constant = 0;
+    double steps = 0;
+    Numbers centre, reading_filters, action_filters;
+    Numbers root_constants, root_levels, root_reading_filters, root_action_filters, root_changes;
+  };
+
+  struct Memory {
+    bool answers = false;
+    bool closed = false;
+    bool dithered = false;
+    bool follows = false;
+    std::int64_t steps = 0;
+    double closed_after = 0;
+    Numbers readings, sent, acting, weights, restarts;
+    std::vector<FilterBank> banks;
+    std::int64_t bank = 0;
+    Numbers reading_gains, action_gains, error_gain, last_action_gain, action_curvature;
+    Numbers noise_growth, mean_action;
+    Numbers rest_action, reach, probe;
+  };
+
   struct Intervals {
     Numbers below, above, widths, coverage, moments;
   };
@@ -81,6 +105,7 @@ struct Record {
     Numbers rest_action, trim, takeover_offset;
     double takeover_share = 0;
     double initial_gain_share = 0;
+    Numbers stuck_states, stuck_readings;
     std::int64_t outliers = 0;
     std::int64_t plant_changes = 0;
     std::int64_t undone_updates = 0;
@@ -99,6 +124,7 @@ struct Record {
   std::optional<Radial> radial;
   Regulator regulator;
   Plan plan;
+  std::optional<Memory> memory;
   Intervals intervals;
   Continuity continuity;
   std::vector<Hint> hints;

@@ -98,10 +98,11 @@ struct MemoryFilter {
   std::vector<double> transition, from_reading, from_action;
 };
 
-// What z and the last action add to a Report's model and gain:
-//   y' = model(y, u) + effect z + last_action_effect (last u)
-//   u  = steady_action + gain (y − steady_state) + memory_gain z
-//        + last_action_gain (last u − steady_action)
+// What the past adds to a Report's model and gain. With e = y − steady_state, the part of z that
+// the latest reading does not account for is r = z − from_reading e, and v = last u −
+// steady_action:
+//   y' = model(y, u) + effect r + last_action_effect v
+//   u  = steady_action + gain e + memory_gain r + last_action_gain v
 struct Memory {
   MemoryFilter filter;
   std::vector<double> effect, last_action_effect;

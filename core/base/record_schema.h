@@ -62,6 +62,7 @@ void VisitFields(auto& visitor, Record::Affine& model) {
   visitor.Array("least_prior_deviations", model.least_prior_deviations, {kStates, kPerFeature});
   visitor.Array("information_roots", model.information_roots, {kPerState, kEachFeature, kFeatures});
   visitor.Array("information_targets", model.information_targets, {kEachState, kEachFeature});
+  visitor.Array("load", model.load, {kAnyNumber, kStates});
   visitor.Array("noise_terms", model.noise_terms, {kAnyNumber, kStates, kPerFeature});
   visitor.Array("additive_covariance", model.additive_covariance, {kStates, kStates});
   visitor.Array("mean_covariance", model.mean_covariance, {kStates, kStates});
@@ -117,6 +118,47 @@ void VisitFields(auto& visitor, Record::Plan& plan) {
   visitor.Array("survived_bounds", plan.survived_bounds, {kAnyNumber, kStateValues});
 }
 
+void VisitFields(auto& visitor, Record::FilterBank& bank) {
+  using enum Along;
+  visitor.Value("time_constant", bank.time_constant);
+  visitor.Value("steps", bank.steps);
+  visitor.Array("centre", bank.centre, {kStateValues});
+  visitor.Array("reading_filters", bank.reading_filters, {kAnyNumber, kStates});
+  visitor.Array("action_filters", bank.action_filters, {kAnyNumber, kActions});
+  visitor.Array("root_constants", bank.root_constants, {kAnyNumber});
+  visitor.Array("root_levels", bank.root_levels, {kAnyNumber, kSignals});
+  visitor.Array("root_reading_filters", bank.root_reading_filters, {kAnyNumber, kStates});
+  visitor.Array("root_action_filters", bank.root_action_filters, {kAnyNumber, kActions});
+  visitor.Array("root_changes", bank.root_changes, {kAnyNumber, kStates});
+}
+
+void VisitFields(auto& visitor, Record::Memory& memory) {
+  using enum Along;
+  visitor.Value("answers", memory.answers);
+  visitor.Value("closed", memory.closed);
+  visitor.Value("dithered", memory.dithered);
+  visitor.Value("follows", memory.follows);
+  visitor.Value("steps", memory.steps);
+  visitor.Value("closed_after", memory.closed_after);
+  visitor.Array("readings", memory.readings, {kAnyNumber, kStateValues});
+  visitor.Array("sent", memory.sent, {kAnyNumber, kActionValues});
+  visitor.Array("acting", memory.acting, {kAnyNumber, kActionValues});
+  visitor.Array("weights", memory.weights, {kAnyNumber});
+  visitor.Array("restarts", memory.restarts, {kAnyNumber});
+  visitor.Part("banks", memory.banks);
+  visitor.Value("bank", memory.bank);
+  visitor.Array("reading_gains", memory.reading_gains, {kAnyNumber, kPerState, kActions});
+  visitor.Array("action_gains", memory.action_gains, {kAnyNumber, kPerAction, kActions});
+  visitor.Array("error_gain", memory.error_gain, {kPerState, kActions});
+  visitor.Array("last_action_gain", memory.last_action_gain, {kPerAction, kActions});
+  visitor.Array("action_curvature", memory.action_curvature, {kCost, kPerAction, kPerAction});
+  visitor.Array("noise_growth", memory.noise_growth, {kPerAction});
+  visitor.Array("mean_action", memory.mean_action, {kActionValues});
+  visitor.Array("rest_action", memory.rest_action, {kActionValues});
+  visitor.Array("reach", memory.reach, {kActions});
+  visitor.Array("probe", memory.probe, {kActions});
+}
+
 void VisitFields(auto& visitor, Record::Intervals& intervals) {
   using enum Along;
   visitor.Array("below", intervals.below, {kEachState});
@@ -144,6 +186,8 @@ void VisitFields(auto& visitor, Record::Continuity& now) {
   visitor.Array("takeover_offset", now.takeover_offset, {kActions});
   visitor.Value("takeover_share", now.takeover_share);
   visitor.Value("initial_gain_share", now.initial_gain_share);
+  visitor.Array("stuck_states", now.stuck_states, {kAnyNumber});
+  visitor.Array("stuck_readings", now.stuck_readings, {kAnyNumber, kStateValues});
   visitor.Value("outliers", now.outliers);
   visitor.Value("plant_changes", now.plant_changes);
   visitor.Value("undone_updates", now.undone_updates);
@@ -162,6 +206,7 @@ void VisitFields(auto& visitor, Record& record) {
   visitor.Part("radial", record.radial);
   visitor.Part("regulator", record.regulator);
   visitor.Part("plan", record.plan);
+  visitor.Part("memory", record.memory);
   visitor.Part("intervals", record.intervals);
   visitor.Part("continuity", record.continuity);
   visitor.Part("hints", record.hints);

@@ -30,6 +30,9 @@ class Targets {
   void Expand(const LocalModel& model, VectorView free_action, const LocalCritic& next,
               MatrixView noise_slope);
 
+  // Adds to C a quadratic form in z − model.point: costs that the Problem's cannot express.
+  void AddToHessian(const Matrix& hessian) { cost_.hessian += hessian; }
+
   // Of the last Expand(): all of C, and the parts of it due to noise and to ignorance.
   const Expansion& cost() const { return cost_; }
   const Expansion& noise_cost() const { return noise_cost_; }

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/base/clamp.h"
+#include "core/estimate/tuning.h"
 
 namespace wary {
 namespace {
@@ -11,8 +12,6 @@ namespace {
 constexpr double kTail = 0.025;
 constexpr double kGaussianQuantile = 1.959964;
 constexpr double kGaussianMeanSize = 0.797885;
-constexpr double kStatisticsMemory = 2000;
-constexpr double kWidthMemory = 300;
 
 void Track(double& end, bool missed, double rate) {
   end = std::max(end + rate * ((missed ? 1 : 0) - kTail), 0.05);
@@ -46,7 +45,8 @@ void Calibration::Score(const Vector& errors) {
 }
 
 void Calibration::Adapt(const Vector& errors) {
-  const double rate = std::max(20 / (200 + adapted_++), 0.01);
+  const double rate =
+      std::max(kFirstQuantileRate / (1 + adapted_++ / kWidthMemory), kLastQuantileRate);
   for (Index i = 0; i < errors.size(); ++i) {
     Track(below_(i), errors(i) < lower(i), rate);
     Track(above_(i), errors(i) > upper(i), rate);

@@ -5,6 +5,7 @@
 #include "core/base/record_parts.h"
 #include "core/estimate/estimator.h"
 #include "core/estimate/monitor.h"
+#include "core/estimate/tuning.h"
 
 namespace wary {
 
@@ -53,13 +54,33 @@ void Monitor::Load(const Record& record) {
 void Estimator::Save(Record& record) const {
   record.continuity.reading = Listed(reading_);
   // No step is learned from a doubtful reading.
-  if (outlier_ || stuck_) record.continuity.known_commands = 0;
+  if (outlier_) record.continuity.known_commands = 0;
   AddHint("spike_lead", spike_lead_, record);
+  stuck_sensor_.Save(record);
 }
 
 void Estimator::Load(const Record& record) {
   Restart(AsColumn(record.continuity.reading));
   TakeHint(record, "spike_lead", spike_lead_);
+  stuck_sensor_.Load(record);
+  unseen_ = stuck_sensor_.stuck().cast<double>() * (kLongestCoast + 1);
+}
+
+void StuckSensor::Save(Record& record) const {
+  for (Index i = 0; i < stuck_.size(); ++i) {
+    if (!stuck_(i)) continue;
+    record.continuity.stuck_states.push_back(static_cast<double>(i));
+    record.continuity.stuck_readings = Listed(last_);
+  }
+}
+
+void StuckSensor::Load(const Record& record) {
+  const Record::Continuity& saved = record.continuity;
+  last_ = AsColumn(saved.stuck_readings.empty() ? saved.reading : saved.stuck_readings)
+              .head(last_.size());
+  readings_.setConstant(saved.steps > 0 ? 1 : 0);
+  for (Index i = 0; i < stuck_.size(); ++i)
+    stuck_(i) = std::ranges::count(saved.stuck_states, static_cast<double>(i)) > 0;
 }
 
 }  // namespace wary

@@ -1,9 +1,10 @@
-// Turns readings into the state to act on. It keeps spikes and stuck sensors from the model and the
-// policy, and bridges the delay.
+// Turns readings into the state to act on. A reading that is missing, a spike or a stuck sensor's
+// is replaced by its prediction, and nothing is learned from it.
 
 #ifndef WARY_CORE_ESTIMATE_ESTIMATOR_H_
 #define WARY_CORE_ESTIMATE_ESTIMATOR_H_
 
+#include <cstdint>
 #include <span>
 
 #include "core/algebra.h"
@@ -32,35 +33,53 @@ class Estimator {
  public:
   explicit Estimator(const Problem& problem);
 
-  // Takes a reading that does not follow from the last by a known action.
-  void Restart(const Vector& reading);
+  // Each takes a reading, whose values are ignored where `missing` lists them.
+
+  // The reading does not follow from the last by a known action.
+  void Restart(const Vector& reading, std::span<const std::int32_t> missing = {});
   // The same after lost steps, the first of which `prediction` was for.
-  void Resume(const Prediction& prediction, const Vector& reading);
-  // Takes the reading that followed the last one under `action`, as `prediction` foresaw it.
+  void Resume(const Prediction& prediction, const Vector& reading,
+              std::span<const std::int32_t> missing);
+  // The reading followed the last one under `action`, as `prediction` foresaw it.
   DataFault Observe(const Vector& action, const Prediction& prediction, const Vector& reading,
-                    Predictor& predictor);
+                    std::span<const std::int32_t> missing, Predictor& predictor);
 
-  // The step that the latest reading ended, if it can be trusted.
+  // The step that the latest reading ended, if both its ends were read and can be trusted.
   const Transition* transition() const { return trusted_ ? &step_ : nullptr; }
+  // That step could not be learned, so its reading is no ground to judge the next by.
+  void Disown() { outlier_ = distrusted_ = false; }
+  // The largest squared error of the latest reading, in predicted variances.
+  double surprise() const { return surprise_; }
 
-  // The state to act on: the reading, unless it is an outlier and those have mostly been spikes.
-  const Vector& state() const { return distrusted_ ? cleaned_ : reading_; }
+  // The reading, with what is missing or stuck estimated.
   const Vector& reading() const { return reading_; }
+  bool whole() const { return (unseen_ == 0).all(); }
+  // The state to act on: reading(), unless it is an outlier and those have mostly been spikes.
+  const Vector& state() const { return distrusted_ ? cleaned_ : reading_; }
   bool distrusted() const { return distrusted_; }
+  // The state before, as the latest reading shows it to have been, and whether that was a spike.
+  const Vector& previous() const { return previous_; }
+  bool previous_was_false() const { return previous_was_false_; }
 
-  // Where the pending commands, oldest first, will have taken the plant from `state`.
-  const Vector& Bridge(const Vector& state, std::span<const Vector> pending,
-                       const Vector& disturbance, Predictor& predictor);
+  bool Stuck(Index state) const { return stuck_sensor_.stuck()(state); }
+  // Whether a state has gone unread for too long to be estimated.
+  bool Lost(Index state) const;
+  bool sensor_fault() const;
+  // No reading can be believed, nor any estimate.
+  bool blind() const;
 
   void Save(Record& record) const;
   void Load(const Record& record);
   void Transfer(Archive& archive);
 
  private:
-  // Fills step_, and returns the largest squared error.
+  // Sets absent_.
+  void Mark(std::span<const std::int32_t> missing);
+  // Sets seen_ to the reading with what is absent predicted, and fills step_. Returns the largest
+  // squared error.
   double Compare(const Vector& reading, const Prediction& prediction, double slack);
-  // Sets cleaned_.
-  void Clean(const Prediction& prediction);
+  // Takes seen_ as the reading.
+  void Accept(const Prediction& prediction, bool outlier);
   bool LastWasSpike(const Vector& action, const Vector& reading, double surprise,
                     Predictor& predictor);
 
@@ -70,13 +89,17 @@ class Estimator {
   Vector cleaned_;  // The reading, with each outlier replaced by its prediction.
   bool outlier_ = false;
   bool distrusted_ = false;
-  bool stuck_ = false;
+  // Per state: the steps since it was read, and the variance that its estimate has gathered.
+  Eigen::ArrayXd unseen_, unsure_;
   double spike_lead_ = 0;  // Recent outliers that were spikes, less those that were real.
 
   bool trusted_ = false;
+  bool previous_was_false_ = false;
+  double surprise_ = 0;
+  Mask absent_;
+  Vector previous_, seen_;
   Transition step_;
   Prediction alternative_;
-  Vector ahead_;
 };
 
 }  // namespace wary

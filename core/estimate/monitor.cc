@@ -3,12 +3,10 @@
 #include <algorithm>
 #include <vector>
 
+#include "core/estimate/tuning.h"
+
 namespace wary {
 namespace {
-
-constexpr double kIgnoranceMemory = 10;
-// Until it has seen this many steps for each input, a model's errors say nothing of change.
-constexpr std::int64_t kStepsPerInput = 5;
 
 std::vector<double> ToList(const Vector& values) { return {values.begin(), values.end()}; }
 
@@ -19,25 +17,67 @@ Monitor::Monitor(const Problem& problem)
     : problem_(problem),
       calibration_(problem.states()),
       change_detector_(problem.states(), problem.actions()),
-      wait_(3 * Youth()) {}
+      wait_(3 * Youth()),
+      load_(Vector::Zero(problem.states())),
+      load_change_(load_) {}
 
 std::int64_t Monitor::Youth() const {
   return kStepsPerInput * (problem_.states() + problem_.actions() + 1);
 }
 
-std::optional<std::int64_t> Monitor::Watch(const Transition& step, const Vector& action,
-                                           const Prediction& prediction, bool frozen) {
+void Monitor::Score(const Transition& step, const Prediction& prediction, bool frozen) {
   calibration_.Score(step.errors);
   changed_for_ = std::max<std::int64_t>(changed_for_ - 1, 0);
-  if (!frozen) {
-    calibration_.Adapt(step.errors);
-    const double share =
-        prediction.model_variance.cwiseQuotient(step.deviations.cwiseAbs2()).mean();
-    ignorance_ += (share - ignorance_) / kIgnoranceMemory;
-  }
+  load_change_ = step.to - problem_.cost.setpoint;
+  problem_.Wrap(load_change_);
+  const bool missed =
+      step.errors.cwiseAbs2().maxCoeff() > kGrossSquare / 2 &&
+      problem_.cost.OfDeviation(load_change_) > problem_.cost.state_hessian().trace() / 2;
+  misses_ += ((missed ? 1 : 0) - misses_) / kPoorMemory;
+  if (frozen) return;
+  calibration_.Adapt(step.errors);
+  const double share = prediction.model_variance.cwiseQuotient(step.deviations.cwiseAbs2()).mean();
+  ignorance_ += (share - ignorance_) / kIgnoranceMemory;
+}
+
+bool Monitor::poor_control() const { return misses_ > 0.5; }
+
+// A load that comes hard on another must be that one going away. Otherwise the errors only pass for
+// loads because the action moves slowly.
+bool Monitor::IsLoad(const Alarm& alarm) {
+  load_change_ = change_detector_.offset();
+  return alarm.constant && (load_steps_ == 0 || (load_ + load_change_).norm() < load_.norm() / 2);
+}
+
+std::optional<std::int64_t> Monitor::Watch(const Transition& step, const Vector& action,
+                                           bool takes_loads) {
+  if (!takes_loads) load_steps_ = 0;
   wait_ = std::max<std::int64_t>(wait_ - 1, 0);
   if (wait_ > 0) return std::nullopt;
-  return change_detector_.Observe(step.from, action, step.errors, step.deviations);
+  const std::optional<Alarm> alarm =
+      change_detector_.Observe(step.from, action, step.errors, step.deviations);
+  if (alarm && (!takes_loads || !IsLoad(*alarm))) {
+    load_steps_ = 0;
+    return alarm->since;
+  }
+  if (alarm) {
+    load_ = load_change_;
+    load_steps_ = 1;
+  } else if (load_steps_ > 0) {
+    // Refines it by the mean of the errors since.
+    load_change_ =
+        step.errors.cwiseMax(-kLargestScore).cwiseMin(kLargestScore).cwiseProduct(step.deviations) /
+        static_cast<double>(++load_steps_);
+    if (static_cast<double>(load_steps_) > kShortestMemory * kMemoryRatio) load_steps_ = 0;
+  }
+  return std::nullopt;
+}
+
+void Monitor::Restart() {
+  wait_ = Youth();
+  load_steps_ = 0;
+  calibration_.Restart();
+  change_detector_.Reset();
 }
 
 void Monitor::Resolve(bool changed, bool frozen) {
@@ -63,6 +103,9 @@ void Monitor::Transfer(Archive& archive) {
   archive.Number("ignorance", ignorance_);
   archive.Count("wait", wait_, kMaxCount);
   archive.Count("changed_for", changed_for_, kMaxCount);
+  archive.Number("misses", misses_);
+  archive.Array("load", load_);
+  archive.Count("load_steps", load_steps_, kMaxCount);
   archive.Count("outliers", outliers_, kMaxCount);
   archive.Count("plant_changes", plant_changes_, kMaxCount);
   archive.Count("undone_updates", undone_updates_, kMaxCount);

@@ -23,12 +23,19 @@ class Monitor {
  public:
   explicit Monitor(const Problem& problem);
 
-  // Takes a step as `prediction` foresaw it. If the plant seems to have changed, returns about how
-  // many steps ago, and Resolve() must follow.
-  std::optional<std::int64_t> Watch(const Transition& step, const Vector& action,
-                                    const Prediction& prediction, bool frozen);
-  // Says whether the alarm stands.
+  // Takes a step as `prediction` foresaw it.
+  void Score(const Transition& step, const Prediction& prediction, bool frozen);
+  // Takes the same step of a model without memory. Returns about how many steps ago the plant
+  // changed, if it seems to have, and then Resolve() must follow. If the model `takes_loads`,
+  // errors that are only an offset are a load and no change.
+  std::optional<std::int64_t> Watch(const Transition& step, const Vector& action, bool takes_loads);
+  // What to add to that model's load after Watch(), if anything.
+  const Vector* load_change() const { return load_steps_ > 0 ? &load_change_ : nullptr; }
+  bool load_is_new() const { return load_steps_ == 1; }
+  // Says whether an alarm stands.
   void Resolve(bool changed, bool frozen);
+  // Another model answers from now on.
+  void Restart();
 
   void CountOutlier() { ++outliers_; }
   void CountUndone(std::int64_t updates) { undone_updates_ += updates; }
@@ -36,6 +43,8 @@ class Monitor {
   // The recent share of the predicted variance that is the model's ignorance.
   double ignorance() const { return ignorance_; }
   bool plant_changed() const { return changed_for_ > 0; }
+  // Whether the plant has long been both off its setpoint and unlike its model.
+  bool poor_control() const;
   const Calibration& calibration() const { return calibration_; }
 
   void Fill(Report& report) const;
@@ -47,6 +56,7 @@ class Monitor {
  private:
   // The steps before a model's errors say anything of change.
   std::int64_t Youth() const;
+  bool IsLoad(const Alarm& alarm);
 
   const Problem& problem_;
   Calibration calibration_;
@@ -55,9 +65,14 @@ class Monitor {
   double ignorance_ = 1;
   std::int64_t wait_;  // Steps until the watch for a change begins.
   std::int64_t changed_for_ = 0;
+  double misses_ = 0;            // The recent share of steps that were far off both.
+  Vector load_;                  // The latest that was found.
+  std::int64_t load_steps_ = 0;  // Since then, until it is well measured. Otherwise 0.
   std::int64_t outliers_ = 0;
   std::int64_t plant_changes_ = 0;
   std::int64_t undone_updates_ = 0;
+
+  Vector load_change_;
 };
 
 }  // namespace wary

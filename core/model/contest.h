@@ -22,6 +22,9 @@ class Contest {
   // model is now clearly ahead.
   bool Score(const Prediction& affine, const Prediction& nonlinear, VectorView next);
   void PlantChanged();
+  // The lead so far no longer counts.
+  void Level() { lead_ = 0; }
+  double lead() const { return lead_; }
 
   // Whether the nonlinear model has seen enough for a policy on it to be worth asking.
   bool seasoned() const;

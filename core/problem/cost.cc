@@ -8,6 +8,7 @@ Cost::Cost(const Matrix& state_weights, const Matrix& action_weights, Vector per
     : setpoint(Vector::Zero(state_weights.rows())),
       free_action(Vector::Zero(action_weights.rows())),
       learn_free_action(action_weights.rows(), false),
+      idle_action(free_action),
       move_weights(action_weights.rows()),
       period_(std::move(period)),
       deviation_(setpoint),

@@ -55,6 +55,8 @@ class Cost {
   // action that holds the setpoint.
   Vector free_action;
   std::vector<bool> learn_free_action;
+  // Of the steady actions that hold the setpoint equally well, the nearest to this is used.
+  Vector idle_action;
   // Per action: a step also costs this × (its change)², which only a policy that knows the last
   // action can price. Unset: the policy chooses.
   std::vector<std::optional<double>> move_weights;

@@ -37,6 +37,9 @@ class Actuator {
   // False until the delay has filled with commands that are known to have been sent.
   bool acting_is_known() const { return known_ > problem_.delay; }
 
+  std::span<const double> latest() const { return last_; }  // In the user's units.
+  bool latest_is_known() const { return known_ > 0; }
+
   // Replaces the latest command by what was really applied. Returns whether they differ.
   bool Correct(std::span<const double> applied) {
     lost_.back() = 0;
@@ -52,7 +55,6 @@ class Actuator {
 
   // Whether a pending command, counting from the oldest, was sent in a step that was lost.
   bool IsLost(int pending) const { return lost_[pending + 1] != 0; }
-  bool AnyIsLost() const { return std::find(lost_.begin() + 1, lost_.end(), 1) != lost_.end(); }
 
   // Moves the delay on over lost steps. The last command stands in for theirs.
   void Skip(std::uint64_t steps) {

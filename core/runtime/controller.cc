@@ -1,36 +1,33 @@
 #include "core/controller.h"
 
+#include <algorithm>
 #include <memory>
-#include <optional>
 #include <utility>
 
 #include "core/base/record_parts.h"
 #include "core/base/record_schema.h"
 #include "core/base/status_macros.h"
-#include "core/policy/action_filter.h"
-#include "core/policy/regulator/rate_governor.h"
 #include "core/problem/problem.h"
 #include "core/runtime/actuator.h"
 #include "core/runtime/answer.h"
+#include "core/runtime/forecast.h"
 #include "core/runtime/intake.h"
 #include "core/runtime/learner.h"
 #include "core/runtime/log_follower.h"
+#include "core/runtime/pilot.h"
 #include "core/runtime/report.h"
 #include "core/runtime/request_checks.h"
-#include "core/runtime/supervisor.h"
+#include "core/runtime/status.h"
 #include "core/runtime/units.h"
 
 namespace wary {
 namespace {
 
-// Above this share of ignorance in the predicted variance, a session is still learning.
-constexpr double kStillLearning = 0.05;
-// Or while its ignorance of some action's effect is this share of the effect.
-constexpr double kStillInDoubt = 0.1;
 // A frozen session rehearses only this long after a change of costs or setpoint.
 constexpr int kFrozenRehearsals = 1000;
 // Update() rehearses at once, so that the next action already follows the new costs.
-constexpr int kUpdateRehearsals = 20;
+constexpr Index kUpdateRehearsals = 20;
+constexpr Index kUpdateWork = 100'000'000;  // In multiplications, roughly.
 
 Problem Pose(const Config& config, Units& units) {
   Problem problem;
@@ -44,22 +41,15 @@ class DhpController final : public Controller {
       : config_(std::move(config)),
         units_(config_),
         problem_(Pose(config_, units_)),
-        learner_(std::make_unique<Learner>(problem_, *config_.approximator)),
+        learner_(std::make_unique<Learner>(problem_, config_)),
         intake_(problem_),
         actuator_(config_, units_.actions, problem_),
         log_(config_, units_.actions, problem_),
-        supervisor_(problem_),
-        filter_(problem_, config_.seed),
+        pilot_(problem_, config_.seed),
         answer_(BlankAnswer(problem_)),
         expected_(problem_.states()),
-        prediction_(problem_.states()),
-        decision_(problem_.states(), problem_.actions()),
-        state_(problem_.states()),
-        ahead_(problem_.states()),
-        offset_(problem_.states()),
-        probe_(problem_.actions(), problem_.actions()) {
-    supervisor_.Configure(config_, units_);
-    StartGovernor();
+        state_(problem_.states()) {
+    pilot_.Configure(config_, units_);
     if (config_.initial_state_matrix.empty()) return;
     Matrix jacobian(problem_.states(), problem_.states() + problem_.actions());
     jacobian << MapToProblem(config_.initial_state_matrix, units_.states, units_.states),
@@ -78,30 +68,33 @@ class DhpController final : public Controller {
     answer_.data_fault = Observe(observation);
 
     const Vector& state = estimator().state();
-    if (config_.mode != Mode::kFrozen) learner_->policy().Follow(state);
-    LookAhead(state);
-    const bool rehearses = config_.mode != Mode::kFrozen || frozen_rehearsals_ > 0;
-    const bool later =
-        !moved && !observation.episode_start && learner_->policy().CanRehearseLater();
-    if (rehearses && !later) Rehearse(ahead_);
+    const bool blind = estimator().blind();
+    learner_->Follow(state, config_.mode == Mode::kFrozen);
+    const bool rehearses =
+        config_.mode != Mode::kFrozen || frozen_rehearsals_ > 0 || learner_->remembers();
+    const bool later = !moved && !observation.episode_start && learner_->CanRehearseLater();
+    if (rehearses && !later)
+      pilot_.Rehearse(pilot_.LookAhead(state, actuator_, *learner_), *learner_);
     behind_ = rehearses && later;
     frozen_rehearsals_ = std::max(frozen_rehearsals_ - 1, 0);
-    Decide(state, answer_);
+    Decide(state, blind, answer_);
     if (std::exchange(watched_, config_.mode == Mode::kWatch) && !watched_ && !answer_.fallback) {
-      supervisor_.TakeOver(actuator_.command(0), decision_.action);
-      Decide(state, answer_);
+      // A policy with memory already starts from the last action, and would add up any offset.
+      if (learner_->steps_from_last_action()) {
+        pilot_.Hold(actuator_.command(0));
+      } else {
+        supervisor().TakeOver(actuator_.command(0), pilot_.decision().action);
+        Decide(state, blind, answer_);
+      }
+    } else if (config_.mode == Mode::kControl && !answer_.fallback && !blind) {
+      pilot_.Probe(*learner_);
     }
-    if (config_.mode == Mode::kControl && !answer_.fallback) {
-      learner_->policy().Probe(ahead_, decision_, probe_);
-      filter_.Perturb(probe_, supervisor_.probe_share(), decision_);
-    }
-    actuator_.ToUser(decision_.action, answer_.action);
+    actuator_.ToUser(pilot_.decision().action, answer_.action);
     actuator_.Send(answer_.action);
-    supervisor_.Advance(answer_.fallback, monitor().ignorance(),
-                        tangent().steady_point.tail(problem_.actions()));
+    Supervise();
 
-    learner_->Predict(state, actuator_.acting(), expected_);
-    FillAnswer(decision_, expected_, monitor().calibration(), problem_, units_, answer_);
+    learner_->Predict(state, Acting(), expected_);
+    FillAnswer(pilot_.decision(), expected_, monitor().calibration(), problem_, units_, answer_);
     expectation_stale_ = estimator().distrusted();
     episode_over_ = observation.terminal;
     ++steps_;
@@ -121,8 +114,7 @@ class DhpController final : public Controller {
     if (!std::exchange(behind_, false)) return;
     state_ = expected_.mean;
     problem_.WrapIntoRange(state_);
-    LookAhead(state_);
-    Rehearse(ahead_);
+    pilot_.Rehearse(pilot_.LookAhead(state_, actuator_, *learner_), *learner_);
   }
 
   absl::StatusOr<Answer> Evaluate(std::span<const double> state,
@@ -131,22 +123,29 @@ class DhpController final : public Controller {
     CatchUp();
     Answer answer = BlankAnswer(problem_);
     ToProblem(state, state_);
-    LookAhead(state_);
-    Decide(state_, answer);
-    actuator_.ToUser(decision_.action, answer.action);
+    MemoryModel* const memory = learner_->remembers() ? &learner_->memory()->model() : nullptr;
+    if (memory != nullptr) memory->Suppose(estimator().state(), actuator_.command(0));
+    Decide(state_, false, answer);
+    actuator_.ToUser(pilot_.decision().action, answer.action);
+    Vector acting = pilot_.decision().action;
     if (!action.empty()) {
-      units_.actions.ToProblem(action, decision_.action);
-    } else if (problem_.delay > 0) {
-      decision_.action = actuator_.command(problem_.delay - 1);
+      units_.actions.ToProblem(action, acting);
+    } else if (problem_.delay > 0 && memory == nullptr) {
+      acting = actuator_.command(problem_.delay - 1);
     }
-    learner_->Predict(state_, decision_.action, prediction_);
-    FillAnswer(decision_, prediction_, monitor().calibration(), problem_, units_, answer);
+    Prediction prediction(problem_.states());
+    learner_->Predict(state_, acting, prediction);
+    if (memory != nullptr) memory->Withdraw();
+    FillAnswer(pilot_.decision(), prediction, monitor().calibration(), problem_, units_, answer);
     return answer;
   }
 
   absl::StatusOr<Forecast> MakeForecast(int steps, std::span<const double> actions) override {
     WARY_RETURN_IF_ERROR(CheckForecast(config_, steps, actions));
-    return absl::UnimplementedError("forecasts are not built yet");
+    if (steps_ == 0)
+      return absl::FailedPreconditionError("there is no reading yet to forecast from");
+    CatchUp();
+    return Forecaster{problem_, units_, actuator_, intake_, *learner_, pilot_}.Run(steps, actions);
   }
 
   absl::Status Update(const Revision& revision) override {
@@ -154,14 +153,14 @@ class DhpController final : public Controller {
     if (!revised.ok()) return revised.status();
     CatchUp();
     config_ = *std::move(revised);
-    supervisor_.Configure(config_, units_);
-    if (revision.signals.empty() && revision.state_cost.empty() && revision.action_cost.empty()) {
-      return absl::OkStatus();
-    }
-    units_.Pose(config_, problem_);
-    StartGovernor();
+    const bool reposes =
+        !revision.signals.empty() || !revision.state_cost.empty() || !revision.action_cost.empty();
+    if (reposes) units_.Pose(config_, problem_);
+    pilot_.Configure(config_, units_);
+    if (!reposes) return absl::OkStatus();
     Retarget();
-    for (int round = 0; round < kUpdateRehearsals; ++round) Rehearse(estimator().state());
+    learner_->Reweigh();
+    RehearseNow();
     return absl::OkStatus();
   }
 
@@ -176,16 +175,14 @@ class DhpController final : public Controller {
 
   void Converge() override {
     CatchUp();
-    learner_->policy().Follow(estimator().state());
+    learner_->Follow(estimator().state(), false);
     learner_->Converge(estimator().state());
-    for (int round = 0; round < kUpdateRehearsals; ++round) Rehearse(estimator().state());
+    RehearseNow();
     log_.End();
-    supervisor_.Advance(answer_.fallback, monitor().ignorance(),
-                        tangent().steady_point.tail(problem_.actions()));
-    Answer at_setpoint;
-    LookAhead(problem_.cost.setpoint);
-    Decide(problem_.cost.setpoint, at_setpoint);
-    answer_.condition = at_setpoint.condition;
+    Supervise();
+    // The log may have ended anywhere, so the limits say nothing yet.
+    learner_->Follow(estimator().state(), true);
+    answer_.condition = Diagnosis{pilot_, intake_, *learner_}.Judge(problem_.cost.setpoint, false);
   }
 
   Report MakeReport() override {
@@ -193,12 +190,10 @@ class DhpController final : public Controller {
     Report report;
     report.steps = steps_;
     report.condition = answer_.condition;
-    const Tangent learned = tangent();
-    Describe(learned.model, supervisor_.Blend(learned.gain), learned.steady_point, units_, report);
+    Describe(*learner_, supervisor().Blend(learner_->tangent().gain), problem_.delay, units_,
+             report);
     learner_->Fill(report);
-    const auto per_scale = units_.actions.scale.cwiseInverse().asDiagonal();
-    const Matrix curvature = per_scale * learned.curvature * per_scale;
-    report.action_curvature.assign(curvature.data(), curvature.data() + curvature.size());
+    report.advice = Diagnosis{pilot_, intake_, *learner_}.Advise(config_, answer_.condition);
     monitor().CountUndone(learner_->TakeUndone());
     monitor().Fill(report);
     return report;
@@ -210,13 +205,11 @@ class DhpController final : public Controller {
     Record record;
     record.origin.assign(problem_.states() + problem_.actions(), 0);
     record.scale.assign(record.origin.size(), 1);
+    record.continuity.steps = steps_;
     learner_->Save(record);
     actuator_.Save(record);
     intake_.Save(record);
-    supervisor_.Save(record);
-    if (governor_) governor_->Save(record);
-    filter_.Save(record);
-    record.continuity.steps = steps_;
+    pilot_.Save(record);
     record.continuity.rest_action = Listed(units_.rest);
     record.continuity.episode_over = episode_over_;
     record.continuity.watched = watched_;
@@ -235,22 +228,19 @@ class DhpController final : public Controller {
     FromUserUnits(units_.OfRecord(), record);
     units_.rest = AsColumn(record.continuity.rest_action);
     units_.Pose(config_, problem_);
-    learner_ = std::make_unique<Learner>(problem_, *config_.approximator);
+    learner_ = std::make_unique<Learner>(problem_, config_);
     learner_->Load(record);
     actuator_.Load(record);
     intake_.Load(record);
-    supervisor_.Load(record);
-    if (governor_) governor_->Load(record);
-    filter_.Load(record);
+    pilot_.Load(record);
     steps_ = record.continuity.steps;
     episode_over_ = record.continuity.episode_over;
     watched_ = record.continuity.watched;
     TakeHint(record, "frozen_rehearsals", frozen_rehearsals_, kFrozenRehearsals);
     if (steps_ == 0) return;
-    learner_->policy().Follow(estimator().state());
-    learner_->Predict(estimator().state(), actuator_.acting(), expected_);
-    LookAhead(estimator().state());
-    Decide(estimator().state(), answer_);
+    learner_->Follow(estimator().state(), false);
+    learner_->Predict(estimator().state(), Acting(), expected_);
+    Decide(estimator().state(), estimator().blind(), answer_);
     answer_.action = record.continuity.last_action;
   }
 
@@ -265,13 +255,11 @@ class DhpController final : public Controller {
                        units_.actions.origin != created.actions.origin;
     archive.Array("rest", units_.rest);
     if (moved || units_.rest != created.rest) units_.Pose(config_, problem_);
-    if (moved) learner_ = std::make_unique<Learner>(problem_, *config_.approximator);
+    if (moved) learner_ = std::make_unique<Learner>(problem_, config_);
     archive.Part("learner", *learner_);
     archive.Part("intake", intake_);
     archive.Part("actuator", actuator_);
-    archive.Part("supervisor", supervisor_);
-    if (governor_) archive.Part("governor", *governor_);
-    archive.Part("filter", filter_);
+    archive.Part("pilot", pilot_);
     archive.Count("steps", steps_, kMaxCount);
     archive.Count("frozen_rehearsals", frozen_rehearsals_, kFrozenRehearsals);
     archive.Count("watched", watched_, true);
@@ -289,14 +277,20 @@ class DhpController final : public Controller {
     problem_.WrapIntoRange(state);
   }
 
-  void StartGovernor() {
-    if (governor_ || !problem_.action_rate.array().isFinite().any()) return;
-    governor_.emplace(problem_);
+  // So that the next action already follows. A large plant's rehearsals are slow, and it gets
+  // fewer.
+  void RehearseNow() {
+    const Index size = problem_.states() + problem_.actions();
+    const Index work = size * size * size * (1 + problem_.delay);
+    const Index rounds = std::clamp<Index>(kUpdateWork / work, 1, kUpdateRehearsals);
+    for (Index round = 0; round < rounds; ++round) pilot_.Rehearse(estimator().state(), *learner_);
   }
 
-  void Rehearse(const Vector& state) {
-    learner_->Rehearse(state);
-    if (governor_) governor_->Rehearse(tangent());
+  void Supervise() {
+    if (learner_->steps_from_last_action()) supervisor().EndTakeover();
+    supervisor().Advance(answer_.fallback,
+                         learner_->steps_from_last_action() ? 0 : monitor().ignorance(),
+                         learner_->tangent().steady_point.tail(problem_.actions()));
   }
 
   void Retarget() {
@@ -311,7 +305,7 @@ class DhpController final : public Controller {
     for (Index j = 0; j < problem_.actions(); ++j) {
       if (problem_.cost.learn_free_action[j]) problem_.cost.free_action(j) = units_.rest(j);
     }
-    supervisor_.Restart();
+    supervisor().Restart();
     learner_->Restart();
   }
 
@@ -345,71 +339,33 @@ class DhpController final : public Controller {
       actuator_.LoseTrack();
     }
 
-    DataFault fault = DataFault::kNone;
-    if (actuator_.acting_is_known()) {
-      if (expectation_stale_)
-        learner_->Predict(estimator().reading(), actuator_.acting(), expected_);
-      fault = intake_.Observe(actuator_.acting(), expected_, state_, frozen, *learner_);
-    } else if (observation.after_gap && !observation.episode_start) {
-      intake_.Resume(expected_, state_);
-    } else {
-      estimator().Restart(state_);
-    }
+    if (expectation_stale_) learner_->Predict(estimator().reading(), Acting(), expected_);
+    const auto lost =
+        static_cast<std::int64_t>(std::clamp<std::uint64_t>(observation.lost_steps, 1, kMaxCount));
+    const bool gap = observation.after_gap && !observation.episode_start && steps_ > 0;
+    const DataFault fault = intake_.Take({state_, observation.missing, driver(), gap ? lost : 0},
+                                         actuator_, expected_, *learner_);
     if (observation.terminal && !frozen) learner_->LearnTerminal(state_);
     return fault;
   }
 
+  Driver driver() const {
+    if (config_.mode == Mode::kFrozen) return Driver::kFrozen;
+    if (watched_ || (steps_ == 0 && config_.mode == Mode::kWatch)) return Driver::kOther;
+    const bool guided = !config_.initial_gain.empty() || !config_.initial_state_matrix.empty();
+    return guided ? Driver::kGuided : Driver::kWary;
+  }
+  const Vector& Acting() const { return Intake::Acting(actuator_, *learner_); }
   Estimator& estimator() { return intake_.estimator(); }
   Monitor& monitor() { return intake_.monitor(); }
-  Tangent tangent() const { return learner_->policy().tangent(); }
+  Supervisor& supervisor() { return pilot_.supervisor(); }
 
-  // Sets ahead_ to where the pending commands will have taken the plant when the next one acts.
-  // A lost command is taken to be what the policy would send there. That is the most that it can
-  // have done toward the setpoint, so nothing is given twice, and what falls short is made up
-  // later.
-  void LookAhead(const Vector& state) {
-    const Tangent law = tangent();
-    if (!actuator_.AnyIsLost()) {
-      ahead_ = estimator().Bridge(state, actuator_.pending(), law.disturbance, *learner_);
-      return;
-    }
-    ahead_ = state;
-    for (int k = 0; k < problem_.delay; ++k) {
-      Vector& command = decision_.action = actuator_.pending()[k];
-      if (actuator_.IsLost(k)) {
-        offset_ = ahead_ - law.steady_point.head(problem_.states());
-        problem_.Wrap(offset_);
-        command = (law.steady_point.tail(problem_.actions()) + law.gain.lazyProduct(offset_))
-                      .cwiseMax(problem_.action_min)
-                      .cwiseMin(problem_.action_max);
-      }
-      ahead_ = estimator().Bridge(ahead_, {&command, 1}, law.disturbance, *learner_);
-    }
-  }
-
-  // Sets decision_, and the answer's condition.
-  void Decide(const Vector& state, Answer& answer) {
-    filter_.Bound(actuator_.command(0));
-    learner_->Decide(ahead_, filter_.lower(), filter_.upper(), decision_);
-    if (governor_)
-      governor_->Govern(ahead_, actuator_.command(0), tangent(), *learner_, decision_.action);
-    answer.fallback = supervisor_.FallsBack(state);
-    supervisor_.Steer(state, answer.fallback, decision_);
-    const bool saturated = filter_.Hold(decision_.action);
-
-    if (supervisor_.OutOfRegion(state)) {
-      answer.condition = Condition::kOutOfRegion;
-    } else if (monitor().plant_changed()) {
-      answer.condition = Condition::kPlantChanged;
-    } else if (tangent().bounded) {
-      answer.condition = Condition::kCannotBeStabilised;
-    } else if (saturated) {
-      answer.condition = Condition::kSaturated;
-    } else {
-      const bool unsure = monitor().ignorance() > kStillLearning ||
-                          tangent().relative_ignorance.maxCoeff() > kStillInDoubt;
-      answer.condition = unsure ? Condition::kLearning : Condition::kNominal;
-    }
+  // Sets the pilot's decision, and the answer's condition.
+  void Decide(const Vector& state, bool blind, Answer& answer) {
+    pilot_.LookAhead(state, actuator_, *learner_);
+    pilot_.Decide(state, actuator_, blind, *learner_);
+    answer.fallback = pilot_.fell_back();
+    answer.condition = Diagnosis{pilot_, intake_, *learner_}.Judge(state, pilot_.saturated());
   }
 
   Config config_;
@@ -420,9 +376,7 @@ class DhpController final : public Controller {
   Intake intake_;
   Actuator actuator_;
   LogFollower log_;
-  Supervisor supervisor_;
-  std::optional<RateGovernor> governor_;  // Where some action has a max_rate.
-  ActionFilter filter_;
+  Pilot pilot_;
   Answer answer_;
   Prediction expected_;  // Of the next reading.
   bool expectation_stale_ = false;
@@ -432,10 +386,7 @@ class DhpController final : public Controller {
   int frozen_rehearsals_ = 0;
   std::int64_t steps_ = 0;
 
-  Prediction prediction_;
-  Decision decision_;
-  Vector state_, ahead_, offset_;
-  Matrix probe_;
+  Vector state_;
 };
 
 }  // namespace

@@ -3,42 +3,72 @@
 #ifndef WARY_CORE_RUNTIME_INTAKE_H_
 #define WARY_CORE_RUNTIME_INTAKE_H_
 
+#include <cstdint>
+#include <span>
+
 #include "core/estimate/estimator.h"
 #include "core/estimate/monitor.h"
+#include "core/runtime/actuator.h"
 #include "core/runtime/learner.h"
 
 namespace wary {
 
+struct Arrival {
+  const Vector& reading;  // In Problem's coordinates.
+  std::span<const std::int32_t> missing;
+  Driver driver;
+  // Of the same episode, since the last reading. The commands have lost track of them.
+  std::int64_t lost_steps = 0;
+};
+
 // Keeps a reference to the Problem. Not thread-safe. Allocates only on construction.
 class Intake {
  public:
-  explicit Intake(const Problem& problem) : estimator_(problem), monitor_(problem) {}
+  explicit Intake(const Problem& problem);
 
   Estimator& estimator() { return estimator_; }
   Monitor& monitor() { return monitor_; }
 
-  // As the Estimator's calls. Observe() also teaches the learner, unless `frozen`.
-  void Resume(const Prediction& prediction, const Vector& reading);
-  DataFault Observe(const Vector& action, const Prediction& prediction, const Vector& reading,
-                    bool frozen, Learner& learner);
+  // The command that the next reading will answer, as the learner's model sees it.
+  static const Vector& Acting(const Actuator& commands, const Learner& learner) {
+    return learner.remembers() ? commands.command(0) : commands.acting();
+  }
+  // Whether the next reading follows from the last by known commands.
+  static bool Follows(const Actuator& commands, const Learner& learner) {
+    return learner.remembers() ? commands.latest_is_known() : commands.acting_is_known();
+  }
 
-  // Save() follows the actuator's.
-  void Save(Record& record) const {
-    estimator_.Save(record);
-    monitor_.Save(record);
-  }
-  void Load(const Record& record) {
-    estimator_.Load(record);
-    monitor_.Load(record);
-  }
-  void Transfer(Archive& archive) {
-    archive.Part("estimator", estimator_);
-    archive.Part("monitor", monitor_);
-  }
+  // `expected` is the learner's prediction from the estimator's reading, under Acting().
+  DataFault Take(const Arrival& arrival, const Actuator& commands, const Prediction& expected,
+                 Learner& learner);
+
+  // Save() follows the learner's and the actuator's.
+  void Save(Record& record) const;
+  void Load(const Record& record);
+  void Transfer(Archive& archive);
 
  private:
+  DataFault Observe(const Arrival& arrival, const Actuator& commands, const Prediction& expected,
+                    Learner& learner);
+  void WatchForChange(const Transition& step, const Vector& action, bool frozen, Learner& learner);
+  // Gives the model with memory the reading before this one, which this one has now vouched for.
+  void Remember(const Arrival& arrival, const Actuator& commands, MemoryLearner& memory);
+  // What the step to this reading is worth to that model.
+  double Weigh(const Prediction& expected, bool remembers);
+
+  const Problem& problem_;
   Estimator estimator_;
   Monitor monitor_;
+  bool started_ = false;
+  bool remembered_ = false;  // The model with memory foresaw the latest reading.
+  // Of the latest reading, as a Sample.
+  double weight_ = 0;
+  bool restart_ = true;
+  // The mean logarithm of the noise that a model without memory predicts, and over how many steps.
+  Eigen::ArrayXd usual_log_noise_;
+  double weighed_ = 0;
+
+  Vector offset_, state_;
 };
 
 }  // namespace wary

@@ -2,11 +2,11 @@
 
 #include <utility>
 
-#include "core/model/affine/affine_model.h"
 #include "core/policy/grid/grid_planner.h"
 #include "core/policy/path/path_planner.h"
 #include "core/policy/planner/planned_policy.h"
 #include "core/policy/regulator/affine_policy.h"
+#include "core/runtime/tuning.h"
 
 namespace wary {
 
@@ -33,14 +33,19 @@ void Networks::Transfer(Archive& archive) const {
   archive.Part("policy", *policy);
 }
 
-Learner::Learner(const Problem& problem, Approximator approximator)
+Learner::Learner(const Problem& problem, const Config& config)
     : problem_(problem),
       contest_(problem),
-      by_affine_(problem.states()),
-      by_rbf_(problem.states()) {
-  affine_.model = std::make_unique<AffineModel>(problem);
+      comeback_(problem),
+      by_linear_(problem.states()),
+      by_rbf_(problem.states()),
+      probe_(problem.actions(), problem.actions()) {
+  auto affine = std::make_unique<AffineModel>(problem);
+  affine_model_ = affine.get();
+  affine_.model = std::move(affine);
   affine_.policy = MakeAffinePolicy(problem, *affine_.model);
-  if (approximator != Approximator::kRbf) return;
+  if (CanRemember(problem)) memory_ = std::make_unique<MemoryLearner>(problem, config.seed);
+  if (config.approximator != Approximator::kRbf) return;
   auto model = std::make_unique<RbfModel>(problem);
   rbf_model_ = model.get();
   rbf_.model = std::move(model);
@@ -48,20 +53,44 @@ Learner::Learner(const Problem& problem, Approximator approximator)
       problem, *rbf_.model, problem.states() <= kMaxGridStates ? MakeGridPlanner : MakePathPlanner);
 }
 
-bool Learner::Learn(VectorView state, VectorView action, VectorView next) {
-  if (!Contested()) return Leader().Learn(state, action, next) != Lesson::kUndone;
-  affine_.model->Predict(state, action, by_affine_);
+bool Learner::Learn(VectorView state, VectorView sent, VectorView action, VectorView next,
+                    const Prediction& expected) {
+  if (memory_ != nullptr && !remembers() && memory_->model().fitted()) {
+    memory_->Predict(state, sent, by_linear_);
+    comeback_.Score(expected, by_linear_, next);
+  } else {
+    comeback_.Level();
+  }
+  if (handed_over_ && !remembers()) return rbf_.Learn(state, action, next) != Lesson::kUndone;
+  if (rbf_model_ == nullptr) return affine_.Learn(state, action, next) != Lesson::kUndone;
+  if (!remembers()) affine_.model->Predict(state, action, by_linear_);
   rbf_.model->Predict(state, action, by_rbf_);
-  if (affine_.Learn(state, action, next) == Lesson::kUndone) return false;
+  if (!handed_over_ && affine_.Learn(state, action, next) == Lesson::kUndone) return false;
   rbf_.Learn(state, action, next);
-  handed_over_ = contest_.Score(by_affine_, by_rbf_, next);
+  if (contest_.Score(remembers() ? expected : by_linear_, by_rbf_, next)) HandOver();
   return true;
+}
+
+void Learner::HandOver() {
+  handed_over_ = true;
+  memory_->Yield();
+  contest_.Level();
+}
+
+Rivalry Learner::Rival() const {
+  return {comeback_.lead(), handed_over_,
+          policy().tangent().relative_ignorance.minCoeff() > kStillInDoubt};
+}
+
+void Learner::AddLoad(const Vector& change, bool sudden) {
+  affine_model_->AddLoad(change);
+  if (sudden) affine_.policy->PlantChanged(false);
 }
 
 // Episodes that still end once the plant is known call for a critic that can foresee the end.
 void Learner::LearnTerminal(VectorView state) {
   ForEach([&](Networks& networks) { networks.policy->LearnTerminal(state); });
-  handed_over_ = handed_over_ || contest_.seasoned();
+  if (Contested() && contest_.seasoned()) HandOver();
 }
 
 bool Learner::Forget(std::int64_t recent_steps) {
@@ -69,7 +98,9 @@ bool Learner::Forget(std::int64_t recent_steps) {
     contest_.PlantChanged();
     rbf_.Forget(recent_steps);
   }
-  return Leader().Forget(recent_steps);
+  const bool confirmed = Leader().Forget(recent_steps);
+  if (confirmed && memory_ != nullptr && !remembers()) memory_->Forget(recent_steps);
+  return confirmed;
 }
 
 void Learner::Guess(MatrixView jacobian) {
@@ -86,10 +117,12 @@ void Learner::Skim(const Prediction& expected) {
 void Learner::Digest(VectorView state) {
   if (!handed_over_) affine_.Rehearse(state);
   if (rbf_model_ != nullptr) rbf_model_->Refit();
+  if (memory_ != nullptr) memory_->Rehearse(Rival());
 }
 
 void Learner::Rehearse(VectorView state) {
   ForEach([&](Networks& networks) { networks.Rehearse(state); });
+  if (memory_ != nullptr) memory_->Rehearse(Rival());
 }
 
 void Learner::Converge(VectorView state) {
@@ -97,13 +130,51 @@ void Learner::Converge(VectorView state) {
     networks.model->Converge();
     networks.policy->Converge(state);
   });
+  if (memory_ != nullptr) memory_->Converge(Rival());
 }
 
 void Learner::Retarget() {
   ForEach([](Networks& networks) { networks.policy->Retarget(); });
+  if (memory_ != nullptr) memory_->Retarget();
+}
+
+void Learner::Reweigh() {
+  if (memory_ != nullptr) memory_->Reweigh();
+}
+
+void Learner::Follow(const Vector& state, bool frozen) {
+  if (!frozen) policy().Follow(state);
+  if (remembers()) memory_->Follow(state);
+}
+
+bool Learner::CanRehearseLater() const {
+  return remembers() ? memory_->CanRehearseLater() : policy().CanRehearseLater();
+}
+
+void Learner::Probe(VectorView state, double share, ActionFilter& filter, Decision& decision) {
+  if (remembers()) {
+    memory_->Probe(share, filter.lower(), filter.upper(), decision);
+    filter.Hold(decision.action);
+    return;
+  }
+  if (memory_ != nullptr && !handed_over_) memory_->Restrain(decision.action);
+  policy().Probe(state, decision, probe_);
+  // A probe could only pull an action off a limit that the plant needs it on, which pays only while
+  // its effect is unclear.
+  const Tangent law = tangent();
+  for (Index j = 0; !handed_over_ && j < problem_.actions(); ++j) {
+    const double action = decision.action(j);
+    if (action > problem_.action_min(j) && action < problem_.action_max(j)) continue;
+    if (law.relative_ignorance(j) > kStillInDoubt * kStillInDoubt) continue;
+    probe_.row(j).setZero();
+    probe_.col(j).setZero();
+    probe_(j, j) = 1e-100;
+  }
+  filter.Perturb(probe_, share, decision);
 }
 
 void Learner::Restart() {
+  if (memory_ != nullptr) memory_->TellFirstAction();
   policy().Restart();
   if (Contested()) rbf_.policy->Retarget();
 }
@@ -114,6 +185,7 @@ bool Learner::Outside(VectorView state) const {
 }
 
 void Learner::Predict(VectorView state, VectorView action, Prediction& prediction) {
+  if (remembers()) return memory_->Predict(state, action, prediction);
   Leader().model->Predict(state, action, prediction);
   if (!Contested() || !Outside(state)) return;
   // Only the nonlinear model knows how little the steps so far say of what lies outside.
@@ -123,6 +195,7 @@ void Learner::Predict(VectorView state, VectorView action, Prediction& predictio
 
 // Before it takes over, the nonlinear policy decides only where a limit holds the affine one back.
 void Learner::Decide(VectorView state, VectorView lower, VectorView upper, Decision& decision) {
+  if (remembers()) return memory_->Decide(state, lower, upper, decision);
   policy().Decide(state, lower, upper, decision);
   if (!Contested() || !contest_.seasoned() || Outside(state)) return;
   const auto action = decision.action.array();
@@ -140,6 +213,9 @@ void Learner::Fill(Report& report) const {
   const PolicyKind planner =
       problem_.states() <= kMaxGridStates ? PolicyKind::kGrid : PolicyKind::kPath;
   report.policy_kind = handed_over_ ? planner : PolicyKind::kRegulator;
+  if (!remembers()) return;
+  report.model_kind = ModelKind::kMemory;
+  report.policy_kind = memory_->in_step_test() ? PolicyKind::kStepTest : PolicyKind::kRegulator;
 }
 
 void Learner::Transfer(Archive& archive) {
@@ -147,7 +223,9 @@ void Learner::Transfer(Archive& archive) {
     archive.Count("handed_over", handed_over_, true);
     archive.Part("rbf", rbf_);
   }
-  if (Contested()) archive.Part("contest", contest_);
+  archive.Part("contest", contest_);
+  archive.Part("comeback", comeback_);
+  if (memory_ != nullptr) archive.Part("memory", *memory_);
   if (!handed_over_) archive.Part("affine", affine_);
 }
 

@@ -6,11 +6,14 @@
 #include <cstdint>
 #include <memory>
 
+#include "core/model/affine/affine_model.h"
 #include "core/model/contest.h"
 #include "core/model/model.h"
 #include "core/model/rbf/rbf_model.h"
+#include "core/policy/action_filter.h"
 #include "core/policy/policy.h"
 #include "core/problem/problem.h"
+#include "core/runtime/memory_learner.h"
 #include "core/types.h"
 
 namespace wary {
@@ -35,13 +38,25 @@ struct Networks {
 // Allocates only on construction.
 class Learner final : public Predictor {
  public:
-  Learner(const Problem& problem, Approximator approximator);
+  Learner(const Problem& problem, const Config& config);
 
-  // The policy that answers.
-  Policy& policy() const { return *Leader().policy; }
+  // Whether the model with memory answers. It takes commands as they are sent, whatever the delay.
+  bool remembers() const { return memory_ != nullptr && memory_->leads(); }
+  // Whether each action is a change from the last, so that no other may be mixed into it.
+  bool steps_from_last_action() const { return remembers() && !memory_->in_step_test(); }
+  // Null if the plant is too large for one.
+  MemoryLearner* memory() const { return memory_.get(); }
+  // The model without memory that answers, or would.
+  Model& model() const { return *Leader().model; }
 
+  // Teaches the models without memory a step that the model in charge foresaw as `expected`. `sent`
+  // is the latest command, and `action` the one that the delay says acted.
   // Returns false, having changed nothing, if the result would not be finite.
-  bool Learn(VectorView state, VectorView action, VectorView next);
+  bool Learn(VectorView state, VectorView sent, VectorView action, VectorView next,
+             const Prediction& expected);
+  // Whether a load can be told to the model in charge, and that call. A new one is `sudden`.
+  bool TakesLoads() const { return !remembers() && !handed_over_; }
+  void AddLoad(const Vector& change, bool sudden);
   void LearnTerminal(VectorView state);
   bool Forget(std::int64_t recent_steps);
   void Guess(MatrixView jacobian);
@@ -55,6 +70,12 @@ class Learner final : public Predictor {
   void Converge(VectorView state);
   void Retarget();
   void Restart();
+  void Reweigh();
+  void Follow(const Vector& state, bool frozen);
+  bool CanRehearseLater() const;
+  Tangent tangent() const { return remembers() ? memory_->tangent() : policy().tangent(); }
+  // Adds `share` of the probe to a decision that is about to be sent.
+  void Probe(VectorView state, double share, ActionFilter& filter, Decision& decision);
 
   void Predict(VectorView state, VectorView action, Prediction& prediction) override;
   void Decide(VectorView state, VectorView lower, VectorView upper, Decision& decision);
@@ -68,6 +89,9 @@ class Learner final : public Predictor {
   void Transfer(Archive& archive);
 
  private:
+  Policy& policy() const { return *Leader().policy; }
+  void HandOver();
+  Rivalry Rival() const;
   const Networks& Leader() const { return handed_over_ ? rbf_ : affine_; }
   bool Contested() const { return rbf_model_ != nullptr && !handed_over_; }
   bool Outside(VectorView state) const;
@@ -81,10 +105,14 @@ class Learner final : public Predictor {
   const Problem& problem_;
   Networks affine_, rbf_;
   RbfModel* rbf_model_ = nullptr;  // rbf_'s, if the session has them.
-  Contest contest_;
+  AffineModel* affine_model_ = nullptr;
+  std::unique_ptr<MemoryLearner> memory_;
+  Contest contest_;   // The RBF model against the linear one in charge.
+  Contest comeback_;  // The model with memory against the one in charge.
   bool handed_over_ = false;
 
-  Prediction by_affine_, by_rbf_;
+  Prediction by_linear_, by_rbf_;
+  Matrix probe_;
 };
 
 }  // namespace wary

@@ -26,14 +26,12 @@ class LogFollower {
               Prediction& expected) {
     if (row.episode_start) commands_.LoseTrack();
     const bool follows = commands_.acting_is_known();
-    if (follows) {
-      learner.Predict(intake.estimator().reading(), commands_.acting(), expected);
-      learner.Skim(expected);
-      intake.Observe(commands_.acting(), expected, state, /*frozen=*/false, learner);
-      learner.Digest(intake.estimator().state());
-    } else {
-      intake.estimator().Restart(state);
-    }
+    const bool foreseen = Intake::Follows(commands_, learner);
+    if (foreseen)
+      learner.Predict(intake.estimator().reading(), Intake::Acting(commands_, learner), expected);
+    if (follows) learner.Skim(expected);
+    intake.Take({state, row.missing, Driver::kOther}, commands_, expected, learner);
+    if (foreseen) learner.Digest(intake.estimator().state());
     if (row.terminal) learner.LearnTerminal(state);
     if (row.terminal || row.action.empty()) {
       commands_.LoseTrack();

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/riccati.h"
+#include "core/runtime/state_space.h"
 
 namespace wary {
 namespace {
@@ -21,10 +22,45 @@ AffineMap ToAffineMap(MatrixView jacobian, VectorView value, const Vector& point
           {offset.begin(), offset.end()}};
 }
 
+// Each filter is in the units of its signal.
+Memory DescribeMemory(const MemoryLearner& learner, const StateSpace& plant, const Units& units) {
+  const BankShape& shape = learner.model().past().shape();
+  const Index size = shape.size();
+  const Index m = shape.actions;
+  Axes filters = {Vector::Zero(size), Vector(size)};
+  filters.scale << units.states.scale.replicate(shape.reading_filters, 1),
+      units.actions.scale.replicate(shape.action_filters, 1);
+  const Realisation& known = learner.policy().plant();
+  return {.filter = {.size = static_cast<int>(size),
+                     .transition = MapToUser(known.filter(), filters, filters),
+                     .from_reading = MapToUser(plant.input.topRows(size), filters, units.states),
+                     .from_action = MapToUser(known.from_action(), filters, units.actions)},
+          .effect = MapToUser(plant.readings(plant.a).leftCols(size), units.states, filters),
+          .last_action_effect =
+              MapToUser(plant.readings(plant.a).rightCols(m), units.states, units.actions),
+          .memory_gain = MapToUser(plant.gain.leftCols(size), units.actions, filters),
+          .last_action_gain = MapToUser(plant.gain.rightCols(m), units.actions, units.actions)};
+}
+
+void DescribeResponses(const StateSpace& plant, int delay, const Units& units, Report& report) {
+  report.responses = StepResponses(plant);
+  const Index m = plant.b.cols();
+  for (Index k = 0; k < std::ssize(report.responses); ++k) {
+    Response& response = report.responses[k];
+    response.dead_steps += delay;
+    if (!response.gain) continue;
+    response.gain = units.states.SpreadToUser(k / m, *response.gain / units.actions.scale(k % m));
+    *response.settling_steps += delay;
+  }
+}
+
 }  // namespace
 
-void Describe(const LocalModel& model, const Matrix& gain, const Vector& steady_point,
-              const Units& units, Report& report) {
+void Describe(const Learner& learner, const Matrix& gain, int delay, const Units& units,
+              Report& report) {
+  const Tangent learned = learner.tangent();
+  const LocalModel& model = learned.model;
+  const Vector& steady_point = learned.steady_point;
   const Index n = gain.cols();
   const Index m = gain.rows();
   LinearPlant plant;
@@ -45,7 +81,17 @@ void Describe(const LocalModel& model, const Matrix& gain, const Vector& steady_
   units.states.ToUser(steady_point.head(n), report.steady_state);
   report.steady_action.resize(m);
   units.actions.ToUser(steady_point.tail(m), report.steady_action);
-  report.stability_margin = 1 - std::min(SecondMomentGrowth(plant, gain), 1e300);
+  const auto per_scale = units.actions.scale.cwiseInverse().asDiagonal();
+  const Matrix curvature = per_scale * learned.curvature * per_scale;
+  report.action_curvature.assign(curvature.data(), curvature.data() + curvature.size());
+
+  const bool remembers = learner.remembers();
+  const StateSpace space =
+      remembers ? ToStateSpace(*learner.memory(), false) : ToStateSpace(model, gain);
+  DescribeResponses(space, remembers ? 0 : delay, units, report);
+  if (remembers) report.memory = DescribeMemory(*learner.memory(), space, units);
+  report.stability_margin =
+      1 - std::fmin(remembers ? MotionGrowth(space) : SecondMomentGrowth(plant, gain), 1e300);
 }
 
 }  // namespace wary

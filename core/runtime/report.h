@@ -5,14 +5,15 @@
 
 #include "core/algebra.h"
 #include "core/controller.h"
-#include "core/problem/local.h"
+#include "core/runtime/learner.h"
 #include "core/runtime/units.h"
 
 namespace wary {
 
-// Fills the report's model, noise, gain, steady state and stability margin.
-void Describe(const LocalModel& model, const Matrix& gain, const Vector& steady_point,
-              const Units& units, Report& report);
+// Fills the report's model, noise, memory, responses, steady state and stability margin, and its
+// gain and curvature. `gain` is the one in force.
+void Describe(const Learner& learner, const Matrix& gain, int delay, const Units& units,
+              Report& report);
 
 }  // namespace wary
 

@@ -5,12 +5,74 @@
 
 #include "core/base/record_parts.h"
 #include "core/runtime/actuator.h"
+#include "core/runtime/intake.h"
 #include "core/runtime/learner.h"
 #include "core/runtime/supervisor.h"
 
 namespace wary {
 
+void MemoryLearner::Save(Record& record) const {
+  if (record.continuity.steps == 0) return;
+  Record::Memory& saved = record.memory.emplace();
+  saved.answers = leads();
+  saved.closed = role_ == Role::kControl;
+  saved.dithered = excited_;
+  saved.steps = age_;
+  saved.closed_after = closed_at_;
+  saved.rest_action = Listed(rest_);
+  saved.reach = Listed(reach_);
+  saved.probe = Listed(probe_.level());
+  model_.Save(saved);
+  policy_.Save(saved);
+  AddHint("opening", opening_, record);
+  AddHint("responds", responds_, record);
+  AddHint("still_steps", still_steps_, record);
+  AddHint("driven", driven_, record);
+}
+
+void MemoryLearner::Load(const Record& record) {
+  if (record.continuity.steps == 0) return;
+  opening_ = false;
+  responds_ = excited_ = true;
+  rest_ = AsRows(record.continuity.commands, problem_.actions()).bottomRows(1).transpose();
+  if (!record.memory) return;
+  const Record::Memory& saved = *record.memory;
+  TakeHint(record, "opening", opening_, 1);
+  TakeHint(record, "responds", responds_, 1);
+  TakeHint(record, "still_steps", still_steps_, 1e9);
+  TakeHint(record, "driven", driven_);
+  excited_ = saved.dithered;
+  age_ = saved.steps;
+  Schedule();
+  closed_at_ = std::max(saved.closed_after, saved.closed ? 1.0 : 0.0);
+  rest_ = AsColumn(saved.rest_action);
+  reach_ = AsColumn(saved.reach);
+  probe_.level() = AsColumn(saved.probe);
+  const bool same_filters = model_.Load(saved, record.continuity.watched);
+  if (!saved.answers || !model_.awake()) return;
+  role_ = saved.closed && model_.fitted() ? Role::kControl : Role::kStepTest;
+  if (in_step_test()) return AwaitProof();
+  Design();
+  if (same_filters) policy_.Load(saved);
+  DescribeTangent();
+}
+
+void Intake::Save(Record& record) const {
+  estimator_.Save(record);
+  monitor_.Save(record);
+  if (record.memory) record.memory->follows = !restart_;
+}
+
+void Intake::Load(const Record& record) {
+  estimator_.Load(record);
+  monitor_.Load(record);
+  started_ = record.continuity.steps > 0;
+  remembered_ = record.memory && record.memory->answers;
+  restart_ = !(record.memory && record.memory->follows);
+}
+
 void Learner::Save(Record& record) const {
+  if (memory_ != nullptr) memory_->Save(record);
   if (!handed_over_) {
     affine_.model->Save(record);
     affine_.policy->Save(record);
@@ -30,6 +92,7 @@ void Learner::Save(Record& record) const {
 void Learner::Load(const Record& record) {
   handed_over_ = record.radial && record.radial->answers;
   if (Contested()) contest_.Load(record);
+  if (memory_ != nullptr) memory_->Load(record);
   ForEach([&](Networks& networks) {
     networks.model->Load(record);
     networks.policy->Load(record);

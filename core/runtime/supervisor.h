@@ -38,6 +38,7 @@ class Supervisor {
 
   // Starts from the other controller's `last_action` rather than from `decided`, and fades over.
   void TakeOver(const Vector& last_action, const Vector& decided);
+  void EndTakeover() { takeover_ = 0; }
   // How much of the probe to apply: none at a takeover, and all once it has faded.
   double probe_share() const { return 1 - takeover_; }
 

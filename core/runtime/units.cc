@@ -101,6 +101,9 @@ void Units::Pose(const Config& resolved, Problem& problem) {
 
   problem.action_min = Position(resolved.actions, actions, &Signal::min, -HUGE_VAL);
   problem.action_max = Position(resolved.actions, actions, &Signal::max, HUGE_VAL);
+  problem.cost.idle_action = (-actions.origin.cwiseQuotient(actions.scale))
+                                 .cwiseMax(problem.action_min)
+                                 .cwiseMin(problem.action_max);
   problem.action_rate = Gather(resolved.actions, [](const Signal& s) {
     return s.max_rate.value_or(HUGE_VAL) / s.scale.value_or(1);
   });

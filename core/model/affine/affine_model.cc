@@ -60,9 +60,11 @@ AffineModel::AffineModel(const Problem& problem)
     : problem_(problem),
       basis_(problem),
       motion_(Vector::Zero(problem.states())),
+      load_(motion_),
       fit_(ShapeOf(problem), basis_),
       prior_(fit_.EditForwardModel()),
-      stepped_(problem.states()) {}
+      stepped_(problem.states()),
+      unloaded_(problem.states()) {}
 
 void AffineModel::Centre(VectorView state, VectorView action) {
   auto states = basis_.centre().head(problem_.states());
@@ -86,7 +88,8 @@ Lesson AffineModel::Learn(VectorView state, VectorView action, VectorView next) 
     }
     Centre(state, action);
   }
-  if (!fit_.Learn(state, action, next)) return Lesson::kUndone;
+  unloaded_ = next - load_;
+  if (!fit_.Learn(state, action, unloaded_)) return Lesson::kUndone;
   motion_ = motion_.cwiseMax((next - state).cwiseAbs());
   ++experience_;
   owes_refit_ = true;
@@ -122,6 +125,7 @@ void AffineModel::Guess(MatrixView jacobian) {
 
 void AffineModel::Linearise(LocalModel& model) {
   fit_.Linearise(model);
+  model.mean += load_;
   // Ignorance draws the action toward what was done before. At first that was not worth doing, so
   // it draws toward rest instead.
   const double precedent = Maturity(problem_, experience_, kPrecedentHalfway);
@@ -176,6 +180,7 @@ void AffineModel::Transfer(Archive& archive) {
   archive.Count("experience", experience_, kMaxCount);
   archive.Count("owes_refit", owes_refit_, true);
   archive.Array("motion", motion_);
+  archive.Array("load", load_);
   archive.Part("fit", fit_);
   archive.Part("prior", prior_);
 }

@@ -17,6 +17,10 @@ class AffineModel final : public Model {
  public:
   explicit AffineModel(const Problem& problem);
 
+  // Adds to the load: an offset of the next state, which came from outside and is not learned.
+  void AddLoad(const Vector& change) { load_ += change; }
+  const Vector& load() const { return load_; }
+
   Lesson Learn(VectorView state, VectorView action, VectorView next) override;
   void Solve() override { fit_.EditForwardModel().Solve(); }
   void Refit() override;
@@ -26,9 +30,10 @@ class AffineModel final : public Model {
 
   void Predict(VectorView state, VectorView action, Prediction& prediction) override {
     fit_.Predict(state, action, prediction);
+    prediction.mean += load_;
   }
   void Step(VectorView state, VectorView action, Eigen::Ref<Vector> next) override {
-    fit_.Predict(state, action, stepped_);
+    Predict(state, action, stepped_);
     next = stepped_.mean;
   }
   const Matrix& Noise() override { return stepped_.noise_covariance; }
@@ -61,11 +66,12 @@ class AffineModel final : public Model {
   int skipped_leaps_ = 0;
   std::int64_t experience_ = 0;
   bool owes_refit_ = false;
-  Vector motion_;
+  Vector motion_, load_;
   AffineFit fit_;
   SparsePrior prior_;
 
   Prediction stepped_;
+  Vector unloaded_;
 };
 
 }  // namespace wary

@@ -77,6 +77,7 @@ void AffineModel::Save(Record& record) {
   Record::Affine& saved = record.affine.emplace();
   saved.lifetime_steps = experience_;
   saved.centre = Listed(basis_.centre());
+  saved.load = Listed(load_);
   fit_.Save(problem_, record);
   prior_.Save(record);
 }
@@ -86,6 +87,7 @@ void AffineModel::Load(const Record& record) {
   experience_ = saved.lifetime_steps;
   centred_ = experience_ > 0;
   basis_.centre() = AsColumn(saved.centre);
+  if (!saved.load.empty()) load_ = AsColumn(saved.load).head(load_.size());
   fit_.Load(problem_, record);
   prior_.Load(record);
   ForEachStep(

@@ -1,0 +1,369 @@
+#include "core/model/memory/memory_model.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <string>
+
+#include "core/linalg/product.h"
+#include "core/model/memory/tuning.h"
+
+namespace wary {
+namespace {
+
+// Filters on each reading and each action: enough for inverse responses and 150 steps of dead time.
+// A large plant gets fewer in proportion, to keep them all within kMostFilters.
+constexpr Index kReadingFilters = 8;
+constexpr Index kActionFilters = 14;
+constexpr Index kMostFilters = 104;
+constexpr Index kScoutFilters = 2;
+
+BankShape FullShape(const Problem& problem) {
+  const Index n = problem.states();
+  const Index m = problem.actions();
+  const Index wanted = std::max(kReadingFilters * n + kActionFilters * m, kMostFilters);
+  return {n, m, kReadingFilters * kMostFilters / wanted, kActionFilters * kMostFilters / wanted};
+}
+
+BankShape ScoutShape(const Problem& problem) {
+  return {problem.states(), problem.actions(), kScoutFilters, kScoutFilters};
+}
+
+}  // namespace
+
+MemoryModel::MemoryModel(const Problem& problem)
+    : problem_(problem),
+      shape_(FullShape(problem)),
+      history_(problem.states(), problem.actions()),
+      first_action_(problem.cost.free_action),
+      off_action_(first_action_),
+      scout_(problem, ScoutShape(problem), kFastestBank * kBankRatio),
+      scout_selector_(ScoutShape(problem)),
+      selector_(shape_),
+      fit_(shape_),
+      forecaster_(shape_),
+      lags_(Eigen::VectorX<Index>::Zero(problem.actions())),
+      clarity_(Vector::Zero(problem.actions())),
+      action_noise_(problem.actions()),
+      test_(shape_),
+      supposed_(shape_, 1),
+      supposed_forecaster_(supposed_),
+      work_(supposed_),
+      spare_(shape_),
+      scouted_(ScoutShape(problem)),
+      moments_(Columns(shape_).size, Columns(shape_).size),
+      loads_(problem.states(), kLoadSteps * problem.actions()),
+      load_steps_(problem.actions()),
+      row_(moments_.rows()),
+      weighted_(fit_.weights.cols()),
+      reading_(problem.states()),
+      action_(problem.actions()),
+      effect_(problem.states()) {
+  banks_.reserve(2 * kBanks);
+  for (Index k = 0; k < 2 * kBanks; ++k) {
+    banks_.emplace_back(problem, shape_, kFastestBank * std::pow(kBankRatio, k % kBanks));
+  }
+}
+
+Index MemoryModel::BankCount() const { return racing_ ? 2 * kBanks : kBanks; }
+
+void MemoryModel::Add(const Sample& sample, bool frozen) {
+  if (history_.size() == 0) {
+    first_action_ =
+        problem_.cost.free_action.cwiseMax(problem_.action_min).cwiseMin(problem_.action_max);
+    off_action_ = told_ ? first_action_ : problem_.cost.idle_action;
+    history_.Add(sample);
+    scout_.Start(sample, first_action_);
+    return;
+  }
+  if (fitted_ && sample.weight > 0 && !sample.restart) Judge(sample, frozen);
+  const Sample weighed = {sample.reading, sample.sent, sample.acting, frozen ? 0 : sample.weight,
+                          sample.restart};
+  history_.Add(weighed);
+  scout_.Add(weighed);
+  for (Index k = 0; awake_ && k < BankCount(); ++k) banks_[k].Add(weighed);
+  if (fitted_) test_.Act(sample.sent);
+}
+
+void MemoryModel::Judge(const Sample& sample, bool frozen) {
+  const Bank& bank = banks_[bank_];
+  const Columns& at = bank.columns();
+  bank.Regressors(bank.past(), bank.past().action(), row_);
+  row_.head(at.readings).setZero();
+  const auto regressors = row_.head(at.changes);
+  auto residual = row_.tail(shape_.states);
+  residual = sample.reading - bank.past().reading();
+  problem_.Wrap(residual);
+  SetProduct(fit_.weights, regressors, effect_);
+  residual -= effect_;
+  SetProduct(fit_.covariance, regressors, weighted_);
+  const double ignorance = weighted_.dot(regressors);
+  const double square = residual.cwiseAbs2().cwiseQuotient(fit_.noise.diagonal()).mean();
+
+  for (Index j = 0; j < shape_.actions; ++j) {
+    history_.With(std::min(lags_(j), history_.size() - 1),
+                  [&](const Sample& past) { action_(j) = past.sent(j); });
+  }
+  const double factor = action_noise_.Factor(action_);
+  const double excess = action_noise_.Excess(action_);
+  if (!frozen) action_noise_.Add(action_, square * factor / (factor + ignorance));
+  test_.Add(row_, 1 / (excess + ignorance), fit_);
+}
+
+Standings MemoryModel::Scout() {
+  const double steps = scout_.steps();
+  Standings standings;
+  standings.memoryless = scout_selector_.Memoryless(scout_.moments(), steps);
+  const Scored with_levels = scout_selector_.WithPast(scout_.moments(), steps, true);
+  standings.with_past = std::max(with_levels.evidence, with_levels.inert);
+  if (scout_selector_.Solve(scout_.moments(), steps, standings.memoryless.structure, scouted_)) {
+    reading_ = scouted_.noise.diagonal();
+    scout_selector_.Calibrate(scout_.moments(), reading_, HUGE_VAL);
+  }
+  return standings;
+}
+
+double MemoryModel::Liveliness() const {
+  return std::sqrt(scout_.moments().diagonal().tail(shape_.states).maxCoeff() / scout_.steps());
+}
+
+void MemoryModel::Replay(Bank& bank, bool off) {
+  history_.With(history_.size() - 1, [&](const Sample& first) {
+    action_ = off ? off_action_ : first_action_;
+    if (!history_.whole()) action_ = first.sent;
+    bank.Start(first, action_);
+  });
+  for (Index ago = history_.size() - 2; ago >= 0; --ago) {
+    history_.With(ago, [&](const Sample& sample) { bank.Add(sample); });
+  }
+}
+
+void MemoryModel::Wake() {
+  awake_ = true;
+  racing_ = history_.whole() && off_action_ != first_action_;
+  for (Index k = 0; k < BankCount(); ++k) Replay(banks_[k], k >= kBanks);
+}
+
+Standings MemoryModel::Compare() {
+  on_changes_ = {};
+  for (Index k = 0; k < BankCount(); ++k) {
+    if (on_changes_.scored.Merge(selector_.WithPast(banks_[k].moments(), steps(), false)))
+      on_changes_.bank = k;
+  }
+  of_all_ = on_changes_;
+  const Index first = on_changes_.bank / kBanks * kBanks;
+  for (Index k = first; k < first + kBanks; ++k) {
+    if (of_all_.scored.Merge(selector_.WithPast(banks_[k].moments(), steps(), true)))
+      of_all_.bank = k;
+  }
+  if (selector_.Solve(banks_[of_all_.bank].moments(), steps(), of_all_.scored.structure, spare_)) {
+    reading_ = spare_.noise.diagonal();
+  }
+  const Standings standings = {selector_.Memoryless(banks_.front().moments(), steps()),
+                               on_changes_.scored,
+                               std::max(of_all_.scored.evidence, of_all_.scored.inert)};
+  if (reading_.allFinite()) selector_.Calibrate(banks_.front().moments(), reading_, steps());
+  return standings;
+}
+
+double MemoryModel::Excitation() {
+  double least = 1;
+  for (Index k = 0; k < kBanks; ++k)
+    least = std::min(least, selector_.Excitation(banks_[k].moments()));
+  return least;
+}
+
+// A load is a step of one scale at the plant's input, which the filters of the actions do not see.
+void MemoryModel::ImagineLoads() {
+  work_ = banks_[on_changes_.bank].past();
+  for (Index j = 0; j < shape_.actions; ++j) {
+    reading_.setZero();
+    action_.setZero();
+    work_.Rest(reading_, action_);
+    action_(j) = 1;
+    Index& step = load_steps_(j);
+    for (step = 0;
+         step < kLoadSteps && static_cast<double>(step) < steps() && reading_.norm() < kLoadReach;
+         ++step) {
+      work_.Act(action_);
+      AddProduct(spare_.weights.rightCols(shape_.size()), work_.filters(), reading_);
+      work_.See(reading_);
+      loads_.col(j * kLoadSteps + step) = reading_;
+    }
+  }
+}
+
+void MemoryModel::RehearseLoads(const Bank& bank) {
+  moments_ = bank.moments();
+  work_ = bank.past();
+  row_.setZero();
+  action_.setZero();
+  for (Index j = 0; j < shape_.actions; ++j) {
+    reading_.setZero();
+    work_.Rest(reading_, action_);
+    for (Index step = 0; step < load_steps_(j); ++step) {
+      const auto reading = loads_.col(j * kLoadSteps + step);
+      row_.segment(bank.columns().readings, shape_.size()) = work_.filters();
+      row_.tail(shape_.states) = reading - work_.reading();
+      AddMoments(row_, 1, moments_);
+      work_.See(reading);
+    }
+  }
+}
+
+// Until it has met a load, a model takes every surprise for sensor noise, and answers it slowly.
+bool MemoryModel::Adopt(bool best_forecasts, std::optional<Index> only_bank) {
+  if (!selector_.Solve(banks_[on_changes_.bank].moments(), steps(), on_changes_.scored.structure,
+                       spare_)) {
+    return false;
+  }
+  ImagineLoads();
+  Winner rehearsed;
+  const Index first = only_bank.value_or(on_changes_.bank / kBanks * kBanks);
+  for (Index k = first; k < first + (only_bank ? 1 : kBanks); ++k) {
+    RehearseLoads(banks_[k]);
+    if (rehearsed.scored.Merge(selector_.WithPast(moments_, steps(), false))) rehearsed.bank = k;
+  }
+  RehearseLoads(banks_[rehearsed.bank]);
+  const double old_noise = fitted_ ? fit_.noise.diagonal().array().log().mean() : 0;
+  if (!std::isfinite(rehearsed.scored.evidence) ||
+      !selector_.Solve(moments_, steps(), rehearsed.scored.structure, fit_)) {
+    return false;
+  }
+  if (!fitted_ || rehearsed.bank != bank_ || clarity_.isZero(0))
+    test_.Clear(banks_[rehearsed.bank].past());
+  action_noise_.Solve(std::exp(fit_.noise.diagonal().array().log().mean() - old_noise));
+  bank_ = rehearsed.bank;
+  fitted_ = true;
+  own_forecaster_ = best_forecasts && selector_.Solve(banks_[of_all_.bank].moments(), steps(),
+                                                      of_all_.scored.structure, forecaster_);
+  forecaster_bank_ = own_forecaster_ ? of_all_.bank : bank_;
+  MeasureActions();
+  return true;
+}
+
+void MemoryModel::AdoptStillness() {
+  fit_.weights.setZero();
+  fit_.noise.setZero();
+  fit_.noise.diagonal() =
+      (banks_.front().moments().diagonal().tail(shape_.states).array() + kReadingPrior) /
+      std::max(steps(), 1.0);
+  fit_.covariance.setZero();
+  fit_.covariance(0, 0) = 1;
+  test_.Clear(banks_.front().past());
+  fitted_ = true;
+  own_forecaster_ = false;
+  bank_ = forecaster_bank_ = 0;
+  action_noise_.Clear();
+  MeasureActions();
+}
+
+void MemoryModel::MeasureActions() {
+  const Index size = shape_.size();
+  const auto weights = fit_.weights.rightCols(size);
+  const auto square = [&](VectorView filters) {
+    SetProduct(weights, filters, effect_);
+    return effect_.cwiseAbs2().cwiseQuotient(fit_.noise.diagonal()).mean();
+  };
+  auto sum = row_.head(size);
+  auto weighted = weighted_.head(size);
+  work_ = banks_[bank_].past();
+  clarity_.setZero();
+  for (Index j = 0; j < shape_.actions; ++j) {
+    reading_.setZero();
+    action_.setZero();
+    work_.Rest(reading_, action_);
+    action_(j) = 1;
+    sum.setZero();
+    double largest = 0;
+    for (Index lag = 0; lag < History::kCapacity; ++lag) {
+      work_.Act(action_);
+      sum += work_.filters();
+      const double here = square(work_.filters());
+      if (here > largest) lags_(j) = lag;
+      largest = std::max(largest, here);
+      if (lag % 16 != 0 && !std::has_single_bit(static_cast<std::size_t>(lag))) continue;
+      SetProduct(fit_.covariance.bottomRightCorner(size, size), sum, weighted);
+      clarity_(j) = std::fmax(clarity_(j), square(sum) / weighted.dot(sum));
+    }
+  }
+}
+
+void MemoryModel::Forget(Index recent_steps) {
+  history_.Disown(recent_steps);
+  Replay(scout_, false);
+  if (!awake_) return;
+  // The same banks go on, so the adopted model still has its filters.
+  for (Index k = 0; k < BankCount(); ++k) Replay(banks_[k], k >= kBanks);
+  if (fitted_) RestartTest();
+}
+
+void MemoryModel::Discount(double share) {
+  scout_.Discount(share);
+  for (Index k = 0; k < BankCount(); ++k) banks_[k].Discount(share);
+  RestartTest();
+}
+
+void MemoryModel::See(const Past& from, VectorView reading, Past& past) const {
+  if (&past != &from) past = from;
+  for (Index i = 0; i < shape_.states; ++i) {
+    past.reading()(i) = reading(i) - problem_.Wrapped(i, reading(i) - past.reading()(i));
+  }
+  past.See(reading);
+}
+
+void MemoryModel::Suppose(VectorView state, VectorView action) {
+  See(past(), state, supposed_);
+  supposed_.Act(action);
+  See(forecaster_past(), state, supposed_forecaster_);
+  supposed_forecaster_.Act(action);
+  supposing_ = true;
+}
+
+void MemoryModel::Predict(VectorView state, VectorView action, Prediction& prediction) {
+  const MemoryFit& fit = forecaster();
+  See(forecaster_past(), state, work_);
+  work_.Act(action);
+  banks_[forecaster_bank_].Regressors(work_, action, row_);
+  const auto regressors = row_.head(weighted_.size());
+  prediction.mean = state;
+  AddProduct(fit.weights, regressors, prediction.mean);
+  SetProduct(fit.covariance, regressors, weighted_);
+  prediction.model_variance = std::max(weighted_.dot(regressors), 0.0) * fit.noise.diagonal();
+  action_ = action;
+  for (Index j = 0; j < shape_.actions; ++j) {
+    if (lags_(j) == 0 || supposing_) continue;
+    history_.With(std::min(lags_(j), history_.size()) - 1,
+                  [&](const Sample& past) { action_(j) = past.sent(j); });
+  }
+  prediction.noise_covariance = action_noise_.Factor(action_) * fit.noise;
+}
+
+void MemoryModel::Transfer(Archive& archive) {
+  archive.Part("history", history_);
+  archive.Count("told", told_, true);
+  if (history_.size() == 0) return;
+  archive.Array("first_action", first_action_);
+  archive.Array("off_action", off_action_);
+  archive.Part("scout", scout_);
+  archive.Part("scout_prior", scout_selector_);
+  archive.Part("prior", selector_);
+  archive.Part("action_noise", action_noise_);
+  archive.Count("awake", awake_, true);
+  if (!awake_) return;
+  archive.Count("racing", racing_, true);
+  for (Index k = 0; k < BankCount(); ++k) archive.Part("bank" + std::to_string(k), banks_[k]);
+  archive.Count("fitted", fitted_, true);
+  if (!fitted_) return;
+  archive.Count("bank", bank_, BankCount() - 1);
+  archive.Count("forecaster_bank", forecaster_bank_, BankCount() - 1);
+  archive.Part("fit", fit_);
+  archive.Count("own_forecaster", own_forecaster_, true);
+  if (own_forecaster_) archive.Part("forecaster", forecaster_);
+  archive.Enter("test");
+  test_.Transfer(archive, banks_[bank_].past());
+  archive.Leave();
+  MeasureActions();
+}
+
+}  // namespace wary

@@ -1,0 +1,122 @@
+// What the model with memory adds to a Record, and takes from one.
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/base/record_parts.h"
+#include "core/model/memory/memory_model.h"
+
+namespace wary {
+
+Record::FilterBank Bank::Save() const {
+  const BankShape& shape = past_.shape();
+  Matrix factor = moments_.triangularView<Eigen::Lower>();
+  FactorInPlace(factor);
+  const auto roots = [&](Index first, Index count) {
+    return Listed(factor.middleRows(first, count).transpose());
+  };
+  return {.time_constant = past_.time(),
+          .steps = steps_,
+          .centre = Listed(centre_),
+          .reading_filters = Listed(past_.filters().head(shape.reading_size())),
+          .action_filters = Listed(past_.filters().tail(shape.action_size())),
+          .root_constants = roots(0, 1),
+          .root_levels = roots(1, columns_.readings - 1),
+          .root_reading_filters = roots(columns_.readings, shape.reading_size()),
+          .root_action_filters = roots(columns_.actions, shape.action_size()),
+          .root_changes = roots(columns_.changes, shape.states)};
+}
+
+bool Bank::Load(const Record::FilterBank& saved, const Sample& last) {
+  const BankShape& shape = past_.shape();
+  const Index rows = std::ssize(saved.root_constants);
+  if (saved.time_constant != past_.time() ||
+      std::ssize(saved.reading_filters) != shape.reading_size() ||
+      std::ssize(saved.action_filters) != shape.action_size() ||
+      std::ssize(saved.root_levels) != rows * (columns_.readings - 1) ||
+      std::ssize(saved.root_reading_filters) != rows * shape.reading_size() ||
+      std::ssize(saved.root_action_filters) != rows * shape.action_size() ||
+      std::ssize(saved.root_changes) != rows * shape.states) {
+    return false;
+  }
+  moments_.setZero();
+  for (Index k = 0; k < rows; ++k) {
+    const auto part = [&](const Record::Numbers& numbers) {
+      const Index size = std::ssize(numbers) / rows;
+      return AsColumn(numbers).segment(k * size, size);
+    };
+    row_ << saved.root_constants[k], part(saved.root_levels), part(saved.root_reading_filters),
+        part(saved.root_action_filters), part(saved.root_changes);
+    AddMoments(row_, 1, moments_);
+  }
+  steps_ = std::max(saved.steps, 0.0);
+  centre_ = AsColumn(saved.centre);
+  past_.Rest(last.reading, last.sent);
+  past_.filters() << AsColumn(saved.reading_filters), AsColumn(saved.action_filters);
+  Regressors(past_, last.acting, row_);
+  return true;
+}
+
+void ActionNoise::Save(Record::Memory& saved) const {
+  saved.noise_growth = Listed((growth_ / base_).cwiseSqrt());
+  saved.mean_action = Listed(mean_);
+}
+
+void ActionNoise::Load(const Record::Memory& saved) {
+  growth_ = AsColumn(saved.noise_growth).cwiseAbs2();
+  mean_ = AsColumn(saved.mean_action);
+}
+
+void MemoryModel::Save(Record::Memory& saved) const {
+  for (Index ago = history_.size() - 1; ago >= 0; --ago) {
+    history_.With(ago, [&](const Sample& sample) {
+      Append(sample.reading, saved.readings);
+      Append(sample.sent, saved.sent);
+      Append(sample.acting, saved.acting);
+      saved.weights.push_back(sample.weight);
+      saved.restarts.push_back(sample.restart ? 1 : 0);
+    });
+  }
+  action_noise_.Save(saved);
+  if (history_.size() == 0) return;
+  saved.banks.push_back(scout_.Save());
+  for (Index k = 0; awake_ && k < BankCount(); ++k) saved.banks.push_back(banks_[k].Save());
+  saved.bank = fitted_ ? 1 + bank_ : 0;
+}
+
+// A bank that this build does not have starts again from the samples.
+bool MemoryModel::Load(const Record::Memory& saved, bool best_forecasts) {
+  const Index n = shape_.states;
+  const Index m = shape_.actions;
+  const Index count = std::min({std::ssize(saved.readings) / n, std::ssize(saved.sent) / m,
+                                std::ssize(saved.acting) / m, std::ssize(saved.weights),
+                                std::ssize(saved.restarts)});
+  for (Index k = 0; k < count; ++k) {
+    history_.Add({AsColumn(saved.readings).segment(k * n, n),
+                  AsColumn(saved.sent).segment(k * m, m), AsColumn(saved.acting).segment(k * m, m),
+                  std::clamp(saved.weights[k], 0.0, 1.0), saved.restarts[k] != 0});
+  }
+  if (count == 0) return false;
+  first_action_ = off_action_ = AsColumn(saved.sent).head(m);
+  action_noise_.Load(saved);
+  const auto restore = [&](Index stored, Bank& bank) {
+    bool same = stored < std::ssize(saved.banks);
+    history_.With(0,
+                  [&](const Sample& last) { same = same && bank.Load(saved.banks[stored], last); });
+    if (!same) Replay(bank, false);
+    return same;
+  };
+  restore(0, scout_);
+  awake_ = saved.banks.size() > 1;
+  racing_ = std::ssize(saved.banks) > 1 + kBanks;
+  bool kept = false;
+  for (Index k = 0; awake_ && k < BankCount(); ++k)
+    kept = (restore(1 + k, banks_[k]) && saved.bank == 1 + k) || kept;
+  if (!awake_ || saved.bank == 0) return false;
+  // The prior follows the noise, and the first comparison is what measures that.
+  Compare();
+  Compare();
+  return Adopt(best_forecasts, kept ? std::optional<Index>(saved.bank - 1) : std::nullopt) && kept;
+}
+
+}  // namespace wary

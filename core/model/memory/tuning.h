@@ -1,0 +1,33 @@
+// The tuning constants of the model with memory. Signals are in scales.
+
+#ifndef WARY_CORE_MODEL_MEMORY_TUNING_H_
+#define WARY_CORE_MODEL_MEMORY_TUNING_H_
+
+#include "core/algebra.h"
+#include "core/base/tuning.h"
+
+namespace wary {
+
+// Steps: the time constant of the fastest bank of filters. With kBankRatio between one bank and the
+// next, four banks cover 10 to 150 samples per time constant.
+WARY_TUNING(double, kFastestBank, 2);
+WARY_TUNING(double, kBankRatio, 3);  // A ratio.
+// Scales²: the prior precision of the readings' weights, and the prior sum of squared residuals,
+// which keeps a few quantised readings from fitting exactly. Both follow the noise once it is
+// known.
+WARY_TUNING(double, kReadingPrior, 0.01);
+// Steps. Until then the noise is taken to be at least about a tenth of a scale.
+WARY_TUNING(double, kNoiseKnownAfter, 100);
+// Steps that a rehearsed load is followed for, and the distance in scales at which it is left.
+WARY_TUNING(Index, kLoadSteps, 200);
+WARY_TUNING(double, kLoadReach, 10);
+// Nats: the lead in evidence that counts as proof. With less, loops close on chance.
+WARY_TUNING(double, kProof, 8);
+// Steps over which residuals are tested against past actions.
+WARY_TUNING(double, kResidualWindow, 100);
+// Deviations by which noise must grow with an action before that is believed.
+WARY_TUNING(double, kClearActionNoise, 4);
+
+}  // namespace wary
+
+#endif  // WARY_CORE_MODEL_MEMORY_TUNING_H_

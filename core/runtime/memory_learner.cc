@@ -1,0 +1,353 @@
+#include "core/runtime/memory_learner.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/base/clamp.h"
+#include "core/linalg/product.h"
+#include "core/model/memory/tuning.h"
+#include "core/runtime/tuning.h"
+
+namespace wary {
+namespace {
+
+// Fits come each time the evidence has grown by a tenth, and at least this often.
+constexpr std::int64_t kLongestBetweenFits = 5000;
+constexpr std::int64_t kStepsBetweenTests = 8;
+
+}  // namespace
+
+MemoryLearner::MemoryLearner(const Problem& problem, std::uint64_t seed)
+    : problem_(problem),
+      model_(problem),
+      policy_(problem, model_),
+      probe_(problem.actions(), seed + 1),
+      rest_(problem.cost.free_action),
+      reach_(Vector::Ones(problem.actions())),
+      steady_point_(Vector::Zero(problem.states() + problem.actions())),
+      local_(problem.states(), problem.actions(), problem.actions(), 0),
+      gain_(Matrix::Zero(problem.actions(), problem.states())),
+      no_disturbance_(Vector::Zero(problem.states())),
+      relative_ignorance_(Vector::Ones(problem.actions())),
+      lower_(problem.actions()),
+      upper_(problem.actions()) {}
+
+bool MemoryLearner::Content() const {
+  return excited_ && !misfit_ && suspected_for_ == 0 &&
+         (!leads() || (role_ == Role::kControl && policy_.ignorance() < kTrustedIgnorance));
+}
+
+void MemoryLearner::TellFirstAction() {
+  model_.TellFirstAction();
+  rest_ = problem_.cost.free_action;
+}
+
+void MemoryLearner::Add(const Sample& sample, Driver driver) {
+  driver_ = driver;
+  model_.Add(sample, driver == Driver::kFrozen);
+  --test_in_;
+  const bool off =
+      leads() && driver != Driver::kOther && error_ > problem_.cost.state_hessian().trace() / 2;
+  off_for_ = off && error_ > largest_error_ / 4 ? off_for_ + 1 : 0;
+  largest_error_ = off_for_ == 0 ? error_ : std::max(largest_error_, error_);
+  if (driver == Driver::kFrozen) return;
+  if (driver != Driver::kOther) excited_ = true;
+  if (driver == Driver::kWary) ++driven_;
+  ++age_;
+  // A step test, and the reach after it, start from the action that has held the plant.
+  if (driver == Driver::kOther || (!leads() && responds_)) rest_ = sample.sent;
+  if (age_ == 1 && opening_)
+    rest_ = problem_.cost.free_action.cwiseMax(problem_.action_min).cwiseMin(problem_.action_max);
+}
+
+bool MemoryLearner::CanRehearseLater() const {
+  return role_ != Role::kStepTest || age_ > static_cast<std::int64_t>(kResidualWindow);
+}
+
+void MemoryLearner::Rehearse(Rivalry rivalry) {
+  if (role_ == Role::kControl && test_in_ <= 0) TestResiduals();
+  if (driver_ != Driver::kFrozen && age_ >= fit_at_) Fit(rivalry);
+}
+
+void MemoryLearner::Converge(Rivalry rivalry) { Fit(rivalry); }
+
+// A plant that is lively by itself may be unstable, and cannot wait for a step test. One that lies
+// still can, and what moves it later is then a late answer to the actions. So each still step buys
+// a spell of patience. A lively plant gets its test once feedback has long shown no effect either.
+void MemoryLearner::ChooseOpening(const Standings& standings, bool unclear) {
+  const auto weights = problem_.states() + problem_.actions() + 1;
+  const std::int64_t spell = kPromptSteps * weights;
+  const double odds = age_ > weights + 2 ? standings.memoryless.odds() : 0;
+  const bool past_shows = standings.with_past > standings.memoryless.evidence + kHint;
+  const bool still = model_.Liveliness() < kSluggish;
+  if (model_.scouted_steps() == 1) first_change_ = model_.Liveliness();
+  if (still) ++still_steps_;
+  // Under long spells, a still plant's lag can pass for a small effect that comes at once.
+  if (driven_ <= spell || !still || !leads())
+    responds_ = responds_ || (odds > (leads() ? kChangeProof : kProof) && !past_shows);
+  const bool can_wait =
+      driven_ <= still_steps_ * spell || (leads() && past_shows) ||
+      (unclear && static_cast<double>(driven_) > kProof * static_cast<double>(spell));
+  const bool tests =
+      driver_ == Driver::kWary && !responds_ && can_wait && (leads() || odds < kHint);
+  role_ = tests ? Role::kStepTest : Role::kRival;
+}
+
+bool MemoryLearner::Scout(Rivalry rivalry) {
+  const Standings standings = model_.Scout();
+  if (opening_ && !rivalry.nonlinear) ChooseOpening(standings, rivalry.unclear);
+  const double lead = standings.with_past - standings.memoryless.evidence;
+  return leads() || driver_ == Driver::kOther || lead > (model_.awake() ? -kHint : kHint);
+}
+
+void MemoryLearner::Schedule() {
+  fit_at_ = age_ + std::clamp<std::int64_t>(age_ / 10, 1, kLongestBetweenFits);
+}
+
+void MemoryLearner::Fit(Rivalry rivalry) {
+  Schedule();
+  if (model_.scouted_steps() < 1) return;
+  if (role_ != Role::kControl && !Scout(rivalry)) {
+    model_.Sleep();
+    misfit_ = false;
+    return;
+  }
+  if (!model_.awake()) model_.Wake();
+  if (!excited_) excited_ = model_.Excitation() > kLeastDither;
+
+  const Standings standings = model_.Compare();
+  const double odds = standings.changes.odds();
+  const bool proved = odds > kProof;
+  if (proved && closed_at_ == 0) closed_at_ = static_cast<double>(age_);
+  const bool past_matters = standings.changes.evidence > standings.memoryless.evidence + kProof;
+  const bool needless = standings.memoryless.evidence > standings.with_past + kHint &&
+                        standings.memoryless.odds() > kProof;
+  if (role_ == Role::kControl && needless && static_cast<double>(age_) > kYieldAfter * closed_at_) {
+    Yield();
+  }
+  // A model that has shown its worth must also be outdone in foresight. Noise that comes in bursts,
+  // or a change of plant, can fool the evidence alone.
+  const bool unproved =
+      opening_ && !responds_ && !rivalry.nonlinear && static_cast<double>(age_) < kResidualWindow;
+  const bool may_lead = unproved || rivalry.lead > (rivalry.nonlinear ? kComeback : kChangeProof);
+  if (role_ == Role::kRival) misfit_ = past_matters && !rivalry.nonlinear && rivalry.lead > kProof;
+  if (role_ == Role::kRival && !(proved && past_matters)) return;
+  if (!proved || !model_.Adopt(driver_ == Driver::kOther)) {
+    if (in_step_test()) AwaitProof();
+    return;
+  }
+  if (role_ == Role::kRival && !may_lead) return;
+  if (role_ != Role::kControl) Close(odds);
+  Design();
+}
+
+void MemoryLearner::AwaitProof() {
+  model_.AdoptStillness();
+  policy_.Realise();
+  DescribeTangent();
+}
+
+void MemoryLearner::Close(double odds) {
+  // Evidence grows at least in proportion to the age, which says when a late winner had its proof.
+  if (role_ == Role::kRival)
+    closed_at_ = std::min(closed_at_, std::max(model_.steps() * kProof / odds, kProof));
+  role_ = Role::kControl;
+  opening_ = false;
+  reach_.setOnes();
+  misfit_ = false;
+}
+
+// The policy promises to halve any error well within the time that the model took to learn.
+bool MemoryLearner::BreaksPromise() const {
+  return role_ == Role::kControl && static_cast<double>(off_for_) > kYieldAfter * closed_at_;
+}
+
+void MemoryLearner::Reweigh() {
+  if (role_ == Role::kControl) Design();
+}
+
+void MemoryLearner::Design() {
+  policy_.Design();
+  reach_ = reach_.cwiseMax(policy_.plant().sureness);
+  DescribeTangent();
+}
+
+void MemoryLearner::DescribeTangent() {
+  const Realisation& plant = policy_.plant();
+  const Index n = problem_.states();
+  const auto readings = plant.jacobian.middleRows(plant.error_at(), n);
+  SetProduct(readings.leftCols(plant.size()), plant.input, local_.jacobian.leftCols(n));
+  local_.jacobian.rightCols(problem_.actions()) = readings.rightCols(problem_.actions());
+  local_.additive_covariance = model_.action_noise().base() * model_.fit().noise;
+  for (Index j = 0; j < problem_.actions(); ++j) {
+    local_.noise.jacobian(j).col(n + j) =
+        (model_.action_noise().growth()(j) * model_.fit().noise.diagonal()).cwiseSqrt();
+  }
+  gain_.setZero();
+  if (role_ == Role::kControl) SetProduct(policy_.gain(), plant.input, gain_);
+  relative_ignorance_ = model_.clarity().cwiseInverse();
+}
+
+// A load and the action's answer to it come together, which looks just like a wrong model of the
+// action. So a first misfit is only a suspicion, which the moves after it must bear out.
+void MemoryLearner::TestResiduals() {
+  test_in_ = kStepsBetweenTests;
+  const Misfit misfit = model_.TestResiduals(kStepsBetweenTests);
+  const double youth = kYieldAfter * closed_at_;
+  if (suspected_for_ > 0) suspected_for_ += kStepsBetweenTests;
+  if (static_cast<double>(suspected_for_) > std::max(youth, kResidualWindow) * (stalled_ ? 2 : 1))
+    suspected_for_ = 0;
+  // So is an error that has just outlasted the policy's promise, though it may only be out of
+  // reach.
+  const double overdue = static_cast<double>(off_for_) - youth;
+  if (suspected_for_ == 0 && overdue > 0 && overdue <= kStepsBetweenTests) {
+    suspected_for_ = 1;
+    return model_.RestartTest();
+  }
+  if (suspected_for_ == 0 && off_for_ == 0 && error_ < problem_.cost.state_hessian().trace() / 2) {
+    rest_ = steady_point_.tail(problem_.actions());
+  }
+  stalled_ = error_ > std::exchange(tested_error_, error_) * (1 - kMisfitSize) &&
+             std::exchange(saturated_, false);
+  misfit_ = misfit.odds > kProof && misfit.size > kMisfitSize;
+  if (!misfit_ || misfit.odds < kChangeProof || static_cast<double>(age_) < youth) return;
+  if (suspected_for_ == 0) {
+    suspected_for_ = 1;
+    model_.RestartTest();
+    return;
+  }
+  const std::int64_t since = std::exchange(suspected_for_, 1);
+  if (misfit.size > kChangeSize) change_ = since;
+  if (driver_ == Driver::kFrozen) return;
+  if (change_) return Restart(*change_);
+  // Drift, or a slight change: older steps count for less, and the model may move to the newer.
+  const double share = Clamp(std::max(youth, kResidualWindow) / model_.steps(), kMisfitSize, 1);
+  model_.Discount(share);
+  age_ = fit_at_ = std::llround(share * static_cast<double>(age_));
+  probe_.Restart();
+}
+
+void MemoryLearner::Restart(std::int64_t recent_steps) {
+  const Index kept = std::min<Index>(recent_steps, model_.history().size() - 1);
+  if (!leads()) model_.history().With(kept, [&](const Sample& before) { rest_ = before.sent; });
+  model_.Forget(kept);
+  age_ = fit_at_ = kept + 1;
+  closed_at_ = 0;
+  suspected_for_ = off_for_ = 0;
+  opening_ = false;
+  misfit_ = false;
+  probe_.Restart();
+  if (!leads()) return;
+  role_ = Role::kStepTest;
+  AwaitProof();
+}
+
+void MemoryLearner::Forget(std::int64_t recent_steps) {
+  if (model_.history().size() > 0) Restart(recent_steps);
+}
+
+void MemoryLearner::Follow(VectorView state) {
+  if (role_ == Role::kControl) {
+    policy_.Rest(state, steady_point_);
+    local_.mean = state - steady_point_.head(problem_.states());
+    problem_.Wrap(local_.mean);
+    error_ = problem_.cost.OfDeviation(local_.mean);
+  } else {
+    steady_point_ << problem_.cost.setpoint, rest_;
+  }
+  local_.point = steady_point_;
+  local_.mean = steady_point_.head(problem_.states());
+}
+
+void MemoryLearner::Decide(VectorView state, VectorView lower, VectorView upper,
+                           Decision& decision) {
+  if (role_ == Role::kStepTest) {
+    decision.action = rest_;
+    decision.covariance.setZero();
+    decision.costate.setZero();
+    return;
+  }
+  policy_.Decide(state, lower, upper, decision);
+}
+
+// An unstable plant soon outgrows any fixed reach, so it keeps doubling.
+void MemoryLearner::Restrain(Vector& action) const {
+  if (!opening_ || responds_ || driver_ != Driver::kWary) return;
+  const double reach =
+      std::max(first_change_, 1.0) * std::exp2(static_cast<double>(driven_) / kReachDoubling);
+  action = action.array().min(rest_.array() + reach).max(rest_.array() - reach);
+}
+
+void MemoryLearner::Probe(double share, VectorView lower, VectorView upper, Decision& decision) {
+  const auto age = static_cast<double>(age_);
+  const bool open = role_ == Role::kStepTest;
+  probe_.Advance(age, open ? 0 : closed_at_);
+  decision.covariance.diagonal() += (share * probe_.level()).cwiseAbs2();
+  decision.action += share * (open ? probe_.level() : probe_.change());
+  if (open) return;
+  // An action that a limit holds tells nothing, so a suspect one is stepped off it for spells.
+  const auto action = decision.action.array();
+  saturated_ =
+      saturated_ ||
+      (action <= problem_.action_min.array() || action >= problem_.action_max.array()).any();
+  const auto spell = static_cast<std::int64_t>(1 + closed_at_ / 2);
+  if (suspected_for_ > 0 && stalled_ && age_ / spell % 2 == 0) {
+    decision.action =
+        action.min(problem_.action_max.array() - 1).max(problem_.action_min.array() + 1);
+    return;
+  }
+  policy_.Idle(lower, upper, decision.action);
+  upper_ = reach_.cwiseMax(age / closed_at_);
+  lower_ = rest_ - upper_;
+  decision.action = decision.action.cwiseMax(lower_).cwiseMin(rest_ + upper_);
+}
+
+Tangent MemoryLearner::tangent() const {
+  return {local_,
+          steady_point_,
+          no_disturbance_,
+          gain_,
+          policy_.curvature(),
+          relative_ignorance_,
+          1,
+          role_ == Role::kControl && !policy_.stabilises()};
+}
+
+void MemoryLearner::Transfer(Archive& archive) {
+  std::int64_t change = change_.value_or(-1);
+  archive.Part("model", model_);
+  archive.Part("probe", probe_);
+  archive.Count("role", role_, model_.fitted() ? Role::kControl : Role::kRival);
+  archive.Count("driver", driver_, Driver::kFrozen);
+  archive.Count("age", age_, kMaxCount);
+  archive.Count("fit_at", fit_at_, kMaxCount);
+  archive.Integer("test_in", test_in_, -kMaxCount, kStepsBetweenTests);
+  archive.Count("driven", driven_, kMaxCount);
+  archive.Number("first_change", first_change_);
+  archive.Count("still_steps", still_steps_, kMaxCount / kPromptSteps / kMaxStates);
+  archive.Number("closed_at", closed_at_);
+  archive.Count("opening", opening_, true);
+  archive.Count("responds", responds_, true);
+  archive.Count("excited", excited_, true);
+  archive.Count("misfit", misfit_, true);
+  archive.Count("suspected_for", suspected_for_, kMaxCount);
+  archive.Count("saturated", saturated_, true);
+  archive.Count("stalled", stalled_, true);
+  archive.Count("off_for", off_for_, kMaxCount);
+  archive.Number("largest_error", largest_error_);
+  archive.Number("error", error_);
+  archive.Number("tested_error", tested_error_);
+  archive.Integer("change", change, -1, kMaxCount);
+  change_ = change < 0 ? std::nullopt : std::optional(change);
+  archive.Array("rest", rest_);
+  archive.Array("reach", reach_);
+  archive.Array("steady_point", steady_point_);
+  archive.Part("policy", policy_);
+  if (!leads()) return;
+  policy_.Realise();
+  DescribeTangent();
+  local_.point = steady_point_;
+  local_.mean = steady_point_.head(problem_.states());
+}
+
+}  // namespace wary

@@ -1,0 +1,151 @@
+// A session's model and policy with memory, and when they answer in place of those without.
+
+#ifndef WARY_CORE_RUNTIME_MEMORY_LEARNER_H_
+#define WARY_CORE_RUNTIME_MEMORY_LEARNER_H_
+
+#include <cstdint>
+#include <optional>
+#include <utility>
+
+#include "core/model/memory/memory_model.h"
+#include "core/model/model.h"
+#include "core/policy/memory/held_probe.h"
+#include "core/policy/memory/memory_policy.h"
+#include "core/policy/policy.h"
+
+namespace wary {
+
+// Who gives the plant its actions.
+enum class Driver : std::uint8_t {
+  kWary,
+  kGuided,  // Wary, from a gain or a model that the user gave.
+  kOther,   // Another controller, now or in a log.
+  kFrozen,
+};
+
+// How the model with memory has fared against the one in charge.
+struct Rivalry {
+  double lead = 0;         // In nats of predictive likelihood.
+  bool nonlinear = false;  // The one in charge is.
+  bool unclear = false;    // The model without memory is unsure of every action's effect.
+};
+
+// They start as a rival, and lead once the evidence says that the past matters, until it says
+// otherwise. A plant that hardly moves in a step and shows no immediate response gets a step test
+// first. Calls mean what Learner's do.
+//
+// Keeps a reference to the Problem. Not thread-safe. Allocates only on construction.
+class MemoryLearner final : public Predictor {
+ public:
+  MemoryLearner(const Problem& problem, std::uint64_t seed);
+
+  bool leads() const { return role_ != Role::kRival; }
+  bool in_step_test() const { return role_ == Role::kStepTest; }
+  // Whether nothing here stands against calling the session nominal.
+  bool Content() const;
+  // Whether an error of over a scale has lasted far longer than the policy should let it.
+  bool BreaksPromise() const;
+  // Whether recent residuals show something that the model in charge misses.
+  bool misfit() const { return misfit_; }
+  // False while all evidence came from another controller that added no dither.
+  bool excited() const { return excited_; }
+  MemoryModel& model() { return model_; }
+  const MemoryModel& model() const { return model_; }
+  const MemoryPolicy& policy() const { return policy_; }
+
+  // The Problem's free action is now what was applied before the first sample.
+  void TellFirstAction();
+  void Add(const Sample& sample, Driver driver);
+  // Does whatever fit or test is due.
+  void Rehearse(Rivalry rivalry);
+  bool CanRehearseLater() const;
+  // Fits now.
+  void Converge(Rivalry rivalry);
+  // The setpoint moved.
+  void Retarget() { off_for_ = 0; }
+  // The Problem's weights or rates changed.
+  void Reweigh();
+  // Another model has proved better.
+  void Yield() {
+    role_ = Role::kRival;
+    opening_ = misfit_ = false;
+    responds_ = true;
+  }
+  // The plant changed, as the model in charge found.
+  void Forget(std::int64_t recent_steps);
+  // How many steps ago the plant changed, if this found that it did since the last call.
+  std::optional<std::int64_t> TakeChange() { return std::exchange(change_, std::nullopt); }
+
+  // Holds another policy's action near rest while no action has shown any effect. With a lag or a
+  // dead time its first models are plain wrong, and only look right.
+  void Restrain(Vector& action) const;
+
+  // The rest need leads(), or for Predict() a fitted model.
+  void Predict(VectorView state, VectorView action, Prediction& prediction) override {
+    model_.Predict(state, action, prediction);
+  }
+  void Follow(VectorView state);
+  void Decide(VectorView state, VectorView lower, VectorView upper, Decision& decision);
+  // Adds `share` of the probe to a decision that is about to be sent.
+  void Probe(double share, VectorView lower, VectorView upper, Decision& decision);
+  // The response to the latest reading alone.
+  Tangent tangent() const;
+
+  void Save(Record& record) const;
+  // A session that has run without this part carries on as it was, and starts gathering evidence.
+  void Load(const Record& record);
+  void Transfer(Archive& archive);
+
+ private:
+  enum class Role : std::uint8_t { kRival, kStepTest, kControl };
+
+  void Schedule();
+  void Fit(Rivalry rivalry);
+  // Returns whether the full banks should run.
+  bool Scout(Rivalry rivalry);
+  void ChooseOpening(const Standings& standings, bool unclear);
+  void AwaitProof();
+  void Close(double odds);
+  void Design();
+  void DescribeTangent();
+  void TestResiduals();
+  void Restart(std::int64_t recent_steps);
+
+  const Problem& problem_;
+  MemoryModel model_;
+  MemoryPolicy policy_;
+  HeldProbe probe_;
+
+  Role role_ = Role::kRival;
+  Driver driver_ = Driver::kWary;
+  std::int64_t age_ = 0;  // Samples since the start or the last change of plant.
+  std::int64_t fit_at_ = 0;
+  std::int64_t test_in_ = 0;
+  std::int64_t driven_ = 0;       // Samples in which Wary drove unguided.
+  std::int64_t still_steps_ = 0;  // Those in which the plant had hardly moved.
+  double closed_at_ = 0;          // The age by which the actions were proved to matter. 0: not yet.
+  double first_change_ = 0;       // The size of the very first step, in scales.
+  bool opening_ = true;           // No model has yet taken charge on evidence.
+  bool responds_ = false;         // The actions have shown an effect within a step.
+  bool excited_ = false;
+  bool misfit_ = false;
+  std::int64_t suspected_for_ = 0;  // Steps since a first misfit, if that still stands.
+  // Between the last two tests an action met a limit, and the error's cost did not fall.
+  bool saturated_ = false, stalled_ = false;
+  double error_ = 0, tested_error_ = 0;
+  // Steps since the error was last within a scale, or halved; and its largest cost since.
+  std::int64_t off_for_ = 0;
+  double largest_error_ = 0;
+  std::optional<std::int64_t> change_;
+  // The action stays within `reach_` of `rest_`, which widens as the model grows sure.
+  Vector rest_, reach_;
+  Vector steady_point_;
+
+  LocalModel local_;
+  Matrix gain_;
+  Vector no_disturbance_, relative_ignorance_, lower_, upper_;
+};
+
+}  // namespace wary
+
+#endif  // WARY_CORE_RUNTIME_MEMORY_LEARNER_H_

@@ -1,0 +1,44 @@
+// The tuning constants of a session as a whole. Signals are in scales.
+
+#ifndef WARY_CORE_RUNTIME_TUNING_H_
+#define WARY_CORE_RUNTIME_TUNING_H_
+
+#include <cstdint>
+
+#include "core/base/tuning.h"
+
+namespace wary {
+
+// Above this share of ignorance in the predicted variance, a session is still learning.
+WARY_TUNING(double, kStillLearning, 0.05);
+// Or while the variance of some action's learned effect is this share of its square.
+WARY_TUNING(double, kStillInDoubt, 0.1);
+// Or, with memory, while ignorance would add this share to the noise in closed loop.
+WARY_TUNING(double, kTrustedIgnorance, 0.05);
+// The least share of an action's changes that must be dither, when another controller drives.
+WARY_TUNING(double, kLeastDither, 0.01);
+
+// Nats by which a model with memory must outdo an RBF model in charge, which is slow to learn.
+WARY_TUNING(double, kComeback, 50);
+// Nats: a lead in evidence that is worth a closer look.
+WARY_TUNING(double, kHint, 2);
+// A plant gets a step test if no action shows an effect at once, and its readings move by less than
+// this many scales in a step.
+WARY_TUNING(double, kSluggish, 0.35);
+// Steps per weight of a row within which an effect counts as immediate. Later, spells are too long.
+WARY_TUNING(std::int64_t, kPromptSteps, 4);
+// In ages at which the loop closed: a younger model with memory is neither dropped nor doubted.
+WARY_TUNING(double, kYieldAfter, 4);
+// Steps in which the reach of an unproved model without memory doubles.
+WARY_TUNING(double, kReachDoubling, 5);
+// The share of the actions' effect, in squares, that a model must miss to be unfit, and for the
+// plant to count as changed; and the nats that the second needs.
+WARY_TUNING(double, kMisfitSize, 0.05);
+WARY_TUNING(double, kChangeSize, 0.5);
+WARY_TUNING(double, kChangeProof, 16);
+// Squared deviations beyond which a step's weight falls, for a model with memory. Loads must count.
+WARY_TUNING(double, kWildStep, 1000);
+
+}  // namespace wary
+
+#endif  // WARY_CORE_RUNTIME_TUNING_H_
