@@ -15,6 +15,26 @@
 namespace wary {
 namespace {
 
+// Far more than any build keeps, and few enough that no record takes long to rebuild from.
+constexpr std::size_t kMostRecordedRows = 1 << 16;
+
+// A planner lays its nodes over the states' ranges, which rounding must leave distinct.
+bool OriginIsNearRanges(const Config& config, const Record& record) {
+  constexpr double kFarthestInRanges = 1e6;
+  for (std::size_t i = 0; i < std::min(config.states.size(), record.origin.size()); ++i) {
+    const double min = config.states[i].min.value_or(0);
+    const double range = config.states[i].max.value_or(0) - min;
+    if (std::abs(record.origin[i] - min) > kFarthestInRanges * range) return false;
+  }
+  return true;
+}
+
+std::size_t ActionValues(const std::vector<Record::Run>& runs) {
+  std::size_t values = 0;
+  for (const Record::Run& run : runs) values += run.actions.size();
+  return values;
+}
+
 // The user's unit of each entry along one index.
 Vector UnitsAlong(Along index, const RecordUnits& units) {
   using enum Along;
@@ -175,8 +195,16 @@ absl::Status CheckRecord(const Config& resolved, Record& record) {
   checker.Require(
       record.continuity.commands.size() == (resolved.delay_steps + 1) * resolved.actions.size(),
       "continuity.commands", "does not match delay_steps");
-  checker.Require(std::ranges::all_of(record.scale, [](double size) { return size > 0; }), "scale",
-                  "is not positive");
+  const auto usable = [](double scale) { return scale > 1e-100 && scale < 1e100; };
+  checker.Require(std::ranges::all_of(record.scale, usable), "scale", "is out of range");
+  if (record.radial) {
+    checker.Require(OriginIsNearRanges(resolved, record), "origin", "is far outside the ranges");
+    const auto& runs = record.radial->answers ? record.runs : record.radial->runs;
+    checker.Require(ActionValues(runs) <= kMostRecordedRows * resolved.actions.size(), "runs",
+                    "has too many steps");
+    checker.Require(record.plan.table.costs_to_go.size() <= kMostRecordedRows, "plan.table",
+                    "has too many nodes");
+  }
   return checker.status();
 }
 

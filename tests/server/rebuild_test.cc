@@ -151,6 +151,77 @@ TEST(Rebuild, ADamagedRecordOrJournalIsRefusedByName) {
               Fails(Code::kDataLoss, "journal"));
 }
 
+using Field = google::protobuf::FieldDescriptor;
+
+// Calls `visit` on each numeric field of the message and of the first of each of its parts.
+void ForEachNumber(google::protobuf::Message& message,
+                   absl::FunctionRef<void(google::protobuf::Message&, const Field*)> visit) {
+  std::vector<const Field*> fields;
+  const auto& access = *message.GetReflection();
+  access.ListFields(message, &fields);
+  for (const Field* field : fields) {
+    if (field->cpp_type() == Field::CPPTYPE_MESSAGE) {
+      ForEachNumber(field->is_repeated() ? *access.MutableRepeatedMessage(&message, field, 0)
+                                         : *access.MutableMessage(&message, field),
+                    visit);
+    } else if (field->cpp_type() == Field::CPPTYPE_DOUBLE ||
+               field->cpp_type() == Field::CPPTYPE_INT64) {
+      visit(message, field);
+    }
+  }
+}
+
+void SetAll(google::protobuf::Message& message, const Field* field, double value) {
+  const auto& access = *message.GetReflection();
+  if (field->cpp_type() == Field::CPPTYPE_INT64) {
+    access.SetInt64(&message, field, value > 0 ? kMaxCount : 0);
+  } else if (!field->is_repeated()) {
+    access.SetDouble(&message, field, value);
+  }
+  for (int k = 0; field->is_repeated() && k < access.FieldSize(message, field); ++k) {
+    access.SetRepeatedDouble(&message, field, k, value);
+  }
+}
+
+void ExpectRefusedOrWithinLimits(const v1::Snapshot& snapshot, TestPlant plant) {
+  const auto session = Session::Restore(snapshot);
+  if (!session.ok()) {
+    EXPECT_EQ(session.status().code(), Code::kDataLoss);
+    return;
+  }
+  for (int step = 0; step < 2; ++step) {
+    ASSERT_THAT((*session)->Step(plant.request()), IsOk());
+    const v1::StepResponse reply = Parsed((*session)->reply());
+    EXPECT_LE(std::abs(reply.action(0)), kTestLimit);
+    plant.Apply(reply.action());
+  }
+}
+
+TEST(Rebuild, ARecordWithWildNumbersIsRefusedOrKeepsTheLimits) {
+  for (const int states : {1, 3}) {
+    v1::SessionConfig config = TestConfig(/*ranges=*/true, states);
+    config.mutable_states(0)->set_periodic(true);
+    const auto original = Session::Create(config).value();
+    TestPlant plant("", 1, states);
+    for (int step = 0; step < 12; ++step) {
+      ASSERT_THAT(original->Step(plant.request()), IsOk());
+      plant.Apply(Parsed(original->reply()).action());
+    }
+    v1::Snapshot snapshot = WithoutCache(original->Save());
+    snapshot.mutable_record()->mutable_radial()->set_answers(states == 3);
+    ForEachNumber(*snapshot.mutable_record(), [&](auto& part, const Field* field) {
+      SCOPED_TRACE(std::string(field->full_name()));
+      const std::unique_ptr<google::protobuf::Message> sound(part.New());
+      for (const double value : {0.0, -1e90, 1e90, 1e300}) {
+        sound->CopyFrom(part);
+        SetAll(part, field, value);
+        ExpectRefusedOrWithinLimits(snapshot, plant);
+        part.GetReflection()->SwapFields(&part, sound.get(), {field});
+      }
+    });
+  }
+}
+
 TEST(Rebuild, RepliesDoNotDependOnWhenTheSessionIsOpenedOrLookedAt) {
   const TempDir directory;
   const std::string other = OtherServer(directory);

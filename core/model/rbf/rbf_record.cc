@@ -14,7 +14,8 @@
 namespace wary {
 namespace {
 
-// Refits. Noise that grows with the action is within a few percent of its fit after these.
+// Refits. Enough for noise that grows with the action:
+// Rebuild.AnRbfSessionKeepsItsPolicyAndItsNoise.
 constexpr int kNoiseRefitsAtLoad = 30;
 
 }  // namespace
