@@ -24,6 +24,8 @@ Estimator::Estimator(const Problem& problem)
       absent_(problem.states()),
       previous_(reading_),
       seen_(reading_),
+      late_error_(reading_),
+      drift_(reading_),
       step_(problem.states()),
       alternative_(problem.states()) {}
 
@@ -51,6 +53,8 @@ void Estimator::Mark(std::span<const std::int32_t> missing) {
   previous_ = reading_;
   trusted_ = previous_was_false_ = false;
   surprise_ = 0;
+  late_error_.setZero();
+  drift_.setZero();
 }
 
 void Estimator::Restart(const Vector& reading, std::span<const std::int32_t> missing) {
@@ -75,6 +79,9 @@ void Estimator::Resume(const Prediction& prediction, const Vector& reading,
 }
 
 void Estimator::Accept(const Prediction& prediction, bool outlier) {
+  late_error_ = (unseen_ > 0).select(step_.errors.array() * step_.deviations.array(), 0);
+  if (!late_error_.allFinite()) late_error_.setZero();
+  drift_ = late_error_.array() * (1 - kShortestCoast / unseen_.max(kShortestCoast));
   reading_ = seen_;
   problem_.WrapIntoRange(reading_);
   unseen_ = absent_.select(unseen_ + 1, 0);

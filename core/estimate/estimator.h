@@ -61,6 +61,12 @@ class Estimator {
   const Vector& previous() const { return previous_; }
   bool previous_was_false() const { return previous_was_false_; }
 
+  // The error of each reading that is back after being missing; 0 for the others.
+  const Vector& late_error() const { return late_error_; }
+  // For one that is back after long: the part of that which built up meanwhile, and so
+  // says where the plant is but not how it moves.
+  const Vector& drift() const { return drift_; }
+
   bool Stuck(Index state) const { return stuck_sensor_.stuck()(state); }
   // Whether a state has gone unread for too long to be estimated.
   bool Lost(Index state) const;
@@ -97,7 +103,7 @@ class Estimator {
   bool previous_was_false_ = false;
   double surprise_ = 0;
   Mask absent_;
-  Vector previous_, seen_;
+  Vector previous_, seen_, late_error_, drift_;
   Transition step_;
   Prediction alternative_;
 };

@@ -17,7 +17,7 @@ WARY_TUNING(double, kSlackFromEstimate, 3);
 WARY_TUNING(double, kSpikeMemory, 3);
 // Steps for which an estimate can stand in for a reading: at least, and at most.
 WARY_TUNING(double, kShortestCoast, 3);
-WARY_TUNING(double, kLongestCoast, 20);
+WARY_TUNING(double, kLongestCoast, 12);
 
 // The chance below which a run of equal readings is a stuck sensor.
 WARY_TUNING(double, kUnlikelyRun, 1e-4);

@@ -21,6 +21,7 @@ Intake::Intake(const Problem& problem)
       estimator_(problem),
       monitor_(problem),
       usual_log_noise_(Eigen::ArrayXd::Zero(problem.states())),
+      headed_(problem.states()),
       offset_(problem.states()),
       state_(problem.states()) {}
 
@@ -42,13 +43,20 @@ DataFault Intake::Take(const Arrival& arrival, const Actuator& commands, const P
 
   MemoryLearner* const memory = learner.memory();
   if (memory == nullptr) return fault;
-  if (std::exchange(started_, true)) Remember(arrival, commands, *memory);
-  const bool bridged =
-      arrival.lost_steps > 0 && static_cast<double>(arrival.lost_steps) <= kLongestCoast;
-  restart_ =
-      !(commands.latest_is_known() || bridged) ||
-      !((estimator_.reading() - estimator_.previous()).lpNorm<Eigen::Infinity>() < kLongestStep);
-  weight_ = follows && estimator_.whole() ? Weigh(expected, remembers) : 0;
+  if (std::exchange(started_, true)) {
+    const bool joins = Joins(arrival, commands, *memory);
+    Remember(arrival, commands, *memory);
+    memory->model().Shift(estimator_.drift());
+    restart_ = !joins;
+  }
+  // After a break the filters take the plant to have been at rest, which it need not have been.
+  const bool moving = arrival.driver == Driver::kOther || memory->model().history().size() > 0;
+  warming_ = restart_ && moving ? kLongestCoast : std::max(warming_ - 1, 0.0);
+  const bool counts =
+      follows && estimator_.whole() && warming_ == 0 &&
+      (learner.steps_from_last_action() ? estimator_.drift() : estimator_.late_error()).isZero(0);
+  weight_ =
+      counts ? Weigh(expected, remembers || (memory->past_matters() && learner.TakesLoads())) : 0;
   if (const auto since = memory->TakeChange()) {
     const bool frozen = arrival.driver == Driver::kFrozen;
     if (!frozen) learner.Forget(*since);
@@ -78,15 +86,33 @@ DataFault Intake::Observe(const Arrival& arrival, const Actuator& commands,
 void Intake::WatchForChange(const Transition& step, const Vector& action, bool frozen,
                             Learner& learner) {
   if (const auto since = monitor_.Watch(step, action, !frozen && learner.TakesLoads())) {
-    monitor_.Resolve(frozen || learner.Forget(*since), frozen);
+    const bool explained =
+        learner.TakesLoads() && learner.memory() != nullptr && learner.memory()->past_matters();
+    monitor_.Resolve(!explained && (frozen || learner.Forget(*since)), frozen);
   } else if (const Vector* change = monitor_.load_change()) {
     learner.AddLoad(*change, monitor_.load_is_new());
   }
 }
 
+// A break that leaves the plant where it was headed, as from a log to the live plant, need not cost
+// the filters what they know.
+bool Intake::Joins(const Arrival& arrival, const Actuator& commands, MemoryLearner& memory) {
+  offset_ = estimator_.reading() - estimator_.previous();
+  if (!(offset_.lpNorm<Eigen::Infinity>() < kLongestStep)) return false;
+  if (commands.latest_is_known()) return true;
+  if (arrival.lost_steps > 0) return static_cast<double>(arrival.lost_steps) <= kLongestCoast;
+  if (!memory.leads() || restart_) return false;
+  memory.Predict(estimator_.previous(), commands.command(0), headed_);
+  offset_ = estimator_.reading() - headed_.mean;
+  problem_.Wrap(offset_);
+  return (offset_.array().square() < kWildStep * headed_.noise_covariance.diagonal().array()).all();
+}
+
 void Intake::Remember(const Arrival& arrival, const Actuator& commands, MemoryLearner& memory) {
   const Vector& sent = commands.command(0);
   state_ = estimator_.previous();
+  // Without a model, a missing reading is best put halfway between its neighbours.
+  if (!memory.leads() || memory.in_step_test()) state_ += estimator_.late_error() / 2;
   memory.Add(
       {state_, sent, commands.acting(), estimator_.previous_was_false() ? 0 : weight_, restart_},
       arrival.driver);
@@ -121,6 +147,7 @@ void Intake::Transfer(Archive& archive) {
   archive.Count("started", started_, true);
   archive.Count("remembered", remembered_, true);
   archive.Number("weight", weight_);
+  archive.Number("warming", warming_);
   archive.Number("weighed", weighed_);
   archive.Count("restart", restart_, true);
   archive.Array("usual_log_noise", usual_log_noise_);

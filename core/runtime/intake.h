@@ -51,6 +51,8 @@ class Intake {
   DataFault Observe(const Arrival& arrival, const Actuator& commands, const Prediction& expected,
                     Learner& learner);
   void WatchForChange(const Transition& step, const Vector& action, bool frozen, Learner& learner);
+  // Whether this reading carries on from the last, for the model with memory.
+  bool Joins(const Arrival& arrival, const Actuator& commands, MemoryLearner& memory);
   // Gives the model with memory the reading before this one, which this one has now vouched for.
   void Remember(const Arrival& arrival, const Actuator& commands, MemoryLearner& memory);
   // What the step to this reading is worth to that model.
@@ -64,10 +66,12 @@ class Intake {
   // Of the latest reading, as a Sample.
   double weight_ = 0;
   bool restart_ = true;
+  double warming_ = 0;  // Steps until the filters can be trusted again after a break.
   // The mean logarithm of the noise that a model without memory predicts, and over how many steps.
   Eigen::ArrayXd usual_log_noise_;
   double weighed_ = 0;
 
+  Prediction headed_;
   Vector offset_, state_;
 };
 

@@ -44,15 +44,21 @@ void MemoryLearner::TellFirstAction() {
 
 void MemoryLearner::Add(const Sample& sample, Driver driver) {
   driver_ = driver;
+  if (driver == Driver::kOther) model_.BeginInMidRun();
   model_.Add(sample, driver == Driver::kFrozen);
   --test_in_;
   const bool off =
       leads() && driver != Driver::kOther && error_ > problem_.cost.state_hessian().trace() / 2;
   off_for_ = off && error_ > largest_error_ / 4 ? off_for_ + 1 : 0;
+  if (role_ == Role::kControl && !off && suspected_for_ == 0 &&
+      static_cast<double>(age_) > kYieldAfter * closed_at_) {
+    rest_ += (sample.sent - rest_) / closed_at_;
+  }
   largest_error_ = off_for_ == 0 ? error_ : std::max(largest_error_, error_);
   if (driver == Driver::kFrozen) return;
-  if (driver != Driver::kOther) excited_ = true;
-  if (driver == Driver::kWary) ++driven_;
+  // Wary's own probes are dither, but it takes a few to say anything.
+  excited_ = excited_ || driven_ > kPromptSteps * (problem_.states() + problem_.actions() + 1);
+  if (driver != Driver::kOther) ++driven_;
   ++age_;
   // A step test, and the reach after it, start from the action that has held the plant.
   if (driver == Driver::kOther || (!leads() && responds_)) rest_ = sample.sent;
@@ -109,7 +115,7 @@ void MemoryLearner::Fit(Rivalry rivalry) {
   if (model_.scouted_steps() < 1) return;
   if (role_ != Role::kControl && !Scout(rivalry)) {
     model_.Sleep();
-    misfit_ = false;
+    misfit_ = past_matters_ = false;
     return;
   }
   if (!model_.awake()) model_.Wake();
@@ -130,6 +136,7 @@ void MemoryLearner::Fit(Rivalry rivalry) {
   const bool unproved =
       opening_ && !responds_ && !rivalry.nonlinear && static_cast<double>(age_) < kResidualWindow;
   const bool may_lead = unproved || rivalry.lead > (rivalry.nonlinear ? kComeback : kChangeProof);
+  past_matters_ = standings.with_past > standings.memoryless.evidence + kChangeProof;
   if (role_ == Role::kRival) misfit_ = past_matters && !rivalry.nonlinear && rivalry.lead > kProof;
   if (role_ == Role::kRival && !(proved && past_matters)) return;
   if (!proved || !model_.Adopt(driver_ == Driver::kOther)) {
@@ -168,7 +175,8 @@ void MemoryLearner::Reweigh() {
 
 void MemoryLearner::Design() {
   policy_.Design();
-  reach_ = reach_.cwiseMax(policy_.plant().sureness);
+  // An action may stray by a scale for each deviation by which its effect is clear.
+  reach_ = reach_.cwiseMax(model_.clarity().cwiseSqrt());
   DescribeTangent();
 }
 
@@ -203,9 +211,6 @@ void MemoryLearner::TestResiduals() {
   if (suspected_for_ == 0 && overdue > 0 && overdue <= kStepsBetweenTests) {
     suspected_for_ = 1;
     return model_.RestartTest();
-  }
-  if (suspected_for_ == 0 && off_for_ == 0 && error_ < problem_.cost.state_hessian().trace() / 2) {
-    rest_ = steady_point_.tail(problem_.actions());
   }
   stalled_ = error_ > std::exchange(tested_error_, error_) * (1 - kMisfitSize) &&
              std::exchange(saturated_, false);
@@ -330,6 +335,7 @@ void MemoryLearner::Transfer(Archive& archive) {
   archive.Count("responds", responds_, true);
   archive.Count("excited", excited_, true);
   archive.Count("misfit", misfit_, true);
+  archive.Count("past_matters", past_matters_, true);
   archive.Count("suspected_for", suspected_for_, kMaxCount);
   archive.Count("saturated", saturated_, true);
   archive.Count("stalled", stalled_, true);

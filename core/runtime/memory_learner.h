@@ -47,6 +47,8 @@ class MemoryLearner final : public Predictor {
   bool BreaksPromise() const;
   // Whether recent residuals show something that the model in charge misses.
   bool misfit() const { return misfit_; }
+  // Whether a model without memory is known to be wrong, so that its surprises mean little.
+  bool past_matters() const { return past_matters_; }
   // False while all evidence came from another controller that added no dither.
   bool excited() const { return excited_; }
   MemoryModel& model() { return model_; }
@@ -121,7 +123,7 @@ class MemoryLearner final : public Predictor {
   std::int64_t age_ = 0;  // Samples since the start or the last change of plant.
   std::int64_t fit_at_ = 0;
   std::int64_t test_in_ = 0;
-  std::int64_t driven_ = 0;       // Samples in which Wary drove unguided.
+  std::int64_t driven_ = 0;       // Samples in which Wary drove.
   std::int64_t still_steps_ = 0;  // Those in which the plant had hardly moved.
   double closed_at_ = 0;          // The age by which the actions were proved to matter. 0: not yet.
   double first_change_ = 0;       // The size of the very first step, in scales.
@@ -129,6 +131,7 @@ class MemoryLearner final : public Predictor {
   bool responds_ = false;         // The actions have shown an effect within a step.
   bool excited_ = false;
   bool misfit_ = false;
+  bool past_matters_ = false;
   std::int64_t suspected_for_ = 0;  // Steps since a first misfit, if that still stands.
   // Between the last two tests an action met a limit, and the error's cost did not fall.
   bool saturated_ = false, stalled_ = false;

@@ -97,6 +97,9 @@ class Bank {
     Finish(sample);
   }
 
+  // The readings are this much higher than the filters know, by no motion of the plant's.
+  void Shift(const Vector& readings) { past_.reading() += readings; }
+
   // Makes all evidence so far count for this share.
   void Discount(double share) {
     moments_ *= share;

@@ -61,7 +61,10 @@ MemoryModel::MemoryModel(const Problem& problem)
       effect_(problem.states()) {
   banks_.reserve(2 * kBanks);
   for (Index k = 0; k < 2 * kBanks; ++k) {
-    banks_.emplace_back(problem, shape_, kFastestBank * std::pow(kBankRatio, k % kBanks));
+    // The first is plain delays, which a resonance or a short dead time needs.
+    const Index rank = k % kBanks;
+    banks_.emplace_back(problem, shape_,
+                        rank == 0 ? 0 : kFastestBank * std::pow(kBankRatio, rank - 1));
   }
 }
 
@@ -71,7 +74,8 @@ void MemoryModel::Add(const Sample& sample, bool frozen) {
   if (history_.size() == 0) {
     first_action_ =
         problem_.cost.free_action.cwiseMax(problem_.action_min).cwiseMin(problem_.action_max);
-    off_action_ = told_ ? first_action_ : problem_.cost.idle_action;
+    if (mid_run_ && !told_) first_action_ = sample.sent;
+    off_action_ = told_ || mid_run_ ? first_action_ : problem_.cost.idle_action;
     history_.Add(sample);
     scout_.Start(sample, first_action_);
     return;
@@ -83,6 +87,11 @@ void MemoryModel::Add(const Sample& sample, bool frozen) {
   scout_.Add(weighed);
   for (Index k = 0; awake_ && k < BankCount(); ++k) banks_[k].Add(weighed);
   if (fitted_) test_.Act(sample.sent);
+}
+
+void MemoryModel::Shift(const Vector& readings) {
+  scout_.Shift(readings);
+  for (Index k = 0; awake_ && k < BankCount(); ++k) banks_[k].Shift(readings);
 }
 
 void MemoryModel::Judge(const Sample& sample, bool frozen) {
@@ -159,6 +168,7 @@ Standings MemoryModel::Compare() {
   if (selector_.Solve(banks_[of_all_.bank].moments(), steps(), of_all_.scored.structure, spare_)) {
     reading_ = spare_.noise.diagonal();
   }
+
   const Standings standings = {selector_.Memoryless(banks_.front().moments(), steps()),
                                on_changes_.scored,
                                std::max(of_all_.scored.evidence, of_all_.scored.inert)};
@@ -320,16 +330,36 @@ void MemoryModel::Suppose(VectorView state, VectorView action) {
   supposing_ = true;
 }
 
+double MemoryModel::Expect(const MemoryFit& fit, const Bank& bank, const Past& from,
+                           VectorView state, VectorView action, Vector& change) {
+  See(from, state, work_);
+  work_.Act(action);
+  bank.Regressors(work_, action, row_);
+  const auto regressors = row_.head(weighted_.size());
+  SetProduct(fit.weights, regressors, change);
+  SetProduct(fit.covariance, regressors, weighted_);
+  return std::max(weighted_.dot(regressors), 0.0);
+}
+
 void MemoryModel::Predict(VectorView state, VectorView action, Prediction& prediction) {
   const MemoryFit& fit = forecaster();
-  See(forecaster_past(), state, work_);
-  work_.Act(action);
-  banks_[forecaster_bank_].Regressors(work_, action, row_);
-  const auto regressors = row_.head(weighted_.size());
-  prediction.mean = state;
-  AddProduct(fit.weights, regressors, prediction.mean);
-  SetProduct(fit.covariance, regressors, weighted_);
-  prediction.model_variance = std::max(weighted_.dot(regressors), 0.0) * fit.noise.diagonal();
+  const double ignorance = Expect(fit_, banks_[bank_], past(), state, action, effect_);
+  prediction.mean = state + effect_;
+  prediction.model_variance = ignorance * fit_.noise.diagonal();
+  if (own_forecaster_) {
+    // The likeliest model fits better, and the adopted one is safer on new ground. Each counts by
+    // the inverse of its error, which for the second includes what it fits worse.
+    const double own =
+        Expect(fit, banks_[forecaster_bank_], forecaster_past(), state, action, reading_);
+    for (Index i = 0; i < shape_.states; ++i) {
+      const double rival = own * fit.noise(i, i);
+      const double adopted =
+          prediction.model_variance(i) + std::max(fit_.noise(i, i) - fit.noise(i, i), 0.0);
+      const double share = rival > 0 ? adopted / (adopted + rival) : 1;
+      prediction.mean(i) += share * (reading_(i) - effect_(i));
+      prediction.model_variance(i) = share * rival;
+    }
+  }
   action_ = action;
   for (Index j = 0; j < shape_.actions; ++j) {
     if (lags_(j) == 0 || supposing_) continue;

@@ -41,8 +41,11 @@ class MemoryModel {
   // Says what was applied before the first sample. Unless told, the banks race "at rest under the
   // free action" against "off".
   void TellFirstAction() { told_ = true; }
+  // The same for the first sample's own action, as in a log.
+  void BeginInMidRun() { mid_run_ = true; }
   // If `frozen`, the sample only moves the filters and tests the model.
   void Add(const Sample& sample, bool frozen);
+  void Shift(const Vector& readings);  // As Bank's.
   const History& history() const { return history_; }
 
   // A small bank always runs, and says cheaply whether the past may matter.
@@ -103,11 +106,15 @@ class MemoryModel {
   void Transfer(Archive& archive);
 
  private:
-  static constexpr Index kBanks = 4;
+  static constexpr Index kBanks = 5;
 
   void Replay(Bank& bank, bool off);
   // Scores the adopted model on a sample.
   void Judge(const Sample& sample, bool frozen);
+  // Sets `change` to what the fit expects of the next reading. Returns its ignorance, over the
+  // noise.
+  double Expect(const MemoryFit& fit, const Bank& bank, const Past& from, VectorView state,
+                VectorView action, Vector& change);
   void ImagineLoads();
   // Sets moments_ to the bank's, with those of the imagined loads.
   void RehearseLoads(const Bank& bank);
@@ -119,7 +126,7 @@ class MemoryModel {
   BankShape shape_;
   History history_;
   Vector first_action_, off_action_;
-  bool told_ = false;
+  bool told_ = false, mid_run_ = false;
   Bank scout_;
   Selector scout_selector_;
 

@@ -35,7 +35,7 @@ class Past {
   Past(const BankShape& shape, double time)
       : shape_(shape),
         time_(time),
-        pole_(std::exp(-1 / time)),
+        pole_(time > 0 ? std::exp(-1 / time) : 0),
         filters_(Vector::Zero(shape.size())),
         reading_(Vector::Zero(shape.states)),
         action_(Vector::Zero(shape.actions)) {}

@@ -8,8 +8,8 @@
 
 namespace wary {
 
-// Steps: the time constant of the fastest bank of filters. With kBankRatio between one bank and the
-// next, four banks cover 10 to 150 samples per time constant.
+// Steps: the time constant of the fastest bank of Laguerre filters. With kBankRatio between one
+// bank and the next, four banks cover 10 to 150 samples per time constant.
 WARY_TUNING(double, kFastestBank, 2);
 WARY_TUNING(double, kBankRatio, 3);  // A ratio.
 // Scales²: the prior precision of the readings' weights, and the prior sum of squared residuals,

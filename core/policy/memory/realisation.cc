@@ -18,7 +18,7 @@ Realisation::Realisation(const BankShape& shape)
       regressors(shape.size(), jacobian.cols()),
       reading_offset(shape.states, jacobian.cols()),
       action_offset(shape.actions, jacobian.cols()),
-      sureness(Vector::Zero(shape.actions)),
+
       spare(Matrix::Zero(shape.actions, shape.actions)),
       shape_(shape),
       work_(shape, 1),
@@ -133,7 +133,7 @@ void Realisation::FindRest(const MemoryFit& fit, const Cost& cost) {
   noise_lu_.compute(fit.noise);
   whitened_ = noise_lu_.solve(gain_);
   SetProduct(gain_.transpose(), whitened_, normal_);
-  sureness = normal_.diagonal().cwiseQuotient(doubt_.diagonal()).cwiseSqrt();
+
   normal_ += kMemoryCaution * doubt_;
   spread_ = pending_;
   AddProduct(lag_, reading_offset, spread_);

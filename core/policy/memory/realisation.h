@@ -39,8 +39,7 @@ class Realisation {
   // How far the readings and the actions are from the cheapest rest that the model can hold, from
   // ζ. The second is shrunk by the doubt in the steady gain.
   Matrix reading_offset, action_offset;
-  // Of each action: its steady effect's distance from nothing, in deviations.
-  Vector sureness;
+
   // Projects a change of the actions onto those that leave the weighed readings' rest as it is.
   Matrix spare;
 
