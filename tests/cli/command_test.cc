@@ -19,7 +19,7 @@ TEST_F(CommandTest, EveryCommandHasHelpWithTheExitCodes) {
   for (const char* command :
        {"", "simulate", "riccati", "health", "train", "watch", "sessions", "sessions create",
         "sessions policy", "sessions list", "sessions show", "sessions update", "sessions delete",
-        "sessions export", "sessions import", "sessions clone"}) {
+        "sessions forecast", "sessions export", "sessions import", "sessions clone"}) {
     EXPECT_THAT(Succeed(absl::StrCat("wary ", command, " --help")),
                 AllOf(HasSubstr("Usage: wary"), HasSubstr("Exit codes")));
   }
@@ -84,6 +84,18 @@ TEST_F(CommandTest, EachKindOfPlantGetsItsOwnSummary) {
               ContainsRegex("recover from the fault +[0-9]"));
   EXPECT_THAT(Succeed("wary simulate --plant=reactor --ranges --steps=5"),
               HasSubstr("RBF networks"));
+}
+
+TEST_F(CommandTest, APlantWithHiddenStatesShowsOnlyItsReadingsAndMeetsItsBaseline) {
+  EXPECT_THAT(Succeed("wary simulate --plant=column --trace=t.csv"),
+              ContainsRegex("Mean error, second half +[0-9.]+; a tuned PID .* has 0\\.(09|10)"));
+  EXPECT_THAT(Contents("t.csv"), StartsWith("step,episode,top,bottom,reflux,steam,top_setpoint,"));
+  for (const auto& [steps, mode] : {std::pair{1500, "watch"}, {1501, "control"}}) {
+    Succeed(absl::StrCat("wary simulate --plant=reactor-handover --steps=", steps,
+                         " --session=", mode));
+    EXPECT_THAT(Succeed(absl::StrCat("wary sessions show ", mode)),
+                ContainsRegex(absl::StrCat("Mode +", mode)));
+  }
 }
 
 TEST_F(CommandTest, APlantThatRunsAwayEndsTheRun) {

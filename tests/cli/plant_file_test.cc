@@ -8,6 +8,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "client/plants/catalogue.h"
+#include "client/plants/simulation.h"
+#include "proto/convert.h"
 #include "tests/support/server_process.h"
 
 namespace wary::cli {
@@ -33,6 +36,19 @@ absl::StatusOr<Plant> Read(const std::string& text) {
 
 std::string Edited(const std::string& from, const std::string& to) {
   return absl::StrReplaceAll(kPlant, {{from, to}});
+}
+
+TEST(PlantFileTest, TheLateCartIsTheCartOfTheDocsButForItsDelay) {
+  Plant from_file = ReadPlantFile(WARY_PLANTS_DIR "/cart.yaml").value();
+  from_file.undeclared_delay_steps = 1;
+  const Plant built_in = MakePlant("late-cart").value();
+  EXPECT_EQ(ToProto(Resolve(built_in.config).value()).DebugString(),
+            ToProto(from_file.config).DebugString());
+  Simulation first(from_file, 1);
+  Simulation second(built_in, 1);
+  for (const double force : {1, -2, 3, 0}) {
+    EXPECT_NEAR(first.Step(std::vector{force}), second.Step(std::vector{force}), 1e-12);
+  }
 }
 
 TEST(PlantFileTest, EverySpellingGivesTheSamePlant) {

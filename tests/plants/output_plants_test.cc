@@ -160,5 +160,19 @@ TEST(OutputPlantsTest, ALibrarySessionsCloneAnswersAsItWould) {
             Flatten(Play(plant, 2, session)->action.matrix()));
 }
 
+TEST(OutputPlantsTest, ASessionWithMemoryPlaysEpisodesThroughAFrozenClone) {
+  const Plant plant = MakePlant("loop-balanced-10").value();
+  plants::LibrarySession session(Controller::Create(plant.config).value());
+  for (const int seed : {1, 2}) ASSERT_TRUE(Play(plant, seed, session).ok());
+  const Report before = session.MakeReport().value();
+  ASSERT_EQ(before.model_kind, ModelKind::kMemory);
+
+  // The first 100 steps have a setpoint change and a load, which only an estimator removes.
+  const Episode episode = RollOut(plant, session, TestStarts(plant, 1), 100).value()[0];
+  EXPECT_NEAR(plant.sensor.output(episode.states.back())(0), 1, 0.05);
+  EXPECT_EQ(session.MakeReport()->steps, before.steps);
+  EXPECT_EQ(session.controller().config().mode, Mode::kControl);
+}
+
 }  // namespace
 }  // namespace wary::bench

@@ -39,6 +39,24 @@ class Counter(gymnasium.Env):
         )
 
 
+class Lagging(gymnasium.Env):
+    """Observes the last of three lags, with noise, for 150 steps from a random start."""
+
+    observation_space = gymnasium.spaces.Box(-np.inf, np.inf, (1,))
+    action_space = gymnasium.spaces.Box(-2, 2, (1,))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.lags, self.count = np.full(3, self.np_random.uniform(0.5, 1)), 0
+        return self.lags[-1:], {}
+
+    def step(self, action):
+        self.lags = self.lags + (np.r_[action, self.lags[:-1]] - self.lags) / 10
+        self.count += 1
+        reading = self.lags[-1:] + self.np_random.normal(0, 0.01)
+        return reading, -(self.lags[-1] ** 2), False, self.count == 150, {}
+
+
 def test_takes_signals_from_the_spaces():
     states = [Signal("angle", weight=1), Signal(max=6)]
     plant = Plant(gymnasium.make("Pendulum-v1"), angles=[(0, 1)], states=states)
@@ -81,6 +99,20 @@ def test_playing_changes_nothing(client):
     assert plant.play(client, "counter", [4, 5]) == [2, 3]
     assert plant.env.seeds == [4, 5]
     assert client.export_session("counter") == before
+
+
+def test_a_session_with_memory_is_played_by_a_frozen_clone(client):
+    plant = Plant(Lagging(), states=[Signal(scale=0.1)])
+    client.create_session(plant.config, "lags")
+    plant.learn(client, "lags", 1500, seed=1)
+    assert client.get_session("lags").report.model_kind == "memory"
+    before = client.export_session("lags")
+    returns = plant.play(client, "lags", [4, 5, 4])
+    assert client.export_session("lags") == before
+    assert len(client.list_sessions()) == 1
+    assert returns[0] == returns[2]
+    plant.env.reset(seed=4)
+    assert returns[0] > 0.7 * sum(plant.env.step(np.zeros(1))[1] for _ in range(150))
 
 
 def test_a_session_of_another_plant_is_an_error(client, plant):

@@ -139,6 +139,7 @@ RESTART = [do("crash"), do("start")]
 SET = do("step", setpoint=[1, 1])
 UPDATE = do("update", level=2)
 STEP = do("step")
+BLIND = do("step", state=[math.nan, 0], missing=[0])
 REGAIN = do("regains_control")
 UPDATE_WON = do("targets", 2, 1)  # And the target that it did not name is still the loop's.
 LOOP_WON = do("targets", 1, 1)
@@ -178,6 +179,16 @@ SCENARIOS = {
     "the reply to a reminder is lost": [
         do("through_a_relay"), *PATIENTLY, do("bad_reading", setpoint=[1, 1]), do("lose", "reply"),
         STEP, LOOP_WON,
+    ],
+    # A reading that is declared missing is no bad reading.
+    "a missing reading is answered, after a crash too": [
+        *PATIENTLY, BLIND, *RESTART, BLIND, do("bad_reading"), STEP,
+    ],
+    "a refused setpoint beside a missing reading is dropped": [
+        *PATIENTLY, SET, do("bad_reading", missing=[0], setpoint=[math.nan, 0]), STEP, LOOP_WON,
+    ],
+    "a wrong index does not cost the setpoint": [
+        *PATIENTLY, do("step", "INVALID_ARGUMENT", missing=[2], setpoint=[1, 1]), STEP, LOOP_WON,
     ],
     # A stray step costs the loop nothing.
     **{

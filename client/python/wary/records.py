@@ -106,13 +106,16 @@ class MemoryFilter:
 
 @dataclass(frozen=True, eq=False)
 class Memory:
-    """What z and the last action add to a report's model and to its policy."""
+    """What the past adds to a report's model and to its policy.
+
+    Below, r = z - filter.from_reading @ (y - steady_state), and v = last u - steady_action.
+    """
 
     filter: MemoryFilter
-    effect: Array  # The model adds effect @ z + last_action_effect @ last u.
+    effect: Array  # The model adds effect @ r + last_action_effect @ v.
     last_action_effect: Array
-    memory_gain: Array  # The policy adds memory_gain @ z,
-    last_action_gain: Array  # and last_action_gain @ (last u - steady_action).
+    memory_gain: Array  # The policy adds memory_gain @ r + last_action_gain @ v.
+    last_action_gain: Array
 
 
 @dataclass(frozen=True)
