@@ -86,8 +86,8 @@ struct Client::Connection {
       // An id that is too long is for the server to refuse, and not for gRPC.
       if (!id.empty()) context_.AddMetadata(kRoutingKey, id.substr(0, kMaxIdBytes));
       context_.set_deadline(absl::ToChronoTime(absl::Now() + limit));
-      const std::string& token = connection.token;
-      if (!token.empty()) context_.AddMetadata(kAuthorizationKey, "Bearer " + token);
+      if (connection.token.empty()) return;
+      context_.AddMetadata(kAuthorizationKey, "Bearer " + connection.token);
     }
 
     grpc::ClientContext* context() { return &context_; }

@@ -147,12 +147,10 @@ absl::Status LongCalls::Forecast(const v1::ForecastRequest& request, absl::Funct
   const bool allowed = request.steps() >= 1 && request.steps() <= kMaxForecastSteps;
   if (auto status = slot->Read(allowed ? request.steps() : 1, forecast)) return *std::move(status);
 
-  // The copy is made once there is a core, so that calls which wait for one hold no memory.
-  return InTurn(gone, [&]() -> absl::Status {
-    WARY_ASSIGN_OR_RETURN(const Slot::Fork fork, slot->MakeFork());
-    table_.checkpointer().ScheduleRelease();
-    return forecast(*fork.session);
-  });
+  // The copy comes first: with a core in hand, a wait for a busy session would hold up others.
+  WARY_ASSIGN_OR_RETURN(const Slot::Fork fork, slot->MakeFork());
+  table_.checkpointer().ScheduleRelease();
+  return InTurn(gone, [&] { return forecast(*fork.session); });
 }
 
 }  // namespace wary

@@ -205,7 +205,7 @@ TEST(Endurance, SlowUpdate) {
 
   // Each returns the longest time between two successes of a call that is made at 10 Hz.
   std::atomic<bool> done = false;
-  const auto longest_lapse = [&](std::function<bool()> call) {
+  const auto longest_lapse = [&](const std::function<bool()>& call) {
     return std::async(std::launch::async, [&done, call] {
       absl::Duration longest;
       for (absl::Time last = absl::Now(); !done; absl::SleepFor(absl::Milliseconds(100))) {

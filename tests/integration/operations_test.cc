@@ -274,9 +274,9 @@ TEST_F(Memory, EvaluationsStayWithinIt) {
   EXPECT_THAT(evaluate(12'000), Fails(Code::kResourceExhausted, "--max_memory_mb"));
   std::atomic<int> answered = 0;
   {
-    std::vector<std::jthread> callers;
-    for (int i = 0; i < 12; ++i) {
-      callers.emplace_back([&] {
+    std::vector<std::jthread> callers(12);
+    for (std::jthread& caller : callers) {
+      caller = std::jthread([&] {
         const absl::Status status = evaluate(2'000);
         EXPECT_TRUE(status.ok() || absl::IsResourceExhausted(status)) << status;
         answered += status.ok() ? 1 : 0;

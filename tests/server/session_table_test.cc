@@ -260,11 +260,11 @@ TEST_P(Table, ASlowCallHoldsUpNoOtherSession) {
 TEST_P(Table, OnlyOneStepWaitsLongForABusySession) {
   ASSERT_THAT(Create("a"), IsOk());
   std::atomic<int> refused = 0;
-  std::vector<std::jthread> callers;
+  std::vector<std::jthread> callers(4);
   {
     const SlowCall call(table_->Find("a").value());
-    for (int i = 0; i < 4; ++i) {
-      callers.emplace_back(
+    for (std::jthread& caller : callers) {
+      caller = std::jthread(
           [&] { refused += absl::IsUnavailable(Step(TestPlant("a").request()).status()) ? 1 : 0; });
     }
     EXPECT_TRUE(Eventually([&] { return refused == 3; }));
