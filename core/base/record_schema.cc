@@ -78,7 +78,8 @@ Vector UnitsAlong(Along index, const RecordUnits& units) {
 
 // Goes into every part that is there.
 template <typename Derived>
-struct PartWalker {
+class PartWalker {
+ public:
   template <typename T>
   void Part(const char* name, T& part) {
     Derived& self = static_cast<Derived&>(*this);
@@ -97,6 +98,10 @@ struct PartWalker {
   }
 
   const char* part_name = "record";
+
+ private:
+  friend Derived;
+  PartWalker() = default;
 };
 
 class RecordChecker : public PartWalker<RecordChecker> {

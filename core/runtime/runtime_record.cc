@@ -13,7 +13,7 @@ namespace wary {
 
 void MemoryLearner::Save(Record& record) const {
   if (record.continuity.steps == 0) return;
-  Record::Memory& saved = record.memory.emplace();
+  Record::Memory& saved = record.memory.emplace(Record::Memory{});
   saved.answers = leads();
   saved.closed = role_ == Role::kControl;
   saved.dithered = excited_;

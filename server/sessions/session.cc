@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <utility>
-#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -18,10 +17,6 @@ namespace {
 // No jump may use the numbers up: beyond the first, a step may go at most the second ahead.
 constexpr std::uint64_t kFreeSequences = std::uint64_t{1} << 63;
 constexpr std::uint64_t kLongestLateJump = std::uint64_t{1} << 32;
-
-// Steps without their actions teach nothing. Only this many of the last, beyond the delay, are
-// taken at all, so that the commands in flight and the last reply are near what they were.
-constexpr int kStepsToCatchUp = 8;
 
 // Scratch messages belong to the thread here, so that all its sessions share them in the caches.
 // The action comes last, so an entry begins with the entry of its request alone.
@@ -165,43 +160,19 @@ absl::StatusOr<int> Session::Replay(std::span<const v1::Journal> journals) {
   return passed_over;
 }
 
-// Here a step's action is known only if the next step says what was applied.
 int Session::ReplayWithoutActions(std::span<const v1::Journal> journals) {
-  std::vector<std::pair<const v1::StepRequest*, const v1::Journal*>> entries;  // One of the two.
-  std::uint64_t latest = sequence();
-  for (const v1::Journal& journal : journals) {
-    for (const v1::StepRequest& step : journal.steps()) {
-      if (step.sequence() <= latest) continue;
-      latest = step.sequence();
-      entries.emplace_back(&step, nullptr);
-    }
-    if (journal.has_update()) entries.emplace_back(nullptr, &journal);
-  }
-
   const std::uint64_t stored = sequence();
-  int passed_over = 0;
-  std::span<const double> setpoint;  // The latest among the steps not taken.
-  for (std::size_t k = 0; k < entries.size(); ++k) {
-    if (entries[k].first == nullptr) {
-      Update(entries[k].second->update()).IgnoreError();
-      continue;
+  const Format1Journals read = ReadFormat1(journals, stored, config().delay_steps);
+  for (const Format1Entry& entry : read.entries) {
+    if (entry.update != nullptr) {
+      Update(*entry.update).IgnoreError();
+    } else if (Take(entry.step, entry.follows).ok()) {
+      NoteAnswer(entry.step);
     }
-    const v1::StepRequest& step = *entries[k].first;
-    const bool follows = step.sequence() == stored + 1 || !step.applied_action().empty();
-    const v1::StepRequest* next = k + 1 < entries.size() ? entries[k + 1].first : nullptr;
-    const bool leads = next == nullptr || !next->applied_action().empty();
-    const bool late =
-        std::ssize(entries) - k <= std::size_t{kStepsToCatchUp} + config().delay_steps;
-    passed_over += follows ? 0 : 1;
-    if (!step.setpoint().empty()) setpoint = View(step.setpoint());
-    if (!follows && !leads && !late) continue;
-    v1::StepRequest taken = step;
-    Assign(std::exchange(setpoint, {}), taken.mutable_setpoint());
-    if (Take(taken, follows).ok()) NoteAnswer(step);
   }
   if (sequence() != stored) controller_->Amend({});
-  if (passed_over > 0) passed_over_.Add(journals.begin(), journals.end());
-  return passed_over;
+  if (read.passed_over > 0) passed_over_.Add(journals.begin(), journals.end());
+  return read.passed_over;
 }
 
 absl::Status Session::CheckUpdate(const v1::UpdateSessionRequest& request) const {

@@ -154,7 +154,7 @@ class Format1Reader {
     const Index p = 1 + n_ + m_;
     const std::string fit = at + "model/forward_model/";
     const std::string noise = at + "model/error_model/";
-    Record::Affine& model = record_.affine.emplace();
+    Record::Affine& model = record_.affine.emplace(Record::Affine{});
     model.steps = dump_.Count(at + "model/age");
     model.lifetime_steps = dump_.Count(at + "lived");
     model.centre = dump_.Rows(at + "basis/centre", n_ + m_);
@@ -229,7 +229,7 @@ class Format1Reader {
 
   void ReadNonlinear(bool answers) {
     const std::string at = "learner/nonlinear/";
-    Record::Radial& model = record_.radial.emplace();
+    Record::Radial& model = record_.radial.emplace(Record::Radial{});
     model.answers = answers;
     model.steps = dump_.Count(at + "model/age");
     model.radii = dump_.Rows(at + "model/inputs/radius", n_ + m_);
@@ -276,7 +276,7 @@ class Format1Reader {
     std::vector<Index> order(dump_.Count(at + "memory/size", kRows));
     if (!dump_.Require(table.col(0).allFinite(), at + "memory/table")) return;
     std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, std::greater(), [&](Index row) { return table(row, 0); });
+    std::ranges::sort(order, std::greater(), [&](Index row) { return table(row, 0); });
 
     RunWriter runs(periods_, into);
     Vector point(n_ + m_);
@@ -399,7 +399,41 @@ class Format1Reader {
   Record record_;
 };
 
+// In order, and without the steps that an earlier journal or the snapshot has too.
+std::vector<Format1Entry> Flatten(std::span<const v1::Journal> journals, std::uint64_t stored) {
+  std::vector<Format1Entry> entries;
+  std::uint64_t latest = stored;
+  for (const v1::Journal& journal : journals) {
+    for (const v1::StepRequest& step : journal.steps()) {
+      if (step.sequence() <= latest) continue;
+      latest = step.sequence();
+      entries.push_back({step, latest == stored + 1 || !step.applied_action().empty(), nullptr});
+    }
+    if (journal.has_update()) entries.push_back({{}, false, &journal.update()});
+  }
+  return entries;
+}
+
 }  // namespace
+
+Format1Journals ReadFormat1(std::span<const v1::Journal> journals, std::uint64_t stored_sequence,
+                            int delay_steps) {
+  // Beyond the delay, so that the commands in flight and the last reply are near what they were.
+  constexpr int kLastSteps = 8;
+  const std::vector<Format1Entry> all = Flatten(journals, stored_sequence);
+  Format1Journals read;
+  google::protobuf::RepeatedField<double> setpoint;  // The latest among the steps left out.
+  for (auto entry = all.begin(); entry != all.end(); ++entry) {
+    if (entry->update == nullptr && !entry->follows) ++read.passed_over;
+    if (!entry->step.setpoint().empty()) setpoint = entry->step.setpoint();
+    if (entry->update != nullptr || entry->follows ||
+        all.end() - entry <= kLastSteps + delay_steps || entry[1].follows ||
+        entry[1].update != nullptr) {
+      *read.entries.emplace_back(*entry).step.mutable_setpoint() = std::exchange(setpoint, {});
+    }
+  }
+  return read;
+}
 
 absl::StatusOr<Record> ReadFormat1(const Config& resolved, const v1::Snapshot& snapshot) {
   return Format1Reader(resolved, snapshot).Read();

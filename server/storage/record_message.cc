@@ -79,7 +79,7 @@ struct MessageReader {
   }
   template <typename T>
   void Part(const char* name, std::optional<T>& part) const {
-    if (from->HasField(*message, FieldNamed(*message, name))) Part(name, part.emplace());
+    if (from->HasField(*message, FieldNamed(*message, name))) Part(name, part.emplace(T{}));
   }
   template <typename T>
   void Part(const char* name, std::vector<T>& parts) const {

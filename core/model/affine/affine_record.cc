@@ -74,7 +74,7 @@ void AffineFit::Load(const Problem& problem, const Record& record) {
 }
 
 void AffineModel::Save(Record& record) {
-  Record::Affine& saved = record.affine.emplace();
+  Record::Affine& saved = record.affine.emplace(Record::Affine{});
   saved.lifetime_steps = experience_;
   saved.centre = Listed(basis_.centre());
   saved.load = Listed(load_);

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
-#include <numeric>
+#include <map>
 #include <utility>
 #include <vector>
 
@@ -39,7 +39,7 @@ void RbfEdges::Load(const Record& record) {
 
 void RbfModel::Save(Record& record) {
   const Index n = problem_.states();
-  Record::Radial& saved = record.radial.emplace();
+  Record::Radial& saved = record.radial.emplace(Record::Radial{});
   saved.steps = age_;
   saved.radii = Listed(inputs_.region().radii());
   saved.additive_covariance = Listed(error_model_.additive_covariance());
@@ -65,13 +65,12 @@ void RbfModel::Save(Record& record) {
   saved.prior_mean = Listed(prior_mean);
   saved.prior_deviations = Listed(prior_deviations);
 
-  std::vector<Index> order(memory_.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(), [&](Index row) { return memory_.ages()(row); });
+  std::multimap<double, Index, std::greater<>> by_age;
+  for (Index row = 0; row < memory_.size(); ++row) by_age.emplace(memory_.ages()(row), row);
   RunWriter runs(problem_.period, saved.runs);
   double last_age = 0;
-  for (const Index row : order) {
-    if (std::exchange(last_age, memory_.ages()(row)) != memory_.ages()(row) + 1) runs.Break();
+  for (const auto& [age, row] : by_age) {
+    if (std::exchange(last_age, age) != age + 1) runs.Break();
     runs.Add(inputs_.Signals(memory_.inputs().row(row)), memory_.changes().row(row).transpose(),
              deviations.row(row).transpose());
   }
