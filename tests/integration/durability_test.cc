@@ -149,7 +149,8 @@ TEST_F(Durability, ADamagedPageCostsOnlyItsOwnSessionWhichCanBeDeleted) {
   for (const char* id : {"sound", "unlucky"}) Create(id, /*ranges=*/true);
   ASSERT_EQ(server_.Stop(), 0);
   const std::size_t middle_of_last = DatabaseBytes().size() / 4096 * 3 / 4 * 4096;
-  std::fstream(database()).seekp(std::streamoff(middle_of_last)) << std::string(4096, '\xA5');
+  std::fstream(database()).seekp(static_cast<std::streamoff>(middle_of_last))
+      << std::string(4096, '\xA5');
   ASSERT_THAT(server_.Start(), IsOk());
   EXPECT_THAT(client().GetSession("unlucky"), Fails(Code::kDataLoss, "damaged page"));
   EXPECT_THAT(client().DeleteSession("unlucky"), IsOk());

@@ -54,6 +54,7 @@ TEST(Endurance, Rebuilds) {
   ServerProcess server;
   ASSERT_THAT(server.Start(), IsOk());
   std::vector<v1::StepRequest> requests;
+  requests.reserve(subjects.size());
   for (const Subject& subject : subjects) requests.push_back(Teach(server.Connect(), subject));
   ASSERT_EQ(server.Stop(), 0);
   const TempDir directory;
