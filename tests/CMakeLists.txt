@@ -1,10 +1,10 @@
 find_package(GTest CONFIG REQUIRED)
 include(GoogleTest)
 
-# One test binary from every *_test.cc in a folder, linked to the given targets. The tests whose
+# One test binary from every *_test.cc under a folder, linked to the given targets. The tests whose
 # names start with Postgres are left to wary_add_cluster_test().
 function(wary_add_tests name folder)
-  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*_test.cc)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*_test.cc)
   add_executable(${name} ${sources})
   target_link_libraries(${name} PRIVATE GTest::gmock GTest::gtest_main ${ARGN})
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST TEST_FILTER -Postgres*

@@ -5,34 +5,30 @@
 #include <limits>
 #include <span>
 
+#include "core/evidence/tuning.h"
+#include "core/linalg/guards.h"
+
 namespace wary {
 namespace {
 
 constexpr Index kFields = 6;
 
-// A plant's curvature may explain an error of this many motions at a distance of 1.
-constexpr double kCurvature = 1;
-// A change of plant that alters a step by less than this share is not worth starting afresh.
-constexpr double kSlightChange = 0.02;
-constexpr double kLargestScore = 9;
-constexpr Index kMostJudged = 128;
-
 }  // namespace
 
-RbfMemory::RbfMemory(Index inputs, Index states, Index capacity)
+RbfMemory::RbfMemory(Index inputs, Index states)
     : inputs_(inputs),
       states_(states),
-      table_(Matrix::Zero(capacity, 2 + inputs + kFields * states)),
-      distances_(capacity),
+      table_(Matrix::Zero(kCapacity, 2 + inputs + kFields * states)),
+      distances_(kCapacity),
       pairs_(kMostJudged) {}
 
 Index RbfMemory::Add() {
   ages().array() += 1;
   Index row = 0;
-  if (size_ < capacity()) {
+  if (size_ < kCapacity) {
     row = size_++;
   } else {
-    const double recent = static_cast<double>(capacity()) / 3;
+    const double recent = kRecentShare * static_cast<double>(kCapacity);
     (ages().array() > recent)
         .select(leverages().rowwise().sum().array(), std::numeric_limits<double>::infinity())
         .minCoeff(&row);
@@ -60,7 +56,7 @@ bool RbfMemory::Contradicted(double latest) {
   Index judged = 0;
   for (Index row = 0; row < size_ && judged < kMostJudged; ++row) {
     if (ages()(row) >= std::min(latest, double{kMostJudged})) continue;
-    distances = (ages().array() < latest).cast<double>() * 1e100;
+    distances = (ages().array() < latest).cast<double>() / kTinyValue;
     for (Index j = 0; j < inputs_; ++j) {
       distances += (inputs().col(j).array() - inputs()(row, j)).square();
     }
@@ -70,23 +66,24 @@ bool RbfMemory::Contradicted(double latest) {
   }
 
   for (Index i = 0; i < states_; ++i) {
-    const double bend = kCurvature * gap * Motion(i);
+    // The plant's curvature may explain an error of one motion at a distance of 1.
+    const double bend = gap * Motion(i);
     double score = 0;
     for (const auto& [row, neighbour] : std::span(pairs_).first(judged)) {
       const double expected =
           std::max(noises()(neighbour, i), std::pow(errors()(neighbour, i), 2)) + bend * bend +
           std::pow(kSlightChange * changes()(row, i), 2);
-      score += std::min(std::pow(surprises()(row, i), 2) / expected, kLargestScore);
+      const double square = std::pow(surprises()(row, i), 2) / expected;
+      score += std::min(square, kLargestContradiction);
     }
-    // Three deviations above the mean of a χ² variable.
     const auto freedom = static_cast<double>(judged);
-    if (score > freedom + 3 * std::sqrt(2 * freedom)) return true;
+    if (score > freedom + kContradiction * std::sqrt(2 * freedom)) return true;
   }
   return false;
 }
 
 void RbfMemory::Transfer(Archive& archive) {
-  archive.Count("size", size_, capacity());
+  archive.Count("size", size_, kCapacity);
   archive.Array("table", table_);
 }
 

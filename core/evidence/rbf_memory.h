@@ -15,10 +15,13 @@ namespace wary {
 // step the others predict best, so a long rest at the setpoint erases nothing known elsewhere.
 class RbfMemory {
  public:
-  RbfMemory(Index inputs, Index states, Index capacity);
+  static constexpr Index kCapacity = 1024;
+  // Contradicted() looks at no more steps.
+  static constexpr Index kMostJudged = 128;
+
+  RbfMemory(Index inputs, Index states);
 
   Index size() const { return size_; }
-  Index capacity() const { return table_.rows(); }
 
   // Returns the row for a new step, whose age is 0. The caller fills in the rest.
   Index Add();
@@ -31,12 +34,12 @@ class RbfMemory {
   auto remoteness() { return table_.col(1).head(size_); }
   auto inputs() { return table_.block(0, 2, size_, inputs_); }
   // The rest have a column per state.
-  auto changes() { return Field(0); }    // x' − x
-  auto noises() { return Field(1); }     // The error model's variance.
-  auto errors() { return Field(2); }     // Of the prediction from all other steps.
-  auto doubts() { return Field(3); }     // The model's variance in that prediction.
-  auto leverages() { return Field(4); }  // The step's share in its own prediction.
-  auto surprises() { return Field(5); }  // The error of the prediction made before the step.
+  auto changes() { return Field(0); }          // x' − x
+  auto noises() { return Field(1); }           // The error model's variance.
+  auto errors() { return Field(2); }           // Of the prediction from all other steps.
+  auto model_variances() { return Field(3); }  // The model's variance in that prediction.
+  auto leverages() { return Field(4); }        // The step's share in its own prediction.
+  auto surprises() { return Field(5); }        // The error of the prediction made before the step.
 
   // For each state, the largest change in a step that was no spike. Remote steps count for less.
   double Motion(Index state);

@@ -8,6 +8,8 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "core/evidence/rbf_memory.h"
+#include "core/evidence/tuning.h"
 #include "core/problem/local.h"
 
 namespace wary {
@@ -16,11 +18,11 @@ class Skimmer {
  public:
   // Moves on to the next step, which the model expects to end like this.
   void Next(const Prediction& expected) {
-    const bool news = (expected.model_variance.array() >
-                       kNewGround * expected.noise_covariance.diagonal().array())
-                          .any();
-    credit_ = std::min(credit_ + kCreditPerStep, kMostCredit);
-    bool keep = ++dropped_ > ++steps_ / kFullSteps;
+    const auto ignorance = expected.model_variance.array();
+    const auto noise = expected.noise_covariance.diagonal().array();
+    const bool news = (ignorance > kNovelLeverage * (ignorance + noise)).any();
+    credit_ = std::min<double>(credit_ + kSkimmedShare, RbfMemory::kCapacity);
+    bool keep = ++dropped_ > ++steps_ / kUnskimmedSteps;
     if (!keep && (news || burst_ > 0) && credit_ >= (burst_ > 0 ? 1 : kBurst)) {
       keep = true;
       --credit_;
@@ -35,23 +37,20 @@ class Skimmer {
   // Whether this many of the latest steps were all kept. If not, the coming ones will be, so that
   // an alarm that is raised again can be judged.
   bool Kept(std::int64_t steps) {
-    if (steps_ < kFullSteps || run_ >= std::min<std::int64_t>(steps, kBurst / 8)) return true;
+    if (steps_ < kUnskimmedSteps || run_ >= std::min<std::int64_t>(steps, kFewestJudged))
+      return true;
     burst_ = kBurst;
     return false;
   }
 
  private:
-  static constexpr std::int64_t kFullSteps = 2000;
-  static constexpr double kNewGround = 0.25;
-  static constexpr double kCreditPerStep = 1.0 / 100;
-  static constexpr double kMostCredit = 1000;
-  static constexpr int kBurst = 128;
+  static constexpr int kBurst = RbfMemory::kMostJudged;
 
   std::int64_t steps_ = 0;
   std::int64_t dropped_ = 0;  // Since the last that was kept.
   std::int64_t run_ = 0;      // Kept in a row.
   int burst_ = 0;
-  double credit_ = kMostCredit;
+  double credit_ = RbfMemory::kCapacity;
 };
 
 }  // namespace wary

@@ -15,12 +15,9 @@
 namespace wary {
 
 // A ring of entries (x, u), numbered from the first ever added. Allocates only on construction and
-// in Transfer().
+// in Transfer(). Values must be smaller than kHugeValue.
 class StepStore {
  public:
-  // Values must be smaller than this.
-  static constexpr double kLargest = 1e30;
-
   StepStore(Index states, Index actions, Index capacity)
       : states_(states), entries_(Eigen::MatrixXf::Zero(states + actions, capacity)) {}
 
@@ -39,9 +36,6 @@ class StepStore {
     last.head(states_) = next.cast<float>();
     last(states_) = kNoAction;
   }
-
-  // The start of the latest step. There must be one.
-  void GetLatest(Vector& point) { point = Entry(end() - 1).cast<double>(); }
 
   // Copies steps into the rows, from entry `index` on, until the rows are full or `index` reaches
   // end(). Returns how many. The other rows become zeros.

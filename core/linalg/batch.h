@@ -8,50 +8,13 @@
 #include <vector>
 
 #include "core/algebra.h"
-#include "core/linalg/strips.h"
 
 namespace wary {
 
 inline constexpr Index kBatchSteps = 32;
 
 using Batch = Eigen::Map<Eigen::Matrix<double, kBatchSteps, Eigen::Dynamic>>;
-
-// A strip that is a whole column of a Batch.
-template <int kWidth>
-struct BatchStrip : Strip<kWidth, kBatchSteps / kWidth> {
-  using Pack = typename Strip<kWidth, kBatchSteps / kWidth>::Pack;
-
-  [[gnu::always_inline]] Pack Get(const double* batch, Index column) const {
-    return this->Load(batch + column * kBatchSteps);
-  }
-  [[gnu::always_inline]] void Set(double* batch, Index column, const Pack& pack) const {
-    this->Store(batch + column * kBatchSteps, pack);
-  }
-  // Σₖ a[k × a_stride] b[k × b_stride], over `count` columns of each.
-  [[gnu::always_inline]] Pack Dot(const double* a, Index a_stride, const double* b, Index b_stride,
-                                  Index count) const {
-    Pack sum = this->All(0);
-    for (Index k = 0; k < count; ++k) sum = sum + Get(a, k * a_stride) * Get(b, k * b_stride);
-    return sum;
-  }
-};
-
-namespace internal {
-
-struct InLanes {
-  template <int kWidth, typename Kernel>
-  [[gnu::always_inline]] static void Run(Index /*rows*/, Kernel kernel) {
-    kernel(BatchStrip<kWidth>{});
-  }
-};
-
-}  // namespace internal
-
-// Calls `kernel` once, with this processor's BatchStrip<>. It should capture as for ForStrips().
-template <typename Kernel>
-void WithLanes(const Kernel& kernel) {
-  internal::WithWidth<internal::InLanes>(kBatchSteps, kernel);
-}
+using BatchColumn = Eigen::Array<double, kBatchSteps, 1>;
 
 // Hands out uninitialised batches. Pass it by value: what a callee takes is free on its return.
 class Workspace {

@@ -1,7 +1,6 @@
 #include "core/linalg/regression.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "core/linalg/strips.h"
@@ -11,44 +10,6 @@ namespace {
 
 // Lets a feature with no evidence yet pass a step on unchanged.
 constexpr double kLeastEvidence = 1e-200;
-
-// Takes the first of some columns into a row of the factor, and leaves in the other columns what
-// that row does not explain.
-struct Reflection {
-  // Updates the row's D, which is at `stored`.
-  template <typename Rows>
-  [[gnu::always_inline]] void Begin(Rows lanes) {
-    const auto pivot = lanes.Load(columns);
-    const double before = std::max(*stored, kLeastEvidence);
-    *stored = before + lanes.Sum(pivot * lanes.Load(precisions) * pivot);
-    inverse = 1 / *stored;
-    kept = before * inverse;
-    root = std::sqrt(kept);
-    share = 1 / (1 + root);
-  }
-
-  // Updates the rest of the row, whose `count` entries are `stride` apart, and moves to the next.
-  template <typename Rows>
-  [[gnu::always_inline]] void Finish(Rows lanes, Index count, Index stride) {
-    const Reflection now = *this;  // Or it would be read again after every Set().
-    const auto pivot = lanes.Load(columns);
-    const auto weighted = pivot * lanes.Load(precisions);
-    for (Index k = 1; k < count; ++k) {
-      const auto incoming = lanes.Get(now.columns, k);
-      const double old = now.stored[k * stride];
-      const double updated = now.kept * old + now.inverse * lanes.Sum(weighted * incoming);
-      now.stored[k * stride] = updated;
-      lanes.Set(now.columns, k, incoming - pivot * (now.share * (updated + now.root * old)));
-    }
-    columns += kBatchSteps;
-    stored += count * stride;
-  }
-
-  const double* precisions = nullptr;
-  double* columns = nullptr;
-  double* stored = nullptr;
-  double inverse = 0, kept = 0, root = 0, share = 0;
-};
 
 }  // namespace
 
@@ -85,40 +46,28 @@ void Regression::Rotate(Index first, const double* precisions) {
   });
 }
 
-void Regression::Load(VectorView features) {
+void Regression::Load(const double* features, Index stride) {
   const Index outputs = factor_.rows();
-  ForStrips(outputs,
-            [=, count = features_, values = features.data(), row = row_.data()](auto strip) {
-              for (Index j = 0; j < count; ++j)
-                strip.Store(row + j * outputs, strip.All(values[j]));
-            });
+  ForStrips(outputs, [=, count = features_, row = row_.data()](auto strip) {
+    for (Index j = 0; j < count; ++j)
+      strip.Store(row + j * outputs, strip.All(features[j * stride]));
+  });
 }
 
 void Regression::Add(VectorView features, VectorView targets, VectorView precisions) {
-  Load(features);
+  Load(features.data(), 1);
   row_.col(features_) = targets;
   Rotate(0, precisions.data());
 }
 
-void Regression::Add(const Batch& features, const Batch& targets, const Batch& precisions,
-                     Workspace work) {
-  WithLanes([&, count = features_, outputs = factor_.rows(), factor = factor_.data(),
-             copies = work.Take(workspace(features_)).data()](auto lanes) {
-    for (Index first = 0; first < outputs; first += kOutputsAtOnce) {
-      const Index group = std::min(kOutputsAtOnce, outputs - first);
-      std::array<Reflection, kOutputsAtOnce> reflections;
-      for (Index i = 0; i < group; ++i) {
-        double* const copy = copies + i * (count + 1) * kBatchSteps;
-        for (Index j = 0; j < count; ++j) lanes.Set(copy, j, lanes.Get(features.data(), j));
-        lanes.Set(copy, count, lanes.Get(targets.data(), first + i));
-        reflections[i] = {&precisions(0, first + i), copy, factor + first + i};
-      }
-      for (Index j = 0; j < count; ++j) {
-        for (Index i = 0; i < group; ++i) reflections[i].Begin(lanes);
-        for (Index i = 0; i < group; ++i) reflections[i].Finish(lanes, count + 1 - j, outputs);
-      }
-    }
-  });
+void Regression::Add(Index count, const Batch& features, const Batch& targets,
+                     const Batch& precisions) {
+  for (Index t = 0; t < count; ++t) {
+    Load(&features(t, 0), kBatchSteps);
+    row_.col(features_) = targets.row(t);
+    precisions_ = precisions.row(t);
+    Rotate(0, precisions_.data());
+  }
 }
 
 void Regression::AddPrior(MatrixView mean, MatrixView variance) {
@@ -151,7 +100,7 @@ void Regression::Solve(Matrix& weights) const {
 }
 
 void Regression::Variance(VectorView features, Vector& variance) {
-  Load(features);
+  Load(features.data(), 1);
   const Index outputs = factor_.rows();
   ForStrips(outputs, [=, count = features_, row = row_.data(), start = factor_.data(),
                       result = variance.data()](auto strip) {

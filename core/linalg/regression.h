@@ -22,8 +22,8 @@ class Regression {
 
   // `precisions` is 1 / variance for each output's target; 0 leaves an output as it was.
   void Add(VectorView features, VectorView targets, VectorView precisions);
-  // The same for each row, by reflections. A row of zero features adds nothing.
-  void Add(const Batch& features, const Batch& targets, const Batch& precisions, Workspace work);
+  // The same for each of the first `count` rows.
+  void Add(Index count, const Batch& features, const Batch& targets, const Batch& precisions);
 
   // Adds an independent Gaussian prior on each weight (outputs × features). Costs p³/3 per output.
   void AddPrior(MatrixView mean, MatrixView variance);
@@ -33,10 +33,8 @@ class Regression {
 
   // The posterior variance of each output's prediction.
   void Variance(VectorView features, Vector& variance);
+  // The same for each row. Takes a column of Workspace for each feature.
   void Variance(const Batch& features, Batch& variance, Workspace work) const;
-
-  // The columns of Workspace that a call on a Batch takes.
-  static Index workspace(Index features) { return kOutputsAtOnce * (features + 1); }
 
   // The posterior variance of each weight, outputs × features. Costs p³/6 per output, and takes
   // RowSystemsWorkspace().
@@ -57,14 +55,11 @@ class Regression {
   void Transfer(Archive& archive) { archive.Array("factor", factor_); }
 
  private:
-  // One output's reflection fills the wait for another's divisions.
-  static constexpr Index kOutputsAtOnce = 4;
-
   // Where row j of the factor starts: D(j), U(j, j+1 …), then the rotated target.
   Index Row(Index j) const { return j * (features_ + 1) - j * (j - 1) / 2; }
   // Rotates the row in row_, which is zero before `first`, into the factor.
   void Rotate(Index first, const double* precisions);
-  void Load(VectorView features);
+  void Load(const double* features, Index stride);
   // Solves U w = (what `solution` holds) in place, for the columns before `end`.
   void SubstituteBack(Index end, Matrix& solution) const;
 

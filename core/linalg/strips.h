@@ -1,14 +1,16 @@
 // Runs a kernel down the rows of column-major storage, as many rows at a time as the processor's
 // vectors hold. Each row sees the same operations in the same order at any width, so results are
 // the same bit for bit on every processor, and the binary needs no more than plain x86-64.
+// Only linalg/ includes this, and only for kernels that beat Eigen: see
+// tests/benchmarks/kernels.cc.
 
 #ifndef WARY_CORE_LINALG_STRIPS_H_
 #define WARY_CORE_LINALG_STRIPS_H_
 
-#include <cmath>
 #include <cstring>
 
 #include "core/algebra.h"
+#include "core/linalg/batch.h"
 
 namespace wary {
 
@@ -93,19 +95,6 @@ struct Strip<kWidth, 1> {
       return pack;
     }
   }
-  // Holds each value within ±bound.
-  [[gnu::always_inline]] static Pack Cap(const Pack& pack, double bound) {
-    return Max(pack < All(bound) ? pack : All(bound), All(-bound));
-  }
-  [[gnu::always_inline]] static Pack Root(Pack pack) {
-    if constexpr (kWidth == 1) {
-      pack = std::sqrt(pack);
-    } else {
-#pragma GCC unroll 8
-      for (int i = 0; i < kWidth; ++i) pack[i] = std::sqrt(pack[i]);
-    }
-    return pack;
-  }
   [[gnu::always_inline]] Pack Load(const double* column) const {
     Pack pack;
     std::memcpy(&pack, column + first, sizeof pack);
@@ -183,6 +172,43 @@ void ForStrips(Index rows, const Kernel& kernel) {
 template <typename Kernel>
 void ForTallStrips(Index rows, const Kernel& kernel) {
   internal::WithWidth<internal::InStrips<true>>(rows, kernel);
+}
+
+// A strip that is a whole column of a Batch.
+template <int kWidth>
+struct BatchStrip : Strip<kWidth, kBatchSteps / kWidth> {
+  using Pack = typename Strip<kWidth, kBatchSteps / kWidth>::Pack;
+
+  [[gnu::always_inline]] Pack Get(const double* batch, Index column) const {
+    return this->Load(batch + column * kBatchSteps);
+  }
+  [[gnu::always_inline]] void Set(double* batch, Index column, const Pack& pack) const {
+    this->Store(batch + column * kBatchSteps, pack);
+  }
+  // Σₖ a[k × a_stride] b[k × b_stride], over `count` columns of each.
+  [[gnu::always_inline]] Pack Dot(const double* a, Index a_stride, const double* b, Index b_stride,
+                                  Index count) const {
+    Pack sum = this->All(0);
+    for (Index k = 0; k < count; ++k) sum = sum + Get(a, k * a_stride) * Get(b, k * b_stride);
+    return sum;
+  }
+};
+
+namespace internal {
+
+struct InLanes {
+  template <int kWidth, typename Kernel>
+  [[gnu::always_inline]] static void Run(Index /*rows*/, Kernel kernel) {
+    kernel(BatchStrip<kWidth>{});
+  }
+};
+
+}  // namespace internal
+
+// Calls `kernel` once, with this processor's BatchStrip<>. It should capture as for ForStrips().
+template <typename Kernel>
+void WithLanes(const Kernel& kernel) {
+  internal::WithWidth<internal::InLanes>(kBatchSteps, kernel);
 }
 
 }  // namespace wary

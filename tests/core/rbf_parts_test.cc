@@ -6,7 +6,6 @@
 #include <numbers>
 
 #include "core/base/random.h"
-#include "core/linalg/gaussian_kernels.h"
 #include "core/model/rbf/fit.h"
 #include "core/model/rbf/noise_basis.h"
 #include "core/model/rbf/rbf_model.h"
@@ -78,23 +77,6 @@ testing::AssertionResult Near(const Matrix& actual, const Matrix& expected, doub
     return testing::AssertionSuccess();
   }
   return testing::AssertionFailure() << "\n" << actual << "\nis not\n" << expected;
-}
-
-TEST(RbfKernels, ExponentiateAsTheLibraryDoesAndAlikeAtEveryWidth) {
-  const Vector exponents = -Vector::LinSpaced(1007, 0, 4).cwiseAbs2();
-  Vector values = exponents;
-  Exponentiate(values.data(), values.size());
-  for (Index k = 0; k < values.size(); ++k) {
-    ASSERT_NEAR(values(k) / std::exp(exponents(k)), 1, 4e-15) << exponents(k);
-    double alone = exponents(k);
-    Exponentiate(&alone, 1);
-    ASSERT_EQ(alone, values(k));
-  }
-  Vector extremes{{-1e4, -HUGE_VAL, NAN}};
-  Exponentiate(extremes.data(), extremes.size());
-  EXPECT_NEAR(extremes(0), 0, 1e-80);
-  EXPECT_NEAR(extremes(1), 0, 1e-80);
-  EXPECT_TRUE(std::isnan(extremes(2)));
 }
 
 // With a unit on every row, the network is the Gaussian process that it stands for.

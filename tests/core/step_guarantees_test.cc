@@ -83,7 +83,7 @@ TEST(UndoneRefit, IsCountedOnceAndLearningGoesOn) {
   loop.Run(300);
   ASSERT_EQ(loop.controller->MakeReport().undone_updates, 0);
   Fields fields = Save(*loop.controller);
-  fields.at("learner.affine.model.fit.error_model.slope")[0] = HUGE_VAL;
+  fields.at("learner.affine.model.error_model.slope")[0] = HUGE_VAL;
   MapArchive archive(fields, true);
   loop.controller->Transfer(archive);
   loop.Run(300);

@@ -2,56 +2,34 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
 #include <utility>
+
+#include "core/evidence/robust_weight.h"
+#include "core/linalg/guards.h"
+#include "core/linalg/product.h"
+#include "core/model/affine/tuning.h"
 
 namespace wary {
 namespace {
 
-// A first reading this many scales from its target becomes the centre of the basis instead.
-constexpr double kFarFromTarget = 30;
-constexpr double kLeap = 15;
-constexpr int kMostSkippedLeaps = 2;
-
+// The store holds this many values, or this many steps for each signal if that is more.
 constexpr Index kStoredValues = 21000;
 constexpr Index kStoredStepsPerSignal = 64;
 
-// After how many steps per input the model is halfway to being trusted: to call a weight zero, and
-// to prefer the actions that it has seen.
-constexpr double kSparsityHalfway = 7;
-constexpr double kPrecedentHalfway = 30;
+// A spike spoils the step that ends in it and the one that starts from it.
+constexpr int kStepsPerSpike = 2;
 
-// A squared correlation up to this counts as none.
-constexpr double kChanceCorrelation = 0.08;
+Index StoreCapacity(Index signals) {
+  return std::max(kStoredValues / signals, kStoredStepsPerSignal * signals);
+}
 
-// Stored steps refitted per step: kRefitPace, and at first kEarlyPace more, which has halved after
-// kEarlyPaceHalfway steps. They never make more than kMostRefits whole refits.
-constexpr double kRefitPace = 16;
-constexpr double kEarlyPace = 150;
-constexpr double kEarlyPaceHalfway = 30;
-constexpr double kMostRefits = 3;
-// With more inputs than this the pace falls in proportion, which keeps a step's work cubic.
-constexpr double kFullPaceInputs = 12;
-// From this age on, a refit whose progress per weight is below kCalmProgress is followed by a pause
-// as long as kPause refits.
-constexpr std::int64_t kFirstPause = 30;
-constexpr double kCalmProgress = 0.25;
-constexpr double kCalmDoubling = 2000;  // New steps move an older fit more, and then matter less.
-constexpr double kPause = 2.5;
-// The pace with a full store, while the noise is as predicted.
-constexpr double kMaturePace = 0.125;
-
-// A user's guess earns the patience of this many steps per input.
-constexpr Index kGuessWorth = 10;
-constexpr Index kConvergingWork = 300;  // Refits times inputs.
-
-AffineFit::Shape ShapeOf(const Problem& problem) {
-  const Index n = problem.states();
-  const Index m = problem.actions();
-  return {.states = n,
-          .actions = m,
-          .noise_terms = m + std::min(n, kMostStateNoiseTerms),
-          .stored_steps = std::max(kStoredValues / (n + m), kStoredStepsPerSignal * (n + m))};
+// Gives each error its weight in the forward model, and cuts it down if it is an outlier.
+void Weigh(const auto& noises, const auto& model_variances, auto&& errors, auto&& precisions) {
+  precisions = (noises + kIgnoranceInWeight * model_variances).inverse();
+  const auto surprises = errors.square() / (noises + model_variances);
+  if (!(surprises.maxCoeff() > kGrossSurprise)) return;
+  precisions *= RobustWeight(surprises);
+  errors *= RobustCut(surprises);
 }
 
 }  // namespace
@@ -59,14 +37,35 @@ AffineFit::Shape ShapeOf(const Problem& problem) {
 AffineModel::AffineModel(const Problem& problem)
     : problem_(problem),
       basis_(problem),
+      forward_model_(problem.states(), basis_.size()),
+      prior_(forward_model_),
+      error_model_(problem.states(), basis_.size(),
+                   problem.actions() + std::min(problem.states(), kMostStateNoiseTerms)),
+      store_(problem.states(), problem.actions(), StoreCapacity(basis_.size() - 1)),
+      refit_(error_model_, *this, 3 * problem.states() + basis_.size()),
       motion_(Vector::Zero(problem.states())),
       load_(motion_),
-      fit_(ShapeOf(problem), basis_),
-      prior_(fit_.EditForwardModel()),
+      point_(basis_.size() - 1),
+      features_(basis_.size()),
+      expected_change_(problem.states()),
+      model_variance_(problem.states()),
+      factors_(problem.states(), noise_terms()),
       stepped_(problem.states()),
-      unloaded_(problem.states()) {}
+      unloaded_(problem.states()),
+      change_(problem.states()),
+      residual_(Vector::Zero(problem.states())),
+      noise_(problem.states()),
+      precision_(problem.states()),
+      steady_features_(basis_.size()),
+      root_(problem.states(), basis_.size()) {}
 
-void AffineModel::Centre(VectorView state, VectorView action) {
+bool AffineModel::Centre(VectorView state, VectorView action, VectorView next) {
+  // With no model to judge it by, a leap may be a spike.
+  if ((next - state).lpNorm<Eigen::Infinity>() > kFarFromTarget &&
+      skipped_leaps_ < kStepsPerSpike) {
+    ++skipped_leaps_;
+    return false;
+  }
   auto states = basis_.centre().head(problem_.states());
   auto actions = basis_.centre().tail(problem_.actions());
   states = state - problem_.cost.setpoint;
@@ -75,42 +74,115 @@ void AffineModel::Centre(VectorView state, VectorView action) {
   states = problem_.cost.setpoint + (states.array().abs() < kFarFromTarget).select(0, states);
   actions = problem_.cost.free_action + (actions.array().abs() < kFarFromTarget).select(0, actions);
   centred_ = true;
-  fit_.Stale();
+  evaluated_ = false;
+  return true;
+}
+
+void AffineModel::Evaluate(VectorView state, VectorView action) {
+  auto last_state = point_.head(state.size());
+  auto last_action = point_.tail(action.size());
+  if (evaluated_ && last_state == state && last_action == action) return;
+  last_state = state;
+  last_action = action;
+  basis_.Features(point_, features_);
+  error_model_.Factors(features_, factors_);
+  forward_model_.posterior().Variance(features_, model_variance_);
+  SetProduct(forward_model_.weights(), features_, expected_change_);
+  evaluated_ = true;
 }
 
 Lesson AffineModel::Learn(VectorView state, VectorView action, VectorView next) {
-  if (!centred_) {
-    // With no model to judge it by, a leap may be a spike, and must not become the centre.
-    const bool leap = (next - state).lpNorm<Eigen::Infinity>() > kLeap;
-    if (leap && skipped_leaps_ < kMostSkippedLeaps) {
-      ++skipped_leaps_;
-      return Lesson::kPassedOver;
-    }
-    Centre(state, action);
-  }
+  if (!centred_ && !Centre(state, action, next)) return Lesson::kPassedOver;
+  Evaluate(state, action);
   unloaded_ = next - load_;
-  if (!fit_.Learn(state, action, unloaded_)) return Lesson::kUndone;
+  change_ = unloaded_ - state;
+  if (!(point_.lpNorm<1>() + change_.lpNorm<1>() < kHugeValue)) return Lesson::kUndone;
+  noise_ = error_model_.additive_covariance().diagonal();
+  for (Index k = 0; k < factors_.cols(); ++k) noise_ += factors_.col(k).cwiseAbs2();
+  residual_ = change_ - expected_change_;
+  Weigh(noise_.array(), model_variance_.array(), residual_.array(), precision_.array());
+  if (!std::isfinite(precision_.sum())) return Lesson::kUndone;
+
+  forward_model_.Learn(features_, change_, precision_);
+  evaluated_ = false;
+  store_.Add(point_, unloaded_);
+  const double surprise = residual_.cwiseAbs2().cwiseQuotient(noise_ + model_variance_).mean();
+  surprise_ += (surprise - surprise_) / kSurpriseMemory;
   motion_ = motion_.cwiseMax((next - state).cwiseAbs());
+  ++age_;
   ++experience_;
   owes_refit_ = true;
   return Lesson::kLearned;
 }
 
+void AffineModel::Solve() {
+  forward_model_.Solve();
+  evaluated_ = false;
+}
+
+bool AffineModel::NoiseIsOff() const {
+  return surprise_ > kSurpriseTolerance || surprise_ * kSurpriseTolerance < 1;
+}
+
 void AffineModel::Refit() {
-  if (std::exchange(owes_refit_, false)) SpendBudget();
+  if (!std::exchange(owes_refit_, false)) return;
+  const bool hurries = store_.overflowed() && NoiseIsOff();
+  refit_.Spend(static_cast<double>(hurries ? stored() : age_));
 }
 
 void AffineModel::Converge() {
   Solve();
-  for (Index refits = 0; refits < 2 + kConvergingWork / basis_.size();)
-    refits += RefitOne() ? 1 : 0;
+  refit_.Sweep(1 + kConvergingWork / basis_.size());
+}
+
+// Once the store is full, its steps move on under the sweep, which still meets each only once. The
+// residuals hold the changes until Explain().
+Index AffineModel::Read(RefitBatch& batch) {
+  std::int64_t entry = store_.begin() + batch.first;
+  batch.count =
+      store_.Get(entry, {&batch.features(0, 1), kBatchSteps, point_.size()}, batch.residuals);
+  basis_.Features(batch.count, batch.features);
+  return entry - store_.begin();
+}
+
+void AffineModel::Explain(RefitBatch& batch, Workspace work) {
+  const Index n = problem_.states();
+  Batch changes = work.Take(n);
+  Batch model_variances = work.Take(n);
+  Batch precisions = work.Take(n);
+  changes = batch.residuals;
+  forward_model_.posterior().Variance(batch.features, model_variances, work);
+  SetProduct(batch.features, forward_model_.weights().transpose(), batch.residuals);
+  batch.residuals = changes - batch.residuals;
+  Weigh(batch.noises.array(), model_variances.array(), batch.residuals.array(), precisions.array());
+  for (Index i = 0; i < n; ++i) {
+    const auto leverage = model_variances.col(i).array() * precisions.col(i).array();
+    batch.freedom += (1 - leverage).max(0) / static_cast<double>(n);
+  }
+  batch.freedom.tail(kBatchSteps - batch.count).setZero();
+  if (!store_.overflowed())
+    forward_model_.AddToRefit(batch.count, batch.features, changes, precisions);
+}
+
+void AffineModel::Swept() {
+  if (!store_.overflowed()) {
+    forward_model_.Solve();
+    if (!std::exchange(restarted_, false))
+      prior_.Update(Maturity(problem_, age_, kSparsityHalfway));
+    forward_model_.FinishRefit();
+  }
+  error_model_.SetActionEffects(forward_model_.weights().rightCols(problem_.actions()));
+  evaluated_ = false;
 }
 
 bool AffineModel::Forget(std::int64_t recent_steps) {
-  fit_.Forget(recent_steps);
+  store_.Keep(recent_steps);
+  age_ = stored();
+  restarted_ = true;
+  refit_.Restart();
   Solve();
   prior_.Hold();
-  SpendBudget();
+  refit_.Spend(static_cast<double>(age_));
   return true;
 }
 
@@ -120,69 +192,75 @@ void AffineModel::Guess(MatrixView jacobian) {
   weights.diagonal(1).array() -= 1;
   prior_.Guess(weights);
   centred_ = true;
+  evaluated_ = false;
   experience_ = kGuessWorth * basis_.size();
 }
 
+void AffineModel::Predict(VectorView state, VectorView action, Prediction& prediction) {
+  Evaluate(state, action);
+  prediction.mean = state + expected_change_ + load_;
+  error_model_.Covariance(factors_, prediction.noise_covariance);
+  prediction.model_variance = model_variance_;
+}
+
+void AffineModel::Step(VectorView state, VectorView action, Eigen::Ref<Vector> next) {
+  Predict(state, action, stepped_);
+  next = stepped_.mean;
+}
+
 void AffineModel::Linearise(LocalModel& model) {
-  fit_.Linearise(model);
-  model.mean += load_;
+  const Matrix& weights = forward_model_.weights();
+  basis_.Features(model.point, steady_features_);
+  SetProduct(weights, steady_features_, model.mean);
+  model.mean += model.point.head(weights.rows()) + load_;
+  model.jacobian = weights.rightCols(point_.size());
+  model.jacobian.diagonal().array() += 1;
+
+  model.additive_covariance = error_model_.additive_covariance();
+  error_model_.Factors(steady_features_, model.noise.factors);
+  model.noise.jacobians = error_model_.terms().rightCols(point_.size());
+  LineariseIgnorance(model);
+}
+
+// Term k is the part of the weights' error that involves the k-th feature from the end.
+void AffineModel::LineariseIgnorance(LocalModel& model) {
+  const Index inputs = point_.size();
+  const double steps_per_weight = static_cast<double>(age_) / static_cast<double>(basis_.size());
+  for (Index k = 0; k < model.ignorance.terms(); ++k) {
+    forward_model_.posterior().CovarianceRoot(inputs - k, root_);
+    root_ *= kIgnoranceShare + kEarlyIgnorance / (1 + steps_per_weight);
+    SetProduct(root_, steady_features_, model.ignorance.factors.col(k));
+    model.ignorance.jacobian(k) = root_.rightCols(inputs);
+  }
   // Ignorance draws the action toward what was done before. At first that was not worth doing, so
   // it draws toward rest instead.
   const double precedent = Maturity(problem_, experience_, kPrecedentHalfway);
   model.ignorance.jacobians.leftCols(problem_.states()) *= precedent;
   model.ignorance.factors *= precedent;
-}
 
-double AffineModel::Batches() const { return std::ceil(static_cast<double>(age()) / kBatchSteps); }
-
-// A young model gains most from each refit, so it gets the most work.
-void AffineModel::SpendBudget() {
-  const auto age = static_cast<double>(fit_.age());
-  const double afforded = std::min(kFullPaceInputs / static_cast<double>(basis_.size()), 1.0);
-  double budget = afforded * kMaturePace / kBatchSteps;
-  if (!fit_.mature() || fit_.noise_is_off()) {
-    const double pace = kRefitPace + kEarlyPace / (1 + age / kEarlyPaceHalfway);
-    budget = afforded * std::min(pace / age, kMostRefits) * Batches();
-  }
-  // Multiples of the golden ratio spread a fraction of a batch evenly over the steps.
-  const double dither = age * std::numbers::phi;
-  for (budget += dither - std::floor(dither); budget >= 1; --budget) RefitOne();
-}
-
-bool AffineModel::RefitOne() {
-  if (!fit_.Refit()) return false;
-  // After a restart the live fit lacks the steps that were kept, so it cannot judge the prior.
-  if (!fit_.mature() && !fit_.error_model().restarted()) RevisePrior();
-  fit_.FinishRefit();
-  fit_.EditErrorModel().SetActionEffects(
-      fit_.forward_model().weights().rightCols(problem_.actions()));
-  const double calm = kCalmProgress * static_cast<double>(problem_.states() * basis_.size()) *
-                      (1 + static_cast<double>(fit_.age()) / kCalmDoubling);
-  if (!fit_.mature() && fit_.age() > kFirstPause && fit_.error_model().progress() < calm) {
-    fit_.Pause(std::llround(kPause * Batches()));
-  }
-  return true;
-}
-
-void AffineModel::RevisePrior() {
-  // States that share their noise also share their fits' errors, which then cancel. Pulling one
-  // state's weight to zero would spoil that.
-  const double apart =
-      std::min(1 + kChanceCorrelation - fit_.error_model().StrongestCorrelation(), 1.0);
-  Solve();
-  prior_.Update(Maturity(problem_, fit_.age(), kSparsityHalfway) * std::pow(apart, 8));
+  // The states' fits err together as their noises do.
+  const Matrix& typical = error_model_.typical_covariance();
+  noise_ = typical.diagonal().array().rsqrt();
+  model.ignorance_correlation = noise_.asDiagonal() * typical * noise_.asDiagonal();
 }
 
 void AffineModel::Transfer(Archive& archive) {
+  evaluated_ = false;
   archive.Part("basis", basis_);
+  archive.Part("forward_model", forward_model_);
+  archive.Part("prior", prior_);
+  archive.Part("error_model", error_model_);
+  archive.Part("store", store_);
+  archive.Part("refit", refit_);
   archive.Count("centred", centred_, true);
-  archive.Count("skipped_leaps", skipped_leaps_, kMostSkippedLeaps);
+  archive.Count("skipped_leaps", skipped_leaps_, kStepsPerSpike);
+  archive.Count("age", age_, kMaxCount);
   archive.Count("experience", experience_, kMaxCount);
   archive.Count("owes_refit", owes_refit_, true);
+  archive.Count("restarted", restarted_, true);
+  archive.Number("surprise", surprise_);
   archive.Array("motion", motion_);
   archive.Array("load", load_);
-  archive.Part("fit", fit_);
-  archive.Part("prior", prior_);
 }
 
 }  // namespace wary

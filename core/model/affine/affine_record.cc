@@ -1,6 +1,7 @@
 // The affine model's part of a Record. Nothing is refitted: the weights in force stay as they were.
 
 #include "core/base/record_parts.h"
+#include "core/linalg/guards.h"
 #include "core/model/affine/affine_model.h"
 
 namespace wary {
@@ -41,58 +42,47 @@ void SparsePrior::Load(const Record& record) {
   TakeHint(record, "prior_share", share_);
 }
 
-void AffineFit::Save(const Problem& problem, Record& record) const {
-  Record::Affine& saved = record.affine.value();
+void AffineModel::Save(Record& record) {
+  Record::Affine& saved = record.affine.emplace(Record::Affine{});
   saved.steps = age_;
+  saved.lifetime_steps = experience_;
   saved.steps_dropped = store_.overflowed();
+  saved.centre = Listed(basis_.centre());
+  saved.load = Listed(load_);
   saved.noise_terms = Listed(error_model_.terms());
   saved.additive_covariance = Listed(error_model_.additive_covariance());
   saved.mean_covariance = Listed(error_model_.typical_covariance());
   forward_model_.Save(record);
-  store_.Save(RunWriter(problem.period, record.runs));
+  store_.Save(RunWriter(problem_.period, record.runs));
   AddHint("surprise", surprise_, record);
-}
-
-void AffineFit::Load(const Problem& problem, const Record& record) {
-  const Record::Affine& saved = record.affine.value();
-  const Index n = problem.states();
-  const Index m = problem.actions();
-  age_ = saved.steps;
-  EditForwardModel().Load(record);
-  error_model_.Assume(AsRows(saved.additive_covariance, n), AsRows(saved.mean_covariance, n),
-                      AsRows(saved.noise_terms, basis_.size()),
-                      forward_model_.weights().rightCols(m));
-  ForEachStep(record.runs, n, m, [&](VectorView state, VectorView action, VectorView change, auto) {
-    point_ << state, action;
-    problem.WrapIntoRange(point_.head(n));
-    if (!(point_.lpNorm<1>() + change.lpNorm<1>() < StepStore::kLargest)) return;
-    change_ = point_.head(n) + change;
-    store_.Add(point_, change_);
-  });
-  if (saved.steps_dropped) store_.NoteDropped();
-  TakeHint(record, "surprise", surprise_);
-}
-
-void AffineModel::Save(Record& record) {
-  Record::Affine& saved = record.affine.emplace(Record::Affine{});
-  saved.lifetime_steps = experience_;
-  saved.centre = Listed(basis_.centre());
-  saved.load = Listed(load_);
-  fit_.Save(problem_, record);
   prior_.Save(record);
 }
 
 void AffineModel::Load(const Record& record) {
   const Record::Affine& saved = record.affine.value();
+  const Index n = problem_.states();
+  const Index m = problem_.actions();
+  age_ = saved.steps;
   experience_ = saved.lifetime_steps;
   centred_ = experience_ > 0;
+  evaluated_ = false;
   basis_.centre() = AsColumn(saved.centre);
   if (!saved.load.empty()) load_ = AsColumn(saved.load).head(load_.size());
-  fit_.Load(problem_, record);
+  forward_model_.Load(record);
   prior_.Load(record);
-  ForEachStep(
-      record.runs, problem_.states(), problem_.actions(),
-      [&](auto, auto, VectorView change, auto) { motion_ = motion_.cwiseMax(change.cwiseAbs()); });
+  error_model_.Assume(AsRows(saved.additive_covariance, n), AsRows(saved.mean_covariance, n),
+                      AsRows(saved.noise_terms, basis_.size()),
+                      forward_model_.weights().rightCols(m));
+  ForEachStep(record.runs, n, m, [&](VectorView state, VectorView action, VectorView change, auto) {
+    motion_ = motion_.cwiseMax(change.cwiseAbs());
+    point_ << state, action;
+    problem_.WrapIntoRange(point_.head(n));
+    if (!(point_.lpNorm<1>() + change.lpNorm<1>() < kHugeValue)) return;
+    change_ = point_.head(n) + change;
+    store_.Add(point_, change_);
+  });
+  if (saved.steps_dropped) store_.NoteDropped();
+  TakeHint(record, "surprise", surprise_);
 }
 
 }  // namespace wary

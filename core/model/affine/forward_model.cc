@@ -7,7 +7,6 @@ ForwardModel::ForwardModel(Index states, Index features)
       prior_variance_(Matrix::Ones(states, features)),
       live_(states, features),
       refit_(states, features),
-
       weights_(states, features) {
   Reset();
 }
@@ -29,7 +28,6 @@ void ForwardModel::Transfer(Archive& archive) {
   archive.Array("prior_variance", prior_variance_);
   archive.Part("live", live_);
   archive.Part("refit", refit_);
-
   archive.Array("weights", weights_);
 }
 

@@ -34,9 +34,9 @@ class ForwardModel {
   }
   void Solve() { live_.Solve(weights_); }
 
-  void AddToRefit(const Batch& features, const Batch& changes, const Batch& precisions,
-                  Workspace work) {
-    refit_.Add(features, changes, precisions, work);
+  void AddToRefit(Index count, const Batch& features, const Batch& changes,
+                  const Batch& precisions) {
+    refit_.Add(count, features, changes, precisions);
   }
   void FinishRefit();
 

@@ -4,25 +4,10 @@
 #include <cmath>
 
 #include "core/base/clamp.h"
+#include "core/linalg/guards.h"
+#include "core/model/affine/tuning.h"
 
 namespace wary {
-namespace {
-
-// A direction that the data never excite keeps this decay, and so looks stable.
-constexpr double kPriorDecay = 0.5;
-// The variances of an unknown plant's weights, in scales. Each widens if the data ask for it.
-constexpr double kOffsetVariance = 0.08;
-constexpr double kStateVariance = 0.5;
-constexpr double kActionVariance = 6;
-// The share of its size by which a guessed weight, or one held through a change, may be off.
-constexpr double kGuessError = 0.2;
-constexpr double kHeldError = 0.3;
-// No weight is held tighter than this share of the variance that its own evidence leaves.
-constexpr double kTightest = 0.03;
-// A weight this many squared deviations from zero is clearly not zero.
-constexpr double kClear = 25;
-
-}  // namespace
 
 SparsePrior::SparsePrior(ForwardModel& model)
     : model_(model),
@@ -35,25 +20,24 @@ SparsePrior::SparsePrior(ForwardModel& model)
 }
 
 double SparsePrior::Unknown(Index feature) const {
-  if (feature == 0) return kOffsetVariance;
-  return feature <= narrow_.rows() ? kStateVariance : kActionVariance;
+  return feature <= narrow_.rows() ? kStateWeightVariance : kActionWeightVariance;
 }
 
 void SparsePrior::Guess(MatrixView weights) {
   model_.prior_mean() = weights;
-  narrow_ = (kGuessError * weights).array().square() + 1e-4;
-  narrow_.col(0).setOnes();
+  narrow_ = (kBelievedWeightError * weights).array().square() + kGuessedZeroVariance;
+  narrow_.col(0).setConstant(kStateWeightVariance);
   model_.prior_variance() = narrow_;
   model_.Reset();
 }
 
 void SparsePrior::Hold() {
   FindMarginals();
-  narrow_ = 2 * marginal_;
+  narrow_ = marginal_;
   model_.prior_mean() = model_.weights();
-  model_.prior_variance() = narrow_.array() + (kHeldError * model_.weights()).array().square();
-  model_.prior_variance().col(0).array() += 1;
-  share_ = 0.5;
+  model_.prior_variance() = narrow_ + (kBelievedWeightError * model_.weights()).cwiseAbs2();
+  model_.prior_variance().col(0).array() += kStateWeightVariance;
+  share_ = kEvenOdds;
   model_.Reset();
 }
 
@@ -61,66 +45,42 @@ void SparsePrior::FindMarginals() {
   memory_.Lend([&](Workspace work) { model_.posterior().Marginals(marginal_, work); });
 }
 
-// A weight is called zero only if it is small beside its like: the other couplings between states,
-// or the other effects of the same action.
-double SparsePrior::TypicalSquare(Index first_feature, Index features) const {
-  double squares = 1e-300;
-  double fourths = 0;
-  for (Index j = first_feature; j < first_feature + features; ++j) {
-    for (Index i = 0; i < marginal_.rows(); ++i) {
-      const double square = j == i + 1 ? 0 : std::pow(model_.weights()(i, j), 2) + marginal_(i, j);
-      squares += square;
-      fourths += square * square;
-    }
-  }
-  return fourths / squares;
-}
-
-double SparsePrior::Revise(Index i, Index j, double wide, double share) {
+double SparsePrior::Revise(Index i, Index j, double share) {
   double& variance = model_.prior_variance()(i, j);
   // What all else says of this weight, with its own prior taken out.
   const double posterior = marginal_(i, j);
-  const double spread = posterior / std::max(1 - posterior / variance, 1e-9);
+  const double spread = posterior / std::max(1 - posterior / variance, kRoundingShare);
   const double estimate = (model_.weights()(i, j) - model_.prior_mean()(i, j)) * spread / posterior;
   const double square = estimate * estimate;
 
-  wide = std::max({wide, square - 4 * spread, narrow_(i, j), std::min(2 * spread, Unknown(j))});
+  const double wide = std::max({Unknown(j), square - spread, narrow_(i, j)});
   const double if_equal = spread + narrow_(i, j);
   const double if_different = spread + wide;
-  const double odds = share / (1 + 1e-9 - share) * std::sqrt(if_equal / if_different) *
-                      std::exp(std::min(square * (1 / if_equal - 1 / if_different) / 2, 50.0));
+  const double against = (1 - share) / (share + kRoundingShare) *
+                         std::sqrt(if_different / if_equal) *
+                         std::exp(square * (1 / if_different - 1 / if_equal) / 2);
 
-  // The Gaussian prior that shrinks the weight as the mixture would.
-  const double pull = spread * std::max(odds, kTightest);
-  const double target = std::max(1 / (1 / pull + 1 / wide), narrow_(i, j));
-  variance = Clamp(target, 1e-24, 1e24);
-  return odds / (1 + odds);
+  // The Gaussian prior that shrinks the weight as the mixture would. It is never so tight that the
+  // next revision cannot take it out again.
+  const double pull = std::min(against, 1 / std::sqrt(kRoundingShare)) / spread;
+  variance = Clamp(std::max(1 / (pull + 1 / wide), narrow_(i, j)), 1 / kHugeValue, kHugeValue);
+  return 1 / (1 + against);
 }
 
 void SparsePrior::Update(double maturity) {
   FindMarginals();
-  const Index states = marginal_.rows();
-  const bool held = !narrow_.isZero(0);
-  if (held) maturity = 1;
-  const double coupling = TypicalSquare(1, states);
+  const bool unknown = narrow_.isZero(0);
   double differing = 0;
   for (Index j = 0; j < marginal_.cols(); ++j) {
-    // Every action does something, so none of its weights is zero until another clearly is not.
-    const bool unclear_action =
-        j > states &&
-        (model_.weights().col(j).array().square() < kClear * marginal_.col(j).array()).all();
-    const double typical = j > states ? TypicalSquare(j, 1) : coupling;
-    const double scale = std::pow(typical / Unknown(j), maturity);
-    for (Index i = 0; i < states; ++i) {
-      const bool never_zero = !held && (j == i + 1 || unclear_action);
-      const bool scaled = !held && !never_zero && j > 0;
-      const double wide = Unknown(j) * (scaled ? scale : 1);
-      const double share = never_zero ? 1 : 1 - maturity * (j == 0 ? 0.5 : 1 - share_);
-      const double chance = Revise(i, j, wide, share);
+    for (Index i = 0; i < marginal_.rows(); ++i) {
+      // A state's own decay is never exactly the prior's.
+      const double equal = (unknown ? maturity : 1) * (1 - (j == 0 ? kEvenOdds : share_));
+      const double chance = Revise(i, j, unknown && j == i + 1 ? 1 : 1 - equal);
       if (j > 0) differing += chance;
     }
   }
-  share_ = (differing + 1) / (static_cast<double>(marginal_.size() - states) + 2);
+  // Laplace's rule of succession.
+  share_ = (differing + 1) / (static_cast<double>(marginal_.size() - marginal_.rows()) + 2);
 }
 
 void SparsePrior::Transfer(Archive& archive) {

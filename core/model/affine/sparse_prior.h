@@ -37,17 +37,18 @@ class SparsePrior {
   void Transfer(Archive& archive);
 
  private:
+  static constexpr double kEvenOdds = 0.5;
+
   // The variance of an unknown plant's weights on this feature.
   double Unknown(Index feature) const;
   void FindMarginals();
-  double TypicalSquare(Index first_feature, Index features) const;
-  // Revises one weight's variance, if `share` of such weights differ from their mean, with variance
-  // `wide`. Returns the probability that this one does.
-  double Revise(Index i, Index j, double wide, double share);
+  // Revises one weight's variance, if `share` of such weights differ from their mean. Returns the
+  // probability that this one does.
+  double Revise(Index i, Index j, double share);
 
   ForwardModel& model_;
   Matrix narrow_;  // The variance of a weight that "equals" its mean.
-  double share_ = 0.5;
+  double share_ = kEvenOdds;
 
   Matrix marginal_;
   WorkspaceMemory memory_;

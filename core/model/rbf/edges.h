@@ -29,7 +29,7 @@ class RbfEdges {
     return Beyond(state, problem_.state_min, problem_.state_max);
   }
   // The same, beyond every step so far as well.
-  double Strangeness(VectorView state) const { return Beyond(state, lowest_, highest_); }
+  double Extrapolation(VectorView state) const { return Beyond(state, lowest_, highest_); }
 
   void Save(Record& record) const;
   void Load(const Record& record);

@@ -3,16 +3,17 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/linalg/gaussian_kernels.h"
+#include "core/linalg/gaussians.h"
+#include "core/linalg/gram_schmidt.h"
+#include "core/linalg/guards.h"
 #include "core/linalg/product.h"
+#include "core/model/rbf/tuning.h"
 
 namespace wary {
 namespace {
 
-// No unit is added once the rest would explain less than this share of a row's noise variance.
-constexpr double kNegligibleShare = 0.01;
-// Nor once this little of the prior is left, which keeps the units independent in doubles.
-constexpr double kSmallestPivot = 1e-10;
+// No unit is added once this little of the prior is left, which keeps them independent in doubles.
+constexpr double kSmallestPivot = 100 * kRoundingShare;
 
 }  // namespace
 
@@ -67,18 +68,18 @@ void RbfFit::ChooseCentres(MatrixView inputs, VectorView variances) {
     Index row = 0;
     const double need = ((unexplained - kSmallestPivot) / variances.array()).maxCoeff(&row);
     // The first unit is always taken, or the evidence would not depend on the amplitude.
-    if (units_ > 0 && !(need * amplitude_ * amplitude_ > kNegligibleShare)) break;
+    if (units_ > 0 && !(need * amplitude_ * amplitude_ > kNegligibleUnitShare)) break;
     centres_[units_] = row;
 
     auto activation = activations_.col(units_).head(rows_);
     work_.head(inputs.cols()) = inputs.row(row);
-    Gaussians(inputs, sharpness_, work_.head(inputs.cols()), activation);
+    Gaussians(inputs, sharpness_, work_.data(), activation.data());
 
     const auto earlier = basis_.block(0, affine(), rows_, units_);
     auto column = basis_.col(affine() + units_).head(rows_);
     work_.head(units_) = earlier.row(row).transpose();
     column = activation;
-    SubtractColumns(earlier, work_.head(units_), column);
+    column.noalias() -= earlier * work_.head(units_);
     work_(units_) = std::sqrt(unexplained(row));
     column *= 1 / work_(units_);
     unit_factor_.row(units_).head(units_ + 1) = work_.head(units_ + 1).transpose();
@@ -125,7 +126,6 @@ void RbfFit::Export(MatrixView inputs, RbfNetwork& network) {
   for (Index k = 0; k < columns(); ++k) {
     unwhiten(network.spread_.col(k), std::max<Index>(k + 1 - affine(), 0));
   }
-  network.LayOut();
 }
 
 // With K the activations and a the amplitude, the evidence's derivative is
@@ -158,7 +158,7 @@ void RbfFit::EvidenceGradient(MatrixView inputs, const RbfNetwork& network,
     auto own = work_.head(width);
     own = spread.row(k).tail(width).transpose();
     pull = weights(k) * errors();
-    SubtractColumns(basis_.block(0, affine() + k, rows_, width), own, pull);
+    pull.noalias() -= basis_.block(0, affine() + k, rows_, width) * own;
     pull.array() *= root_weights_.head(rows_).array();
     for (Index l = 0; l < units_; ++l) pull(centres_[l]) += at_centres(l, k) / 2;
     pull.array() *= activations_.col(k).head(rows_).array();

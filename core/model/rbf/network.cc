@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/linalg/gaussians.h"
+
 namespace wary {
 
 RbfNetwork::RbfNetwork(Index inputs, Index max_units)
@@ -12,7 +14,6 @@ RbfNetwork::RbfNetwork(Index inputs, Index max_units)
       weights_(Vector::Zero(affine() + max_units)),
       spread_(Matrix::Zero(weights_.size(), weights_.size())),
       unit_factor_(Matrix::Zero(max_units, max_units)),
-      sum_(inputs, max_units),
       features_(weights_.size()),
       work_(weights_.size()) {}
 
@@ -24,22 +25,28 @@ void RbfNetwork::Reset(VectorView affine_mean, VectorView affine_deviation) {
   weights_.head(affine()) = affine_mean;
   spread_.setZero();
   spread_.diagonal().head(affine()) = affine_deviation;
-  LayOut();
-}
-
-void RbfNetwork::LayOut() {
-  sum_.Set(centres_.topRows(units_), sharpness_, weights_.segment(affine(), units_));
 }
 
 void RbfNetwork::Activate(VectorView inputs) {
   features_(0) = 1;
   features_.segment(1, inputs.size()) = inputs;
-  Gaussians(centres_.topRows(units_), sharpness_, inputs, features_.segment(affine(), units_));
+  Gaussians(centres_.topRows(units_), sharpness_, inputs.data(), &features_(affine()));
 }
 
-double RbfNetwork::Mean(const Vector& inputs, Vector& gradient) const {
-  for (Index j = 0; j < inputs.size(); ++j) gradient(j) = weights_(1 + j);
-  return Affine(inputs) + sum_.At(inputs.data(), gradient.data());
+double RbfNetwork::Mean(const Vector& inputs) {
+  Activate(inputs);
+  return weights_.head(affine() + units_).dot(features_.head(affine() + units_));
+}
+
+double RbfNetwork::Mean(const Vector& inputs, Vector& gradient) {
+  Activate(inputs);
+  auto shares = work_.head(units_).array();
+  shares = weights_.segment(affine(), units_).array() * features_.segment(affine(), units_).array();
+  for (Index j = 0; j < inputs.size(); ++j) {
+    const double pull = (shares * (centres_.col(j).head(units_).array() - inputs(j))).sum();
+    gradient(j) = weights_(1 + j) + sharpness_(j) * sharpness_(j) * pull;
+  }
+  return weights_.head(affine()).dot(features_.head(affine())) + shares.sum();
 }
 
 double RbfNetwork::Variance(VectorView inputs) {
@@ -87,7 +94,6 @@ void RbfNetwork::Transfer(Archive& archive) {
   archive.Array("weights", weights_);
   archive.Array("spread", spread_);
   archive.Array("unit_factor", unit_factor_);
-  LayOut();
 }
 
 }  // namespace wary

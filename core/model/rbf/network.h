@@ -5,7 +5,6 @@
 
 #include "core/algebra.h"
 #include "core/archive.h"
-#include "core/linalg/gaussian_kernels.h"
 
 namespace wary {
 
@@ -27,9 +26,9 @@ class RbfNetwork {
   const Vector& sharpness() const { return sharpness_; }
   double amplitude() const { return amplitude_; }  // 0 until it is fitted.
 
-  double Mean(const Vector& inputs) const { return Affine(inputs) + sum_.At(inputs.data()); }
+  double Mean(const Vector& inputs);
   // Also writes ∂f/∂e.
-  double Mean(const Vector& inputs, Vector& gradient) const;
+  double Mean(const Vector& inputs, Vector& gradient);
   double Variance(VectorView inputs);
   // Writes R, where RᵀR is the covariance that the weights give to (f, ∂f/∂e). It needs a row for
   // each weight that the network can have.
@@ -41,13 +40,6 @@ class RbfNetwork {
   friend class RbfFit;
 
   Index affine() const { return centres_.cols() + 1; }
-  double Affine(const Vector& inputs) const {
-    double sum = weights_(0);
-    for (Index j = 0; j < inputs.size(); ++j) sum += weights_(1 + j) * inputs(j);
-    return sum;
-  }
-  // Brings sum_ up to date with the fields.
-  void LayOut();
   // Writes φ(e): 1, the inputs, then the units.
   void Activate(VectorView inputs);
 
@@ -60,7 +52,6 @@ class RbfNetwork {
   Matrix spread_;       // Upper triangular S, where the weights' covariance is S Sᵀ.
   Matrix unit_factor_;  // Lower triangular L, where L Lᵀ holds the units' values at the centres.
 
-  GaussianSum sum_;  // The units again.
   Vector features_, work_;
 };
 

@@ -2,19 +2,9 @@
 
 #include <cmath>
 
-#include "core/linalg/gaussian_kernels.h"
-#include "core/linalg/strips.h"
+#include "core/model/rbf/tuning.h"
 
 namespace wary {
-namespace {
-
-constexpr double kSharpness = 4;  // 1 / width², in half ranges.
-// Each unit stands on this. One that was next to 0 at every step so far could take any weight, and
-// then say that the rest of the region is too noisy ever to enter.
-constexpr double kPedestal = 0.1;
-constexpr double kSignWidth = 0.04;
-
-}  // namespace
 
 RbfNoiseBasis::RbfNoiseBasis(const Problem& problem, const RbfInputs& inputs)
     : inputs_(inputs.size()) {
@@ -26,8 +16,8 @@ RbfNoiseBasis::RbfNoiseBasis(const Problem& problem, const RbfInputs& inputs)
       continue;
     }
     const double middle = (problem.state_min(i) + problem.state_max(i)) / 2 / inputs.radius(i);
-    units_.push_back({k, middle - 0.5});
-    units_.push_back({k, middle + 0.5});
+    units_.push_back({k, middle - kNoiseUnitWidth});
+    units_.push_back({k, middle + kNoiseUnitWidth});
   }
   for (Index k = first_action; k < inputs_; ++k) signs_.push_back(k);
   if (problem.states() > kMaxGridStates) return;
@@ -41,11 +31,9 @@ RbfNoiseBasis::RbfNoiseBasis(const Problem& problem, const RbfInputs& inputs)
 void RbfNoiseBasis::Features(const Vector& inputs, Vector& features) const {
   Index at = 0;
   for (const Unit& unit : units_) {
-    const double offset = inputs(unit.input) - unit.centre;
-    features(at++) = -kSharpness / 2 * offset * offset;
+    const double offset = (inputs(unit.input) - unit.centre) / kNoiseUnitWidth;
+    features(at++) = std::exp(-offset * offset / 2) + kNoiseUnitPedestal;
   }
-  Exponentiate(features.data(), at);
-  for (Index k = 0; k < at; ++k) features(k) += kPedestal;
   for (const Product& product : products_) {
     features(at++) = features(product.feature) * inputs(product.input);
   }
@@ -61,28 +49,21 @@ void RbfNoiseBasis::Jacobian(const Vector& inputs, const Vector& features, const
                              Matrix& jacobian) const {
   const auto unit_slope = [&](Index feature) {
     const Unit& unit = units_[feature];
-    return kSharpness * (unit.centre - inputs(unit.input)) * (features(feature) - kPedestal);
+    return (unit.centre - inputs(unit.input)) / (kNoiseUnitWidth * kNoiseUnitWidth) *
+           (features(feature) - kNoiseUnitPedestal);
   };
-  const Index rows = terms.rows();
-  ForStrips(rows, [&, from = terms.data(), to = jacobian.data()](auto strip) {
-    const auto add = [&](Index feature, Index input, double slope) {
-      double* const column = to + input * rows;
-      strip.Store(column, strip.Load(column) + slope * strip.Load(from + feature * rows));
-    };
-    for (Index k = 0; k < inputs_; ++k) {
-      strip.Store(to + k * rows, strip.Load(from + (terms.cols() - inputs_ + k) * rows));
-    }
-    Index at = 0;
-    for (; at < std::ssize(units_); ++at) add(at, units_[at].input, unit_slope(at));
-    for (const auto [feature, input] : products_) {
-      add(at, units_[feature].input, unit_slope(feature) * inputs(input));
-      add(at++, input, features(feature));
-    }
-    for (const Index k : signs_) {
-      const double square = inputs(k) * inputs(k) + kSignWidth * kSignWidth;
-      add(at++, k, kSignWidth * kSignWidth / (square * std::sqrt(square)));
-    }
-  });
+  jacobian = terms.rightCols(inputs_);
+  Index at = 0;
+  for (; at < std::ssize(units_); ++at)
+    jacobian.col(units_[at].input) += unit_slope(at) * terms.col(at);
+  for (const auto [feature, input] : products_) {
+    jacobian.col(units_[feature].input) += unit_slope(feature) * inputs(input) * terms.col(at);
+    jacobian.col(input) += features(feature) * terms.col(at++);
+  }
+  for (const Index k : signs_) {
+    const double square = inputs(k) * inputs(k) + kSignWidth * kSignWidth;
+    jacobian.col(k) += kSignWidth * kSignWidth / (square * std::sqrt(square)) * terms.col(at++);
+  }
 }
 
 }  // namespace wary

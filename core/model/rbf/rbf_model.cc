@@ -6,41 +6,16 @@
 #include <utility>
 
 #include "core/base/clamp.h"
+#include "core/evidence/robust_weight.h"
+#include "core/linalg/guards.h"
+#include "core/model/rbf/tuning.h"
 
 namespace wary {
 namespace {
 
-constexpr Index kStoredSteps = 1024;
-// Squares of larger values, weighted and summed, could overflow.
-constexpr double kLargestValue = 1e30;
-
-// The prior deviation of an entry of the Jacobian, in scales per scale, without and with a guess.
-constexpr double kUnknownSlope = 2;
-constexpr double kGuessedSlope = 0.2;
-
-// A plant without noise is fitted to this share of its largest change, and no closer.
-constexpr double kPrecision = 2e-4;
-// A step's variance is raised until its squared error is at most this many variances. Hard stops
-// and spikes then barely move the fit, while a cluster of errors still shortens the length scales.
-constexpr double kOutlier = 6.25;
-// The error model sees no squared error as more than this many variances.
-constexpr double kLargestError = 25;
-
-// A step half a range outside the region is trusted only to this share of its change, squared, so
-// that a runaway does not bend the model where it matters.
-constexpr double kBlur = 4e-4;
-
-// A step is news if the model's doubt was this share of its predicted variance.
-constexpr double kNews = 0.2;
-constexpr double kNoveltyFade = 0.99;
-constexpr double kLeastFitEffort = 0.1;
-constexpr int kConvergingRefits = 300;
+constexpr Index kMostRbfStateTerms = 2;
 
 Index MaxUnits(const Problem& problem) { return problem.states() <= kMaxGridStates ? 48 : 96; }
-// In multiplications per step.
-double RefitBudget(const Problem& problem) {
-  return problem.states() <= kMaxGridStates ? 6e5 : 1e7;
-}
 
 }  // namespace
 
@@ -49,22 +24,21 @@ RbfModel::RbfModel(const Problem& problem)
       inputs_(problem),
       noise_basis_(problem, inputs_),
       edges_(problem),
-      memory_(inputs_.size(), problem.states(), kStoredSteps),
+      memory_(inputs_.size(), problem.states()),
       networks_(problem.states(), RbfNetwork(inputs_.size(), MaxUnits(problem))),
       scales_(problem.states(), RbfScales(inputs_.signals())),
       error_model_(problem.states(), noise_basis_.size(),
-                   problem.actions() + std::min<Index>(problem.states(), 2)),
+                   problem.actions() + std::min(problem.states(), kMostRbfStateTerms)),
+      noise_refit_(error_model_, *this, 0),
       motion_(Vector::Zero(problem.states())),
-      workspace_(error_model_.workspace() + noise_basis_.size() +
-                 problem.states() * (noise_terms() + 2) + 1),
-      fit_(inputs_, kStoredSteps, MaxUnits(problem)),
+      fit_(inputs_, RbfMemory::kCapacity, MaxUnits(problem)),
       prediction_(problem.states()),
       point_(inputs_.size()),
       slopes_(inputs_.size()),
       smooth_(problem.states()),
       residual_(Vector::Zero(problem.states())),
       noise_features_(noise_basis_.size()),
-      variances_(kStoredSteps),
+      variances_(RbfMemory::kCapacity),
       evidence_gradient_(inputs_.signals() + 1),
       affine_mean_(Vector::Zero(inputs_.size() + 1)),
       affine_deviation_(inputs_.size() + 1),
@@ -83,20 +57,21 @@ RbfModel::RbfModel(const Problem& problem)
 }
 
 double RbfModel::LeastVariance(Index state) const {
-  return std::pow(kPrecision * motion_(state), 2);
+  return std::pow(kFinestFit * motion_(state), 2);
 }
 
 Lesson RbfModel::Learn(VectorView state, VectorView action, VectorView next) {
   if (skimmer_.drops()) return Lesson::kPassedOver;
-  if (!(state.lpNorm<1>() + action.lpNorm<1>() + next.lpNorm<1>() < kLargestValue)) {
+  if (!(state.lpNorm<1>() + action.lpNorm<1>() + next.lpNorm<1>() < kHugeValue)) {
     return Lesson::kUndone;
   }
   Refit();
   Predict(state, action, prediction_);
   const auto noise = prediction_.noise_covariance.diagonal().array();
-  const auto doubt = prediction_.model_variance.array();
-  const auto largest = (kLargestError * (noise + doubt)).sqrt();
-  residual_ = (next - prediction_.mean).array().min(largest).max(-largest);
+  const auto ignorance = prediction_.model_variance.array();
+  const auto error = (next - prediction_.mean).array();
+  const auto surprise = error.square() / (noise + ignorance);
+  residual_ = error * RobustCut(surprise);
   novelty_ *= kNoveltyFade;
   ++age_;
 
@@ -109,9 +84,10 @@ Lesson RbfModel::Learn(VectorView state, VectorView action, VectorView next) {
     memory_.surprises().row(row) = next - smooth_;
     for (Index i = 0; i < next.size(); ++i) {
       memory_.noises()(row, i) = noise_(i, i);
-      memory_.doubts()(row, i) = doubt(i) + LeastVariance(i);
-      memory_.leverages()(row, i) = doubt(i) / (doubt(i) + noise(i));
-      if (memory_.leverages()(row, i) > kNews || std::abs(residual_(i)) >= largest(i)) novelty_ = 1;
+      memory_.model_variances()(row, i) = ignorance(i) + LeastVariance(i);
+      memory_.leverages()(row, i) = ignorance(i) / (ignorance(i) + noise(i));
+      if (memory_.leverages()(row, i) > kNovelLeverage || surprise(i) > kGrossSurprise)
+        novelty_ = 1;
     }
   }
   owes_refit_ = true;
@@ -121,12 +97,12 @@ Lesson RbfModel::Learn(VectorView state, VectorView action, VectorView next) {
 void RbfModel::Refit() {
   if (!std::exchange(owes_refit_, false) || memory_.size() == 0) return;
   RefitNetworks();
-  workspace_.Lend([&](Workspace work) { RefitErrorModel(work); });
+  noise_refit_.Spend(static_cast<double>(stored()));
 }
 
 void RbfModel::Converge() {
   skimmer_ = {};
-  for (int round = 0; round < kConvergingRefits; ++round) {
+  for (int round = 0; round < kConvergingFits; ++round) {
     novelty_ = 1;
     owes_refit_ = true;
     Refit();
@@ -134,8 +110,10 @@ void RbfModel::Converge() {
 }
 
 void RbfModel::RefitNetworks() {
-  credit_ = std::min(credit_, 0.0) + std::max(novelty_, kLeastFitEffort) * RefitBudget(problem_);
-  for (Index refits = 0; refits < 2 * problem_.states() && credit_ > 0; ++refits) {
+  credit_ = std::min(credit_, 0.0) +
+            std::max(novelty_, kLeastFitEffort) *
+                (problem_.states() <= kMaxGridStates ? kSmallFitBudget : kLargeFitBudget);
+  for (Index refits = 0; refits < problem_.states() && credit_ > 0; ++refits) {
     RefitNetwork(next_network_);
     const Index columns = 1 + inputs_.size() + networks_[next_network_].units();
     credit_ -= static_cast<double>(memory_.size() * (3 * columns * (columns + 10) + 100));
@@ -153,10 +131,14 @@ void RbfModel::RefitNetwork(Index state) {
 
 void RbfModel::WeighSteps(Index state) {
   auto variances = variances_.head(memory_.size());
-  variances = memory_.noises().col(state).array() + LeastVariance(state) +
-              kBlur * memory_.remoteness().array() * memory_.changes().col(state).array().square();
-  variances = variances.array().max(memory_.errors().col(state).array().square() / kOutlier -
-                                    memory_.doubts().col(state).array());
+  variances =
+      memory_.noises().col(state).array() + LeastVariance(state) +
+      kRemoteBlur * memory_.remoteness().array() * memory_.changes().col(state).array().square();
+  const auto model_variances = memory_.model_variances().col(state).array();
+  const auto squares = memory_.errors().col(state).array().square();
+  const auto total = variances.array() + model_variances;
+  variances = variances.array().max(total / RobustWeight(squares / total).max(kTinyValue) -
+                                    model_variances);
 }
 
 bool RbfModel::FitNetwork(Index state) {
@@ -167,61 +149,40 @@ bool RbfModel::FitNetwork(Index state) {
     return false;
   }
   auto leverages = memory_.leverages().col(state).array();
-  leverages = fit_.leverages().array().min(1 - 1e-12);
+  leverages = fit_.leverages().array().min(1 - kRoundingShare);
   memory_.errors().col(state) = fit_.errors().array() * variances.array().sqrt() / (1 - leverages);
-  memory_.doubts().col(state) = variances.array() * leverages / (1 - leverages);
+  memory_.model_variances().col(state) = variances.array() * leverages / (1 - leverages);
   return true;
 }
 
-void RbfModel::RefitErrorModel(Workspace work) {
-  for (Index spent = 0; spent < std::min(kBatchSteps, 3 * memory_.size());) {
-    if (next_row_ >= memory_.size()) {
-      if (!error_model_.FinishRefit(work)) ++undone_;
-      next_row_ = 0;
-    }
-    const Index count = std::min(kBatchSteps, memory_.size() - next_row_);
-    RefitErrorBatch(count, work);
-    next_row_ += count;
-    spent += count;
+Index RbfModel::Read(RefitBatch& batch) {
+  batch.count = std::min(kBatchSteps, stored() - batch.first);
+  for (Index k = 0; k < batch.count; ++k) {
+    point_ = memory_.inputs().row(batch.first + k);
+    noise_basis_.Features(point_, noise_features_);
+    batch.features.row(k) = noise_features_;
   }
+  return batch.first + batch.count;
 }
 
-void RbfModel::RefitErrorBatch(Index count, Workspace work) {
-  const Index states = problem_.states();
-  Batch features = work.Take(noise_basis_.size());
-  Batch factors = work.Take(factors_.size());
-  Batch noises = work.Take(states);
-  Batch errors = work.Take(states);
-  Batch mean_freedom = work.Take(1);
-  features.setZero();
-  errors.setZero();
-  mean_freedom.setZero();
-  for (Index k = 0; k < count; ++k) {
-    point_ = memory_.inputs().row(next_row_ + k);
-    noise_basis_.Features(point_, noise_features_);
-    features.row(k) = noise_features_;
-  }
-  error_model_.Factors(features, factors, noises);
-  memory_.noises().middleRows(next_row_, count) = noises.topRows(count);
-
-  const auto stored = [&](const auto& field, Index column) {
-    return Eigen::Map<const Eigen::ArrayXd>(&field.coeffRef(next_row_, column), count);
+void RbfModel::Explain(RefitBatch& batch, Workspace /*work*/) {
+  const auto rows = [&](auto field, Index column) {
+    return Eigen::Map<const Eigen::ArrayXd>(&field.coeffRef(batch.first, column), batch.count);
   };
-  auto shared = mean_freedom.col(0).head(count).array();
-  for (Index i = 0; i < states; ++i) {
-    const auto noise = stored(memory_.noises(), i);
-    const auto freedom = 1 - stored(memory_.leverages(), i);
+  memory_.noises().middleRows(batch.first, batch.count) = batch.noises.topRows(batch.count);
+  for (Index i = 0; i < problem_.states(); ++i) {
+    const auto noise = rows(memory_.noises(), i);
+    const auto freedom = 1 - rows(memory_.leverages(), i);
     const auto blur =
-        kBlur * stored(memory_.remoteness(), 0) * stored(memory_.changes(), i).square();
-    const auto largest = (kLargestError * noise).sqrt();
-    auto error = errors.col(i).head(count).array();
-    error = stored(memory_.errors(), i) * (freedom * noise / (noise + blur)).sqrt();
-    error = error.min(largest).max(-largest);
-    shared += freedom / static_cast<double>(states);
+        kRemoteBlur * rows(memory_.remoteness(), 0) * rows(memory_.changes(), i).square();
+    auto error = batch.residuals.col(i).head(batch.count).array();
+    error = rows(memory_.errors(), i) * (freedom * noise / (noise + blur)).sqrt();
+    error *= RobustCut(error.square() / noise);
+    batch.freedom.head(batch.count) += freedom / static_cast<double>(problem_.states());
   }
   // Each error shrinks to the size that it would have under the mean leverage.
-  for (Index i = 0; i < states; ++i) errors.col(i).head(count).array() *= shared.sqrt();
-  error_model_.AddToRefit(count, features, factors, errors, mean_freedom, work);
+  for (Index i = 0; i < problem_.states(); ++i)
+    batch.residuals.col(i).array() *= batch.freedom.sqrt();
 }
 
 bool RbfModel::Forget(std::int64_t recent_steps) {
@@ -242,8 +203,7 @@ bool RbfModel::Forget(std::int64_t recent_steps) {
   }
   memory_.DropFrom(recent);
   memory_.errors().setZero();
-  error_model_.Restart();
-  next_row_ = 0;
+  noise_refit_.Restart();
   age_ = memory_.size();
   for (Index i = 0; i < problem_.states(); ++i) RefitNetwork(i);
   skimmer_ = {};
@@ -260,7 +220,7 @@ void RbfModel::Guess(MatrixView jacobian) {
       const double radius = inputs_.radius(j);
       affine_mean_(1 + k) = (jacobian(i, j) - (i == j ? 1 : 0)) * slopes_(k) * radius * radius;
     }
-    networks_[i].Reset(affine_mean_, kGuessedSlope / kUnknownSlope * affine_deviation_);
+    networks_[i].Reset(affine_mean_, kGuessedSlopeShare * affine_deviation_);
   }
 }
 
@@ -287,12 +247,12 @@ void RbfModel::Predict(VectorView state, VectorView action, Prediction& predicti
   for (Index i = 0; i < state.size(); ++i) {
     overshoot += std::pow((smooth_(i) - prediction.mean(i)) / inputs_.radius(i), 2);
   }
-  const double strangeness = edges_.Strangeness(state);
+  const double extrapolation = edges_.Extrapolation(state);
   for (Index i = 0; i < state.size(); ++i) {
     // No step will teach the last digits, so they count as noise and not as ignorance.
     prediction.noise_covariance(i, i) += LeastVariance(i);
     prediction.model_variance(i) = networks_[i].Variance(point_) +
-                                   strangeness * motion_(i) * motion_(i) +
+                                   extrapolation * motion_(i) * motion_(i) +
                                    overshoot * inputs_.radius(i) * inputs_.radius(i);
   }
 }
@@ -341,7 +301,7 @@ void RbfModel::LineariseIgnorance(LocalError& ignorance) {
     networks_[i].TangentSpread(point_, root_);
     for (Index j = 0; j < m; ++j) {
       const auto direction = root_.col(root_.cols() - m + j);
-      direction_ = direction / (direction.norm() + 1e-150);
+      direction_ = direction / (direction.norm() + kTinyValue);
       ignorance.jacobian(j).row(i).setZero();
       for (Index k = 0; k < root_.cols(); ++k) {
         const double along = direction_.dot(root_.col(k));
@@ -367,6 +327,7 @@ void RbfModel::Transfer(Archive& archive) {
     archive.Leave();
   }
   archive.Part("error_model", error_model_);
+  archive.Part("noise_refit", noise_refit_);
   archive.Array("affine_deviation", affine_deviation_);
   archive.Array("motion", motion_);
   archive.Count("age", age_, kMaxCount);
@@ -374,7 +335,6 @@ void RbfModel::Transfer(Archive& archive) {
   archive.Count("owes_refit", owes_refit_, true);
   archive.Number("credit", credit_);
   archive.Count("next_network", next_network_, problem_.states() - 1);
-  archive.Count("next_row", next_row_, kStoredSteps);
 }
 
 }  // namespace wary

@@ -14,6 +14,7 @@
 #include "core/linalg/batch.h"
 #include "core/model/model.h"
 #include "core/model/noise/error_model.h"
+#include "core/model/noise/refit.h"
 #include "core/model/rbf/edges.h"
 #include "core/model/rbf/fit.h"
 #include "core/model/rbf/inputs.h"
@@ -28,7 +29,7 @@ namespace wary {
 // Each state's change has a network of its own, since each depends on other signals. They are
 // refitted in turn, as a budget that every step adds to allows. Predicting changes nothing that
 // later calls return. Keeps a reference to the Problem. Allocates only on construction.
-class RbfModel final : public Model {
+class RbfModel final : public Model, private StoredSteps {
  public:
   explicit RbfModel(const Problem& problem);
   RbfModel(const RbfModel&) = delete;
@@ -55,13 +56,19 @@ class RbfModel final : public Model {
   const Vector& residual() const override { return residual_; }
   double novelty() const override { return novelty_; }
   const Vector& motion() const override { return motion_; }
-  std::int64_t TakeUndone() override { return std::exchange(undone_, 0); }
+  std::int64_t TakeUndone() override {
+    return std::exchange(undone_, 0) + noise_refit_.TakeUndone();
+  }
 
   void Save(Record& record) override;
   void Load(const Record& record) override;
   void Transfer(Archive& archive) override;
 
  private:
+  Index stored() const override { return memory_.size(); }
+  Index Read(RefitBatch& batch) override;
+  void Explain(RefitBatch& batch, Workspace work) override;
+
   void RefitNetworks();
   void RefitNetwork(Index state);
   // Sets variances_ to those by which the stored steps count toward this state's network.
@@ -70,9 +77,6 @@ class RbfModel final : public Model {
   bool FitNetwork(Index state);
   void LoadSteps(const std::vector<Record::Run>& runs, const Vector& noise);
   void LoadNoise(Matrix additive);
-  void RefitErrorModel(Workspace work);
-  // Passes the next `count` stored steps to the error model's refit.
-  void RefitErrorBatch(Index count, Workspace work);
   void LineariseIgnorance(LocalError& ignorance);
   // Turns a derivative in the inputs at point_ into one in z.
   void Chain(const Matrix& in_inputs, Matrix& in_signals) const;
@@ -87,17 +91,16 @@ class RbfModel final : public Model {
   std::vector<RbfNetwork> networks_;
   std::vector<RbfScales> scales_;
   ErrorModel error_model_;
+  NoiseRefit noise_refit_;
   Vector motion_;  // The largest change of each state in one step.
   std::int64_t age_ = 0;
   double novelty_ = 1;
   bool owes_refit_ = false;
   double credit_ = 0;  // Multiplications that the networks' refits may still spend.
   Index next_network_ = 0;
-  Index next_row_ = 0;  // Of the error model's refit.
 
   Skimmer skimmer_;
   std::int64_t undone_ = 0;
-  WorkspaceMemory workspace_;
   RbfFit fit_;
   Prediction prediction_;
   Vector point_;   // The inputs last evaluated.

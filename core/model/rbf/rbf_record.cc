@@ -10,15 +10,9 @@
 
 #include "core/base/record_parts.h"
 #include "core/model/rbf/rbf_model.h"
+#include "core/model/rbf/tuning.h"
 
 namespace wary {
-namespace {
-
-// Refits. Enough for noise that grows with the action:
-// Rebuild.AnRbfSessionKeepsItsPolicyAndItsNoise.
-constexpr int kNoiseRefitsAtLoad = 30;
-
-}  // namespace
 
 void RbfEdges::Save(Record& record) const {
   Record::Radial& saved = record.radial.value();
@@ -131,10 +125,7 @@ void RbfModel::LoadNoise(Matrix additive) {
   }
   error_model_.Assume(additive, additive, Matrix(0, noise_basis_.size()),
                       Matrix(problem_.states(), 0));
-  const Index batches = (memory_.size() + kBatchSteps - 1) / kBatchSteps;
-  for (Index batch = 0; batch < kNoiseRefitsAtLoad * batches; ++batch) {
-    workspace_.Lend([&](Workspace work) { RefitErrorModel(work); });
-  }
+  noise_refit_.Sweep(kNoiseRefitsAtLoad);
 }
 
 }  // namespace wary

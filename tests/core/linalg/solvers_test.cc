@@ -3,12 +3,12 @@
 #include <Eigen/LU>
 #include <cmath>
 #include <random>
-#include <vector>
 
-#include "core/evidence/step_store.h"
 #include "core/linalg/box_solver.h"
+#include "core/linalg/gaussians.h"
 #include "core/linalg/regression.h"
 #include "core/linalg/row_systems.h"
+#include "core/linalg/step_matrices.h"
 #include "gtest/gtest.h"
 
 namespace wary {
@@ -68,7 +68,7 @@ TEST(Regression, TakesABatchAsItTakesItsSteps) {
       features.setZero().topRows(count) = Draw(count, 5, random);
       targets = Draw(kBatchSteps, 6, random);
       precisions = (6 * Draw(kBatchSteps, 6, random)).array().exp();
-      by_batch.Add(features, targets, precisions, work);
+      by_batch.Add(count, features, targets, precisions);
       for (Index t = 0; t < count; ++t)
         by_step.Add(features.row(t), targets.row(t), precisions.row(t));
     }
@@ -135,36 +135,36 @@ TEST(BoxSolver, MatchesCoordinateDescent) {
   }
 }
 
-std::vector<double> StoredStates(StepStore& store) {
-  std::vector<double> states;
+TEST(StepMatrices, MultiplyAndInvertAsEigenDoesForEachStep) {
+  std::mt19937_64 random(5);
   WorkspaceMemory(0).Lend([&](Workspace work) {
-    const Batch points = work.Take(2);
-    Batch changes = work.Take(1);
-    std::int64_t entry = store.begin();
-    const Index count = store.Get(entry, points, changes);
-    EXPECT_EQ(entry, store.end());
-    EXPECT_EQ(points.col(1), -points.col(0));
-    EXPECT_TRUE(changes.topRows(count).isOnes(0));
-    EXPECT_TRUE(changes.bottomRows(kBatchSteps - count).isZero(0));
-    states.assign(points.data(), points.data() + count);
+    Batch roots = work.Take(15);
+    Batch squares = work.Take(9);
+    roots = Draw(kBatchSteps, 15, random);
+    const auto root = StepMatrices::Of(roots, 3);
+    MultiplyEach(root, root.transpose(), StepMatrices::Of(squares, 3));
+    InvertEach(StepMatrices::Of(squares, 3), work);
+    for (Index t = 0; t < kBatchSteps; ++t) {
+      const Matrix one = roots.row(t).reshaped(3, 5);
+      EXPECT_TRUE(squares.row(t).reshaped(3, 3).isApprox((one * one.transpose()).inverse(), 1e-10));
+    }
   });
-  return states;
 }
 
-TEST(StepStore, KeepsTheLatestStepsAcrossGaps) {
-  StepStore store(1, 1, 10);
-  const auto add = [&](std::initializer_list<double> states) {
-    for (const double x : states) store.Add(Vector{{x, -x}}, Vector{{x + 1}});
-  };
-  add({1, 2, 3, 10, 11});
-  EXPECT_EQ(StoredStates(store), (std::vector<double>{1, 2, 3, 10, 11}));
-  EXPECT_FALSE(store.overflowed());
-  add({12, 13, 20, 21});
-  EXPECT_EQ(StoredStates(store), (std::vector<double>{3, 10, 11, 12, 13, 20, 21}));
-  EXPECT_TRUE(store.overflowed());
-  store.Keep(3);
-  EXPECT_EQ(StoredStates(store), (std::vector<double>{13, 20, 21}));
-  EXPECT_FALSE(store.overflowed());
+TEST(Gaussians, MatchTheLibrarysExponentialAlikeAtEveryWidth) {
+  const Vector sharpness{{2.0}};
+  const double point = 0.5;
+  Matrix centres = Vector::LinSpaced(1007, -1, 3);
+  centres.bottomRows(2) << 1e4, HUGE_VAL;
+  Vector values(centres.rows());
+  Gaussians(centres, sharpness, &point, values.data());
+  for (Index k = 0; k < values.size(); ++k) {
+    const double expected = std::exp(-2 * std::pow(centres(k) - point, 2));
+    ASSERT_NEAR(values(k), expected, 1e-14 * expected + 1e-80);
+    double alone = 0;
+    Gaussians(centres.middleRows(k, 1), sharpness, &point, &alone);
+    ASSERT_EQ(alone, values(k));
+  }
 }
 
 }  // namespace

@@ -1,0 +1,35 @@
+// The tuning constants of the stored steps and their weights.
+
+#ifndef WARY_CORE_EVIDENCE_TUNING_H_
+#define WARY_CORE_EVIDENCE_TUNING_H_
+
+#include "core/base/tuning.h"
+
+namespace wary {
+
+// Variances. Six deviations: an error up to this is noise, however heavy its tails.
+WARY_TUNING(double, kGrossSurprise, 36);
+// Variances, that an outlier counts as. Noise grows to include them if over a fifth of steps are.
+WARY_TUNING(double, kOutlierCharge, 5);
+// Share of a step's predicted variance. If ignorance is more than this, the step is on new ground.
+WARY_TUNING(double, kNovelLeverage, 0.2);
+
+// Share of a full RBF memory that keeps the latest steps, which are needed to judge an alarm.
+WARY_TUNING(double, kRecentShare, 0.33);
+// Share of a step's change. A plant that differs by less is not worth starting afresh.
+WARY_TUNING(double, kSlightChange, 0.02);
+// Deviations of χ² above its mean, at which recent steps contradict older ones.
+WARY_TUNING(double, kContradiction, 3);
+// Variances. No step adds more to that χ², so that one spike contradicts nothing.
+WARY_TUNING(double, kLargestContradiction, 9);
+
+// Steps of a log that are all learned, about twice what an RBF memory holds.
+WARY_TUNING(int, kUnskimmedSteps, 2000);
+// Share of a log's later steps that may be learned for being new, which bounds its time.
+WARY_TUNING(double, kSkimmedShare, 0.01);
+// Steps in a row that are enough to judge an alarm by.
+WARY_TUNING(int, kFewestJudged, 16);
+
+}  // namespace wary
+
+#endif  // WARY_CORE_EVIDENCE_TUNING_H_

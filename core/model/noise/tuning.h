@@ -1,0 +1,56 @@
+// The tuning constants of the error model. objective.h says where its priors enter.
+
+#ifndef WARY_CORE_MODEL_NOISE_TUNING_H_
+#define WARY_CORE_MODEL_NOISE_TUNING_H_
+
+#include "core/base/tuning.h"
+
+namespace wary {
+
+// Degrees of freedom of the Student-t priors, for each number that one covers.
+WARY_TUNING(double, kNoisePriorFreedom, 3);
+// Share of one state's noise, σ₀, below which a column is pulled to zero. Without that, `laplacian`
+// takes chance for noise that multiplies its states.
+WARY_TUNING(double, kColumnPriorShare, 0.06);
+// No unit. How much harder a large term holds its other columns, whose chance fits grow with it.
+// Heavy tails and `suspension` need it.
+WARY_TUNING(double, kLargeTermHold, 1.5);
+// The same share for an actuator's gain noise, at one step. It falls as 1 / √steps.
+WARY_TUNING(double, kGainPriorShare, 1);
+// Share of an actuator's effect. Its gain is assumed this noisy, which makes a start cautious.
+WARY_TUNING(double, kAssumedGainNoise, 0.9);
+// Steps, that this assumption is worth at first.
+WARY_TUNING(double, kAssumedGainWorth, 7);
+// Steps, after which it is worth half. Else `laplacian`, which has no such noise, stays timid.
+WARY_TUNING(double, kAssumedGainFade, 50);
+// Steps for each state, that P₀ is imagined uncorrelated. It steadies `laplacian`'s start.
+WARY_TUNING(double, kUncorrelatedWorth, 0.5);
+// Steps, in which the first guess at the noise loses half its weight: the truth may be any amount
+// less.
+WARY_TUNING(double, kNoiseGuessHalfLife, 0.5);
+// Steps, that the noise from before a change of plant is worth. A fault seldom alters it.
+WARY_TUNING(double, kHeldNoiseWorth, 1000);
+
+// Share of the scoring step that is taken, and of a gain noise that one step may change.
+WARY_TUNING(double, kScoringStep, 0.5);
+// Share of the last step that carries on. Without it `suspension` is not learned in 5,000 steps.
+WARY_TUNING(double, kScoringMomentum, 0.78);
+// Information, in one step's. The least that a feature has, so that a constant one gets no noise.
+WARY_TUNING(double, kNoiseRidge, 1e-6);
+// Steps' worth of variance. A term that explains less is perturbed by as much.
+WARY_TUNING(double, kLeastTermSize, 0.02);
+
+// Sweeps of the store in a step, times age^1.5.
+WARY_TUNING(double, kRefitBudget, 200);
+// The most that sweeps which still gain multiply that by. `suspension` needs it.
+WARY_TUNING(double, kUnsettledBoost, 4);
+// Sweeps in a step: the most, which bounds a young step's time.
+WARY_TUNING(double, kMostSweeps, 3);
+// Sweeps in a step: the fewest, so that slowly drifting noise is followed.
+WARY_TUNING(double, kFewestSweeps, 4e-5);
+// States. With more, the budget falls in proportion, which keeps a step's work cubic.
+WARY_TUNING(double, kFullBudgetStates, 8);
+
+}  // namespace wary
+
+#endif  // WARY_CORE_MODEL_NOISE_TUNING_H_
