@@ -26,3 +26,11 @@ set_source_files_properties(timing.cc PROPERTIES COMPILE_DEFINITIONS
 add_dependencies(wary-bench wary wary-echo)
 
 wary_add_tests(bench_tests . wary_bench_table)
+
+# Built only on request, and where Highway is installed.
+find_package(hwy CONFIG QUIET)
+if(hwy_FOUND)
+  add_executable(wary-kernels EXCLUDE_FROM_ALL kernels.cc)
+  target_link_libraries(wary-kernels PRIVATE wary_core wary_core_headers hwy::hwy)
+  set_target_properties(wary-kernels PROPERTIES UNITY_BUILD OFF EXPORT_COMPILE_COMMANDS OFF)
+endif()

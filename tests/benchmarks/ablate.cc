@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
@@ -37,16 +38,15 @@ struct Ablation {
   }
 };
 
-// Runs the cases of which `figures` has too few runs.
+// Runs the cases that `figures` lacks.
 Figures Score(const Ablation& ablation, Backend& backend, Figures figures = {}) {
   const Bench bench(ablation.options, std::cout);
   for (const AblationCase& one : ablation.cases) {
     std::vector<double>& values = figures[ablation.Key(one)];
-    if (std::ssize(values) >= ablation.Seeds(one)) continue;
+    if (!values.empty()) continue;
     const auto samples =
         bench.Collect(one.Label(), ablation.Seeds(one), 1,
                       [&](std::uint64_t seed) { return std::vector{one.Run(backend, seed)}; });
-    values.clear();
     for (const Sample& sample : samples[0]) values.push_back(sample.value);
   }
   return figures;
@@ -89,9 +89,10 @@ void Compare(const Ablation& ablation, const Figures& before, const Figures& aft
               << "|---|---|---|---|---|---|\n";
   }
   for (const AblationCase& one : ablation.cases) {
-    const std::vector<double>& is = after.at(ablation.Key(one));
+    std::vector<double> is = after.at(ablation.Key(one));
     std::vector<double> was = before.at(ablation.Key(one));
-    was.resize(is.size());
+    was.resize(std::min(was.size(), is.size()));
+    is.resize(was.size());
     const Change change = PairedChange(was, is, one.measure.origin, one.measure.cap);
     families[one.family].push_back(change);
     if (ablation.brief && !Significant(change)) continue;
@@ -118,9 +119,10 @@ int Main(int argc, char** argv) {
   std::vector<std::string> families;
   std::vector<std::string> settings;
   std::string baseline;
+  std::string skipped;
   bool list = false;
   app.add_option("families", families, "Default: all")
-      ->check(CLI::IsMember({"linear", "start-up", "faults", "setpoints", "nonlinear"}));
+      ->check(CLI::IsMember({"linear", "start-up", "large", "faults", "setpoints", "nonlinear"}));
   app.add_option("--set", settings, "NAME=VALUE,...: one setting to score. May be repeated.")
       ->allow_extra_args(false);
   app.add_flag("--list", list, "Print the constants and their defaults");
@@ -130,6 +132,7 @@ int Main(int argc, char** argv) {
       ->check(CLI::Range(0.01, 1000.0));
   app.add_option("--first_seed", ablation.options.first_seed)->capture_default_str();
   app.add_option("--only", ablation.options.only, "Only the cases whose label contains this text");
+  app.add_option("--skip", skipped, "Leave out the cases whose label contains this text");
   app.add_option("--jobs", ablation.options.jobs, "Seeds to run at once")
       ->check(CLI::Range(1, 256));
   app.add_flag("--brief", ablation.brief, "Print only the cases that move by two standard errors");
@@ -142,11 +145,13 @@ int Main(int argc, char** argv) {
   if (settings.empty()) settings.emplace_back();
   std::erase_if(ablation.cases, [&](const AblationCase& one) {
     return (!families.empty() && std::ranges::count(families, one.family) == 0) ||
-           one.Label().find(ablation.options.only) == std::string::npos;
+           !absl::StrContains(one.Label(), ablation.options.only) ||
+           (!skipped.empty() && absl::StrContains(one.Label(), skipped));
   });
 
   const std::unique_ptr<Backend> backend = LibraryBackend();
-  const Figures before = Score(ablation, *backend, Load(baseline));
+  const Figures kept = Load(baseline);
+  const Figures before = Score(ablation, *backend, kept);
   if (!baseline.empty() && !Save(before, baseline)) {
     std::cerr << "wary-ablate: cannot write " << baseline << '\n';
     return 1;
@@ -155,7 +160,7 @@ int Main(int argc, char** argv) {
     Apply(setting);
     std::cout << "\n### " << (setting.empty() ? "Defaults" : setting) << '\n';
     const double start = backend->CpuSeconds();
-    Compare(ablation, before, Score(ablation, *backend));
+    Compare(ablation, before, setting.empty() && kept.empty() ? before : Score(ablation, *backend));
     std::cout << absl::StrFormat("%.1f CPU-seconds\n", backend->CpuSeconds() - start) << std::flush;
   }
   return 0;

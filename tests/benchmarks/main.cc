@@ -32,6 +32,7 @@ constexpr auto kSuites = std::to_array<Suite>({
     {"pendulum-long", "Pendulum-v1 in the long run", PendulumLong},
     {"two-state", "Nonlinear plants against value iteration", TwoState},
     {"nonlinear-noise", "Noise that grows with state and action", NonlinearNoise},
+    {"curved-action", "A curved effect beside noise that grows with the action", CurvedAction},
     {"cart-pole", "Cart-pole", CartPole},
     {"coverage", "The 95% interval", Coverage},
     {"units", "Signals rescaled by 1e-6 to 1e6", Units},

@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numbers>
 #include <optional>
+#include <random>
 #include <vector>
 
+#include "absl/strings/str_format.h"
 #include "tests/benchmarks/suites.h"
 #include "tests/benchmarks/trial.h"
 #include "tests/benchmarks/value_iteration.h"
@@ -24,6 +27,47 @@ double PendulumReturnAt(Trial& trial, int steps) {
 double OracleCost(const Plant& plant, const std::vector<Vector>& starts, bool noise_blind = false) {
   const ControlLaw policy = SolveByValueIteration(plant, {.noise_blind = noise_blind});
   return MeanCost(Require(RollOut(plant, policy, starts, plant.episode_steps)));
+}
+
+// A pendulum whose motor saturates smoothly, at z = (angle, speed, action).
+Vector Saturated(const Vector& z) {
+  return z.head(2) + 0.1 * Vector{{z(1), std::sin(z(0)) - 0.2 * z(1) * z(1) + 2 * std::tanh(z(2))}};
+}
+
+// Watches 300 steps from all over the region, with noise of deviation `noise` × (1 + |u|) on the
+// speed. Gives the RMS error of the predicted speed over `noise`, and over the RMS model_stddev.
+std::vector<double> WatchSaturatedMotor(Backend& backend, std::uint64_t seed, double noise) {
+  const Vector bounds{{std::numbers::pi, 4, 2}};
+  const auto signal = [&](Index i) {
+    return Signal{.scale = 1, .min = -bounds(i), .max = bounds(i)};
+  };
+  Config config = {.states = {signal(0), signal(1)}, .actions = {signal(2)}};
+  config.states[0].periodic = true;
+  config.mode = Mode::kWatch;
+  const std::unique_ptr<Session> session = backend.Open(config);
+  PlantRandom random(seed);
+  const auto within = [&](double bound) {
+    return std::uniform_real_distribution(-bound, bound)(random);
+  };
+  for (int step = 0; step < 300; ++step) {
+    const Vector z = bounds.unaryExpr(within);
+    Vector next = Saturated(z);
+    next(1) += noise * (1 + std::abs(z(2))) * within(std::numbers::sqrt3);
+    const std::vector<double> action = {z(2)};
+    Require(session->Step(
+        {.state = Flatten(z.head(2)), .applied_action = action, .episode_start = true}));
+    Require(session->Step({.state = Flatten(next), .applied_action = action}));
+  }
+  constexpr int kPoints = 200;
+  double squares = 0;
+  double claimed = 0;
+  for (int point = 0; point < kPoints; ++point) {
+    const Vector z = bounds.unaryExpr(within);
+    const Answer answer = Require(session->Evaluate({z.head(2)}, {z.tail(1)}))[0];
+    squares += std::pow(answer.predicted_state[1] - Saturated(z)(1), 2) / kPoints;
+    claimed += std::pow(answer.model_stddev[1], 2) / kPoints;
+  }
+  return {std::sqrt(squares) / noise, std::sqrt(squares / claimed)};
 }
 
 }  // namespace
@@ -97,6 +141,15 @@ void NonlinearNoise(Bench& bench, Backend& backend) {
                   return std::vector{MeanCost(trial.Test(starts, plant.episode_steps)) / oracle,
                                      error};
                 });
+}
+
+void CurvedAction(Bench& bench, Backend& backend) {
+  for (const double noise : {0.003, 0.01}) {
+    bench.Measure(absl::StrFormat("saturated motor, noise %g", noise), 20,
+                  {{"error of the mean / noise, at 300 steps"},
+                   {"error of the mean / model_stddev", {Aim(AllAtMost(1.5))}}},
+                  [&](std::uint64_t seed) { return WatchSaturatedMotor(backend, seed, noise); });
+  }
 }
 
 void CartPole(Bench& bench, Backend& backend) {

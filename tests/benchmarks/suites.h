@@ -25,6 +25,7 @@ void Pendulum(Bench& bench, Backend& backend);
 void PendulumLong(Bench& bench, Backend& backend);
 void TwoState(Bench& bench, Backend& backend);
 void NonlinearNoise(Bench& bench, Backend& backend);
+void CurvedAction(Bench& bench, Backend& backend);
 void CartPole(Bench& bench, Backend& backend);
 
 // output_suites.cc
