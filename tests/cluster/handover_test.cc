@@ -230,12 +230,12 @@ TEST(PostgresServer, ADamagedSessionHarmsNoOtherAndIsLeftAlone) {
 TEST(PostgresServer, ABadUrlOrDatabaseStopsItStartingAndNoPasswordIsRepeated) {
   PostgresProcess& postgres = PostgresProcess::Shared();
   const std::string newer = postgres.NewDatabase();
-  Query(newer, "CREATE TABLE wary_format AS SELECT 2::bigint AS version");
+  Query(newer, "CREATE TABLE wary_format AS SELECT 99::bigint AS version");
   const std::string foreign = postgres.NewDatabase();
   Query(foreign, "CREATE TABLE wary_sessions (mine text)");
   const std::string place = newer.substr(newer.find('@'));
   const std::vector<std::pair<std::string, const char*>> cases = {
-      {newer, "has format 2"},
+      {newer, "has format 99"},
       {foreign, "already exists"},
       {"postgresql://wary:hunter2" + place, "password authentication failed"},
       {"postgresql://wary:hunter2@" + FreeAddress() + "/none", "Connection refused"},
