@@ -146,6 +146,10 @@ struct Report {
   std::vector<double> steady_action;
   // m×m: the curvature of the cost to go in the action, up to a factor.
   std::vector<double> action_curvature;
+  // Linear networks without memory: the action at the steady state if there were no limits, after
+  // the commands that are now in the delay. Past a limit where that keeps the plant from its
+  // setpoint.
+  std::vector<double> unlimited_action;
   // 1 − the growth per step of the state's second moment under the gain. Positive means stable.
   double stability_margin = 0;
 

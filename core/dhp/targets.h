@@ -26,7 +26,7 @@ class Targets {
   explicit Targets(const Problem& problem);
 
   // Expands C in z around model.point, leaving out e. `next` is the critic at model.mean.
-  // `noise_slope` prices η: it is next.slope unless a delay keeps the actor from answering η.
+  // `noise_slope` prices η: next.slope, unless the actor cannot answer η at once or as `next` does.
   void Expand(const LocalModel& model, VectorView free_action, const LocalCritic& next,
               MatrixView noise_slope);
 
@@ -45,12 +45,6 @@ class Targets {
   void CriticTarget(const LocalActor& actor, LocalCritic& target);
 
  private:
-  template <int kN, int kM>
-  void ExpandSized(const LocalModel& model, VectorView free_action, const LocalCritic& next,
-                   MatrixView noise_slope);
-  template <int kN, int kM>
-  void CriticTargetSized(const LocalActor& actor, LocalCritic& target);
-
   const Problem& problem_;
   Expansion cost_, noise_cost_, ignorance_cost_, actor_error_cost_;
   Vector action_, move_, lower_, upper_, action_slope_;

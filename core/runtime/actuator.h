@@ -52,6 +52,10 @@ class Actuator {
   }
 
   void LoseTrack() { known_ = 0; }
+  // Each action's scale was multiplied by its factor.
+  void Rescale(VectorView factors) {
+    for (Vector& command : commands_) command.array() /= factors.array();
+  }
 
   // Whether a pending command, counting from the oldest, was sent in a step that was lost.
   bool IsLost(int pending) const { return lost_[pending + 1] != 0; }

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <memory>
+#include <span>
 #include <utility>
+#include <vector>
 
 #include "core/base/record_parts.h"
 #include "core/base/record_schema.h"
@@ -17,6 +19,7 @@
 #include "core/runtime/pilot.h"
 #include "core/runtime/report.h"
 #include "core/runtime/request_checks.h"
+#include "core/runtime/scale_finder.h"
 #include "core/runtime/status.h"
 #include "core/runtime/units.h"
 
@@ -37,11 +40,12 @@ Problem Pose(const Config& config, Units& units) {
 
 class DhpController final : public Controller {
  public:
-  explicit DhpController(Config config)
+  DhpController(Config config, Vector unscaled_actions)
       : config_(std::move(config)),
         units_(config_),
         problem_(Pose(config_, units_)),
         learner_(std::make_unique<Learner>(problem_, config_)),
+        scale_finder_(config_, problem_, std::move(unscaled_actions)),
         intake_(problem_),
         actuator_(config_, units_.actions, problem_),
         log_(config_, units_.actions, problem_),
@@ -52,8 +56,10 @@ class DhpController final : public Controller {
     pilot_.Configure(config_, units_);
     if (config_.initial_state_matrix.empty()) return;
     Matrix jacobian(problem_.states(), problem_.states() + problem_.actions());
-    jacobian << MapToProblem(config_.initial_state_matrix, units_.states, units_.states),
-        MapToProblem(config_.initial_action_matrix, units_.states, units_.actions);
+    MapToProblem(config_.initial_state_matrix, units_.states, units_.states,
+                 jacobian.leftCols(problem_.states()));
+    MapToProblem(config_.initial_action_matrix, units_.states, units_.actions,
+                 jacobian.rightCols(problem_.actions()));
     learner_->Guess(jacobian);
   }
 
@@ -87,7 +93,7 @@ class DhpController final : public Controller {
         Decide(state, blind, answer_);
       }
     } else if (config_.mode == Mode::kControl && !answer_.fallback && !blind) {
-      pilot_.Probe(*learner_);
+      pilot_.Probe(*learner_, scale_finder_);
     }
     actuator_.ToUser(pilot_.decision().action, answer_.action);
     actuator_.Send(answer_.action);
@@ -170,7 +176,12 @@ class DhpController final : public Controller {
     actuator_.LoseTrack();
     ToProblem(row.state, state_);
     ++steps_;
-    return log_.Follow(row, state_, intake_, *learner_, expected_);
+    if (!scale_finder_.searching()) return log_.Follow(row, state_, intake_, *learner_, expected_);
+    if (row.episode_start) log_.End();
+    const bool follows = log_.commands().acting_is_known();
+    FindScales(row.missing, log_.commands(), /*driving=*/false);
+    log_.Send(row);
+    return follows;
   }
 
   void Converge() override {
@@ -193,6 +204,9 @@ class DhpController final : public Controller {
     Describe(*learner_, supervisor().Blend(learner_->tangent().gain), problem_.delay, units_,
              report);
     learner_->Fill(report);
+    if (config_.approximator == Approximator::kLinear && !learner_->remembers()) {
+      report.unlimited_action = UnlimitedAction();
+    }
     report.advice = Diagnosis{pilot_, intake_, *learner_}.Advise(config_, answer_.condition);
     monitor().CountUndone(learner_->TakeUndone());
     monitor().Fill(report);
@@ -208,6 +222,7 @@ class DhpController final : public Controller {
     record.continuity.steps = steps_;
     learner_->Save(record);
     actuator_.Save(record);
+    scale_finder_.Save(record);
     intake_.Save(record);
     pilot_.Save(record);
     record.continuity.rest_action = Listed(units_.rest);
@@ -228,9 +243,11 @@ class DhpController final : public Controller {
     FromUserUnits(units_.OfRecord(), record);
     units_.rest = AsColumn(record.continuity.rest_action);
     units_.Pose(config_, problem_);
+    pilot_.Configure(config_, units_);
     learner_ = std::make_unique<Learner>(problem_, config_);
     learner_->Load(record);
     actuator_.Load(record);
+    scale_finder_.Load(record);
     intake_.Load(record);
     pilot_.Load(record);
     steps_ = record.continuity.steps;
@@ -254,9 +271,13 @@ class DhpController final : public Controller {
     const bool moved = units_.states.origin != created.states.origin ||
                        units_.actions.origin != created.actions.origin;
     archive.Array("rest", units_.rest);
-    if (moved || units_.rest != created.rest) units_.Pose(config_, problem_);
+    archive.Array("state_scale", units_.states.scale);
+    archive.Array("action_scale", units_.actions.scale);
+    units_.Pose(config_, problem_);
+    pilot_.Configure(config_, units_);
     if (moved) learner_ = std::make_unique<Learner>(problem_, config_);
     archive.Part("learner", *learner_);
+    archive.Part("scale_finder", scale_finder_);
     archive.Part("intake", intake_);
     archive.Part("actuator", actuator_);
     archive.Part("pilot", pilot_);
@@ -284,6 +305,16 @@ class DhpController final : public Controller {
     const Index work = size * size * size * (1 + problem_.delay);
     const Index rounds = std::clamp<Index>(kUpdateWork / work, 1, kUpdateRehearsals);
     for (Index round = 0; round < rounds; ++round) pilot_.Rehearse(estimator().state(), *learner_);
+  }
+
+  std::vector<double> UnlimitedAction() {
+    const Vector no_limit = Vector::Constant(problem_.actions(), HUGE_VAL);
+    const Vector steady = learner_->tangent().steady_point.head(problem_.states());
+    Decision decision(problem_.states(), problem_.actions());
+    learner_->Decide(pilot_.LookAhead(steady, actuator_, *learner_), -no_limit, no_limit, decision);
+    std::vector<double> action(problem_.actions());
+    units_.actions.ToUser(decision.action, action);
+    return action;
   }
 
   void Supervise() {
@@ -339,6 +370,11 @@ class DhpController final : public Controller {
       actuator_.LoseTrack();
     }
 
+    if (scale_finder_.searching() && !frozen) {
+      FindScales(observation.missing, actuator_, config_.mode == Mode::kControl);
+      return DataFault::kNone;
+    }
+
     if (expectation_stale_) learner_->Predict(estimator().reading(), Acting(), expected_);
     const auto lost =
         static_cast<std::int64_t>(std::clamp<std::uint64_t>(observation.lost_steps, 1, kMaxCount));
@@ -347,6 +383,30 @@ class DhpController final : public Controller {
                                          actuator_, expected_, *learner_);
     if (observation.terminal && !frozen) learner_->LearnTerminal(state_);
     return fault;
+  }
+
+  // Takes state_ as the reading, without learning from it.
+  void FindScales(std::span<const std::int32_t> missing, const Actuator& commands, bool driving) {
+    estimator().Restart(state_, missing);
+    if (!commands.acting_is_known() ||
+        !scale_finder_.Observe(estimator().previous(), commands.acting(), estimator().reading(),
+                               driving)) {
+      return;
+    }
+    const auto of_states = scale_finder_.factors().head(problem_.states());
+    const auto of_actions = scale_finder_.factors().tail(problem_.actions());
+    units_.states.scale.array() *= of_states.array();
+    units_.actions.scale.array() *= of_actions.array();
+    units_.rest.array() /= of_actions.array();
+    units_.Pose(config_, problem_);
+    actuator_.Rescale(of_actions);
+    log_.commands().Rescale(of_actions);
+    pilot_.Configure(config_, units_);
+    supervisor().Restart();
+    learner_->Retarget();
+    learner_->Reweigh();
+    state_ = estimator().reading().cwiseQuotient(of_states);
+    estimator().Restart(state_, {});
   }
 
   Driver driver() const {
@@ -373,6 +433,7 @@ class DhpController final : public Controller {
   Problem problem_;
 
   std::unique_ptr<Learner> learner_;
+  ScaleFinder scale_finder_;
   Intake intake_;
   Actuator actuator_;
   LogFollower log_;
@@ -392,15 +453,18 @@ class DhpController final : public Controller {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Controller>> Controller::Create(Config config) {
+  Vector unscaled_actions = UnscaledActions(config);
   absl::StatusOr<Config> resolved = Resolve(std::move(config));
   if (!resolved.ok()) return resolved.status();
-  return std::make_unique<DhpController>(*std::move(resolved));
+  return std::make_unique<DhpController>(*std::move(resolved), std::move(unscaled_actions));
 }
 
 absl::StatusOr<std::unique_ptr<Controller>> Controller::Rebuild(Config config, Record record) {
   WARY_ASSIGN_OR_RETURN(Config resolved, Resolve(std::move(config)));
   WARY_RETURN_IF_ERROR(CheckRecord(resolved, record));
-  auto controller = std::make_unique<DhpController>(std::move(resolved));
+  Vector unscaled_actions = UnscaledActions(resolved);
+  auto controller =
+      std::make_unique<DhpController>(std::move(resolved), std::move(unscaled_actions));
   controller->Load(std::move(record));
   return controller;
 }

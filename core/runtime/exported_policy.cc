@@ -40,6 +40,10 @@ absl::Status Refuse(const std::string& why) {
 
 absl::Status CheckKind(const Config& config) {
   for (const Signal& action : config.actions) {
+    if (action.move_weight > 0) {
+      return Refuse(action.name +
+                    " has a move_weight, and a rule without memory cannot follow the last action");
+    }
     if (!action.max_rate) continue;
     return Refuse(action.name +
                   " has a max_rate, so the controller changes its gain as it goes, and one gain "
@@ -77,7 +81,11 @@ class Freezer {
     const bool table = config_.approximator == Approximator::kRbf;
     policy_.steady_state = report.steady_state;
     policy_.only_within_ranges = table || !config_.fallback_gain.empty();
-    WARY_RETURN_IF_ERROR(table ? Tabulate() : Linearise(report));
+    if (table) {
+      WARY_RETURN_IF_ERROR(Tabulate());
+    } else {
+      Linearise(report);
+    }
 
     Values errors;
     for (int k = 0; k < kChecks; ++k) {
@@ -162,7 +170,7 @@ class Freezer {
     return AsVector(answer.action);
   }
 
-  absl::Status Linearise(const Report& report) {
+  void Linearise(const Report& report) {
     // The gain acts on where the pending commands will have taken the state.
     RowMajor gain = AsMatrix(report.gain, m_);
     RowMajor pending_gain(m_, pending_.size());
@@ -174,31 +182,17 @@ class Freezer {
     policy_.gain = ToValues(gain);
     policy_.pending_gain = ToValues(pending_gain);
     policy_.curvature = report.action_curvature;
-    policy_.base_action = report.steady_action;
+    policy_.base_action = ToValues(AsVector(report.unlimited_action) - Pending());
+  }
 
-    // Any state at which no limit binds shows the rule's constant.
-    for (int k = 0; k < kChecks; ++k) {
-      const Vector deviation = Draw(1);
-      WARY_ASSIGN_OR_RETURN(const Vector action, Ask(deviation));
-      const auto room = (action - lower_).cwiseMin(upper_ - action);
-      bool free = true;
-      for (Index j = 0; j < room.size(); ++j) {
-        free = free && room(j) > kRounding * config_.actions[j].scale.value_or(1);
-      }
-      if (!free) continue;
-      policy_.base_action = ToValues(AsVector(policy_.base_action) + action - Free(deviation));
-      break;
-    }
-    return absl::OkStatus();
+  Vector Pending() const {
+    if (pending_.empty()) return Vector::Zero(lower_.size());
+    return AsMatrix(policy_.pending_gain, m_).lazyProduct(AsVector(pending_));
   }
 
   Vector Free(const Vector& deviation) const {
-    Vector action =
-        AsVector(policy_.base_action) + AsMatrix(policy_.gain, m_).lazyProduct(deviation);
-    if (!pending_.empty()) {
-      action += AsMatrix(policy_.pending_gain, m_).lazyProduct(AsVector(pending_));
-    }
-    return action;
+    return AsVector(policy_.base_action) + AsMatrix(policy_.gain, m_).lazyProduct(deviation) +
+           Pending();
   }
 
   Vector Limit(const Vector& free) {

@@ -33,13 +33,19 @@ class LogFollower {
     intake.Take({state, row.missing, Driver::kOther}, commands_, expected, learner);
     if (foreseen) learner.Digest(intake.estimator().state());
     if (row.terminal) learner.LearnTerminal(state);
+    Send(row);
+    return follows;
+  }
+
+  // Records the row's command, and learns nothing.
+  void Send(const LogRow& row) {
     if (row.terminal || row.action.empty()) {
       commands_.LoseTrack();
     } else {
       commands_.Send(row.action);
     }
-    return follows;
   }
+  Actuator& commands() { return commands_; }
 
   // The next row starts another log.
   void End() { commands_.LoseTrack(); }

@@ -14,7 +14,7 @@ Pilot::Pilot(const Problem& problem, std::uint64_t seed)
 
 void Pilot::Configure(const Config& config, const Units& units) {
   supervisor_.Configure(config, units);
-  if (!governor_ && problem_.action_rate.array().isFinite().any()) governor_.emplace(problem_);
+  if (!governor_ && RateGovernor::Needed(problem_)) governor_.emplace(problem_);
 }
 
 // A lost command is taken to be what the policy would send there. That is the most that it can have

@@ -12,6 +12,7 @@
 #include "core/record.h"
 #include "core/runtime/actuator.h"
 #include "core/runtime/learner.h"
+#include "core/runtime/scale_finder.h"
 #include "core/runtime/supervisor.h"
 
 namespace wary {
@@ -38,7 +39,9 @@ class Pilot {
     decision_.action = action;
     filter_.Hold(decision_.action);
   }
-  void Probe(Learner& learner) {
+  // While the finder tries the actions, that is the only probe.
+  void Probe(Learner& learner, ScaleFinder& finder) {
+    if (finder.Try(decision_.action)) return Hold(decision_.action);
     learner.Probe(ahead_, supervisor_.probe_share(), filter_, decision_);
   }
 

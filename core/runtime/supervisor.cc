@@ -24,12 +24,13 @@ Supervisor::Supervisor(const Problem& problem)
       deviation_(problem.states()) {}
 
 void Supervisor::Configure(const Config& config, const Units& units) {
-  if (!config.initial_gain.empty()) {
-    initial_gain_ = MapToProblem(config.initial_gain, units.actions, units.states);
-  }
-  if (!config.fallback_gain.empty()) {
-    fallback_gain_ = MapToProblem(config.fallback_gain, units.actions, units.states);
-  }
+  const auto set = [&](const std::vector<double>& given, Matrix& gain) {
+    if (given.empty()) return;
+    gain.resize(problem_.actions(), problem_.states());
+    MapToProblem(given, units.actions, units.states, gain);
+  };
+  set(config.initial_gain, initial_gain_);
+  set(config.fallback_gain, fallback_gain_);
 }
 
 bool Supervisor::Outside(const Vector& state, double margin) const {

@@ -39,6 +39,24 @@ WARY_TUNING(double, kChangeProof, 16);
 // Squared deviations beyond which a step's weight falls, for a model with memory. Loads must count.
 WARY_TUNING(double, kWildStep, 1000);
 
+// Finding unset scales.
+
+// Scales. A typical change between these suits the priors, so an unset scale stays 1.
+WARY_TUNING(double, kLeastChange, 1e-3);
+WARY_TUNING(double, kLargestChange, 3);
+// Scales. What any other is made: a scale that is too large is far safer than one too small.
+WARY_TUNING(double, kUsualChange, 0.3);
+// Scales. The same least size for the moves of a watched action, which the probe will follow.
+WARY_TUNING(double, kLeastMove, 0.03);
+// Steps in which a state is taken to cover its distance from the setpoint.
+WARY_TUNING(double, kStepsToSetpoint, 30);
+// The first size at which an action without a scale is tried, and each trial's multiple of the
+// last. Smaller ones are gentler, but leave an unstable plant alone for longer.
+WARY_TUNING(double, kFirstTrial, 1e-5);
+WARY_TUNING(double, kTrialGrowth, 10);
+// Multiples of the largest change before any trial at which an effect shows.
+WARY_TUNING(double, kClearEffect, 5);
+
 }  // namespace wary
 
 #endif  // WARY_CORE_RUNTIME_TUNING_H_

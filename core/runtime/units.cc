@@ -31,20 +31,23 @@ Axes AxesOf(const std::vector<Signal>& signals) {
           .scale = Gather(signals, [](const Signal& s) { return s.scale.value_or(1); })};
 }
 
-// One optional field of each signal, in Problem's coordinates.
-Vector Position(const std::vector<Signal>& signals, const Axes& axes,
-                std::optional<double> Signal::* field, double unset) {
-  const Vector values =
-      Gather(signals, [&](const Signal& s) { return (s.*field).value_or(unset); });
-  return (values - axes.origin).cwiseQuotient(axes.scale);
+// Sets one optional field of each signal, in Problem's coordinates.
+void Place(const std::vector<Signal>& signals, const Axes& axes,
+           std::optional<double> Signal::* field, double unset, Vector& values) {
+  values.resize(axes.scale.size());
+  for (Index i = 0; i < values.size(); ++i) {
+    values(i) = ((signals[i].*field).value_or(unset) - axes.origin(i)) / axes.scale(i);
+  }
 }
 
-Matrix CostOf(const std::vector<Signal>& signals, const std::vector<double>& full,
-              const Axes& axes) {
+// The weights in Problem's coordinates, as an expression.
+auto CostOf(const std::vector<Signal>& signals, const std::vector<double>& full, const Axes& axes) {
   const Index size = axes.scale.size();
-  Matrix cost = Gather(signals, [](const Signal& s) { return s.weight.value_or(0); }).asDiagonal();
-  if (!full.empty()) cost = Eigen::Map<const RowMajorMatrix>(full.data(), size, size);
-  return axes.scale.asDiagonal() * (cost + cost.transpose()) * axes.scale.asDiagonal() / 2;
+  return Matrix::NullaryExpr(size, size, [&, size](Index i, Index j) {
+    const double own = i == j ? signals[i].weight.value_or(0) : 0;
+    const double weight = full.empty() ? own : (full[i * size + j] + full[j * size + i]) / 2;
+    return axes.scale(i) * axes.scale(j) * weight;
+  });
 }
 
 }  // namespace
@@ -66,9 +69,10 @@ void Axes::CovarianceToUser(const Matrix& scaled, std::vector<double>& values) c
   }
 }
 
-Matrix MapToProblem(std::span<const double> values, const Axes& to, const Axes& from) {
+void MapToProblem(std::span<const double> values, const Axes& to, const Axes& from,
+                  Eigen::Ref<Matrix> scaled) {
   const Eigen::Map<const RowMajorMatrix> map(values.data(), to.scale.size(), from.scale.size());
-  return to.scale.cwiseInverse().asDiagonal() * map * from.scale.asDiagonal();
+  scaled.noalias() = to.scale.cwiseInverse().asDiagonal() * map * from.scale.asDiagonal();
 }
 
 std::vector<double> MapToUser(MatrixView scaled, const Axes& to, const Axes& from) {
@@ -84,31 +88,35 @@ Units::Units(const Config& resolved)
       rest(Vector::Zero(actions.scale.size())) {}
 
 void Units::Pose(const Config& resolved, Problem& problem) {
-  problem.period = Gather(resolved.states, [](const Signal& s) {
-    return s.periodic ? (s.max.value_or(0) - s.min.value_or(0)) / s.scale.value_or(1) : 0;
-  });
-  const Matrix state_cost = CostOf(resolved.states, resolved.state_cost, states);
-  const Matrix action_cost = CostOf(resolved.actions, resolved.action_cost, actions);
+  const Index n = states.scale.size();
+  const Index m = actions.scale.size();
+  if (problem.period.size() == 0) {
+    problem.period = Gather(resolved.states, [](const Signal& s) {
+      return s.periodic ? (s.max.value_or(0) - s.min.value_or(0)) / s.scale.value_or(1) : 0;
+    });
+    problem.cost = Cost(Matrix::Zero(n, n), Matrix::Zero(m, m), problem.period);
+    problem.action_rate.resize(m);
+  }
+  const auto state_cost = CostOf(resolved.states, resolved.state_cost, states);
+  const auto action_cost = CostOf(resolved.actions, resolved.action_cost, actions);
   cost_unit = std::max(state_cost.maxCoeff(), action_cost.maxCoeff());
-  problem.cost = Cost(state_cost / cost_unit, action_cost / cost_unit, problem.period);
+  problem.cost.Reweigh(state_cost / cost_unit, action_cost / cost_unit);
   problem.discount = resolved.discount.value_or(1);
   problem.delay = resolved.delay_steps;
   problem.method = resolved.method;
 
-  problem.cost.setpoint = Position(resolved.states, states, &Signal::target, 0);
-  problem.state_min = Position(resolved.states, states, &Signal::min, -HUGE_VAL);
-  problem.state_max = Position(resolved.states, states, &Signal::max, HUGE_VAL);
+  Place(resolved.states, states, &Signal::target, 0, problem.cost.setpoint);
+  Place(resolved.states, states, &Signal::min, -HUGE_VAL, problem.state_min);
+  Place(resolved.states, states, &Signal::max, HUGE_VAL, problem.state_max);
 
-  problem.action_min = Position(resolved.actions, actions, &Signal::min, -HUGE_VAL);
-  problem.action_max = Position(resolved.actions, actions, &Signal::max, HUGE_VAL);
+  Place(resolved.actions, actions, &Signal::min, -HUGE_VAL, problem.action_min);
+  Place(resolved.actions, actions, &Signal::max, HUGE_VAL, problem.action_max);
   problem.cost.idle_action = (-actions.origin.cwiseQuotient(actions.scale))
                                  .cwiseMax(problem.action_min)
                                  .cwiseMin(problem.action_max);
-  problem.action_rate = Gather(resolved.actions, [](const Signal& s) {
-    return s.max_rate.value_or(HUGE_VAL) / s.scale.value_or(1);
-  });
-  problem.cost.free_action = Position(resolved.actions, actions, &Signal::target, 0);
-  for (Index j = 0; j < problem.actions(); ++j) {
+  Place(resolved.actions, actions, &Signal::target, 0, problem.cost.free_action);
+  for (Index j = 0; j < m; ++j) {
+    problem.action_rate(j) = resolved.actions[j].max_rate.value_or(HUGE_VAL) / actions.scale(j);
     if (const auto weight = resolved.actions[j].move_weight) {
       problem.cost.move_weights[j] = *weight * actions.scale(j) * actions.scale(j) / cost_unit;
     }

@@ -32,18 +32,19 @@ struct Axes {
   }
 
   Vector origin;
-  Vector scale;
+  Vector scale;  // The config's, unless a ScaleFinder has found a better one.
 };
 
 // A row-major matrix that maps `from` to `to`.
-Matrix MapToProblem(std::span<const double> values, const Axes& to, const Axes& from);
+void MapToProblem(std::span<const double> values, const Axes& to, const Axes& from,
+                  Eigen::Ref<Matrix> scaled);
 std::vector<double> MapToUser(MatrixView scaled, const Axes& to, const Axes& from);
 
 struct Units {
   // Puts the origin at the targets. An action without one rests at 0, or else mid-range.
   explicit Units(const Config& resolved);
 
-  // Fills the problem from the config, and sets cost_unit.
+  // Fills the problem from the config, and sets cost_unit. Allocates only for an empty problem.
   void Pose(const Config& resolved, Problem& problem);
 
   RecordUnits OfRecord() const;

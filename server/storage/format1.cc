@@ -213,8 +213,7 @@ class Format1Reader {
                    {"margin", "margin/margin"},
                    {"margin_noise_share", "margin/multiplied_share"},
                    {"margin_evidence", "margin/evidence"},
-                   {"margin_steps", "margin/steps"},
-                   {"probe_blur", "prober/blur"}});
+                   {"probe_spread", "prober/blur"}});
   }
 
   void ReadRateLaws() {
@@ -257,8 +256,7 @@ class Format1Reader {
     n_ <= 2 ? ReadGrid(at + "planner/") : ReadPaths(at + "planner/");
     ReadHints(at, {{"novelty", "model/novelty"},
                    {"planning_effort", "effort"},
-                   {"linear_zone", "anchor/zone/size"},
-                   {"regulator_reach", "anchor/reach"}});
+                   {"linear_zone", "anchor/zone/size"}});
   }
 
   // A periodic state had two inputs, its cosine and its sine, and any other signal had one.
@@ -334,7 +332,6 @@ class Format1Reader {
       table.costs_to_go.push_back(critic(0, k));
       Append(critic.col(k).segment(1, n_), table.costates);
     }
-    ReadHints(at, {{"table_unrest", "unrest"}});
   }
 
   void ReadPaths(const std::string& at) {

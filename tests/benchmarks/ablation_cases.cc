@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "tests/benchmarks/bench.h"
+#include "tests/benchmarks/curved_plants.h"
 #include "tests/benchmarks/trial.h"
 
 namespace wary::bench {
@@ -43,11 +44,32 @@ double GainOnBadData(Trial& trial) {
   return trial.GainCostRatio();
 }
 
-double PaidAtStartUp(Trial& trial) {
-  trial.RunTo(500);
-  const Plant& plant = trial.plant();
-  return trial.paid() / 500 /
-         Require(ScoreOptimalGain(LinearAfter(plant, 0), CostOf(plant.config))).cost;
+// Probing is part of what is paid, so a better gain does not come free.
+Measure Paid(std::string unit, int from, int to) {
+  return Of(std::move(unit), 0, 100, [=](Trial& trial) {
+    trial.RunTo(from);
+    const double before = trial.paid();
+    trial.RunTo(to);
+    const Plant& plant = trial.plant();
+    return (trial.paid() - before) / (to - from) /
+           Require(ScoreOptimalGain(LinearAfter(plant, 0), CostOf(plant.config))).cost;
+  });
+}
+
+double PaidAfterFault(Trial& trial) {
+  trial.RunTo(1000);
+  const double before = trial.paid();
+  trial.RunTo(1200);
+  return trial.paid() - before;
+}
+
+Measure On(Plant (*change)(const Plant&), Measure measure) {
+  measure.unit += ", curved";
+  measure.run = [change, run = measure.run](Backend& backend, const Plant& plant,
+                                            std::uint64_t seed) {
+    return run(backend, change(plant), seed);
+  };
+  return measure;
 }
 
 double RecoverySeconds(Trial& trial) { return 0.02 * Track(trial).recovery_steps(); }
@@ -78,7 +100,7 @@ double AblationCase::Run(Backend& backend, std::uint64_t seed) const {
 }
 
 std::vector<AblationCase> AblationCases() {
-  const Measure paid = Of("paid", 0, 100, PaidAtStartUp);
+  const Measure paid = Paid("paid", 0, 500);
   const Measure recovery = Of("recovery, s", -0.2, 40, RecoverySeconds);
   const Measure bad_data = Of("gain on bad data", kNearlyOptimal, 10, GainOnBadData);
   const Measure offset = Of("offset, %", -0.02, 100, MeanOffset);
@@ -93,14 +115,15 @@ std::vector<AblationCase> AblationCases() {
       {"linear", "misleading-variance", 100, GainAt(500)},
       {"start-up", "laplacian", 100, paid},
       {"start-up", "random-4x2", 150, paid},
+      {"start-up", "random", 24, Paid("paid later", 1000, 5000)},
       {"large", "random-8x4", 16, GainAt(2000)},
       {"large", "random-12x6", 10, GainAt(2000)},
       {"large", "random-20x10", 4, GainAt(2000)},
       {"faults", "reversal", 20, GainAt(1150)},
-      {"faults", "reversal", 4, GainAt(1150), true},
+      {"faults", "reversal", 6, On(CurvedSpring, Of("paid", 0, 1e4, PaidAfterFault)), true},
       {"faults", "aircraft-reversed", 12, recovery},
       {"faults", "aircraft-halved", 6, recovery},
-      {"faults", "aircraft-reversed", 3, recovery, true},
+      {"faults", "aircraft-reversed", 3, On(CurvedAircraft, recovery), true},
       {"faults", "random", 32, bad_data},
       {"faults", "random", 32, GainAt(2000, NoiseShape::kStudentT3)},
       {"setpoints", "reactor", 8, offset},
@@ -116,6 +139,7 @@ std::vector<AblationCase> AblationCases() {
       {"nonlinear", "drag-pendulum", 4, TestCostAt(1000)},
       {"nonlinear", "noisy-thruster", 3, TestCostAt(2000)},
       {"nonlinear", "noisy-thruster", 4, noise},
+      {"nonlinear", "cart-pole-balance", 3, TestCostAt(300)},
       {"nonlinear", "cart-pole-swing-up", 4, Of("first success, s", 0, 60, SecondsToSwingUp)},
   };
 }

@@ -105,7 +105,7 @@ std::vector<Plant> Oscillators() {
   Plant plant = Named("reversal");
   plant.name = "oscillator";
   plant.fault.reset();
-  return LinearAndRbf(plant);
+  return WithoutAndWithRanges(plant);
 }
 
 }  // namespace

@@ -113,7 +113,7 @@ void Units(Bench& bench, Backend& backend) {
 }
 
 void Faults(Bench& bench, Backend& backend) {
-  for (const Plant& plant : LinearAndRbf(Named("reversal"))) {
+  for (const Plant& plant : WithoutAndWithRanges(Named("reversal"))) {
     bench.Measure(plant.name, 20,
                   {{"cost / new optimum 150 steps after the fault", {AllAtMost(1.25)}}},
                   [&](std::uint64_t seed) {
@@ -123,7 +123,7 @@ void Faults(Bench& bench, Backend& backend) {
                   });
   }
   for (const char* name : {"aircraft-reversed", "aircraft-halved"}) {
-    for (const Plant& plant : LinearAndRbf(Named(name))) {
+    for (const Plant& plant : WithoutAndWithRanges(Named(name))) {
       const int seeds = plant.config.states[0].min ? 20 : 100;  // An RBF run takes seconds.
       bench.Measure(plant.name, seeds, {{"time to recover, s", {ShareAtMost(0.95, 10)}}},
                     [&](std::uint64_t seed) {
@@ -148,7 +148,7 @@ void Quiet(Bench& bench, Backend& backend) {
 
 void Setpoints(Bench& bench, Backend& backend) {
   for (const char* name : {"reactor", "tanks-minimum-phase", "tanks-non-minimum-phase", "heater"}) {
-    for (const Plant& plant : LinearAndRbf(Named(name))) {
+    for (const Plant& plant : WithoutAndWithRanges(Named(name))) {
       bench.Measure(plant.name, 10, {{"mean offset, % of the change", {AllAtMost(0.3)}}},
                     [&](std::uint64_t seed) {
                       Trial trial(backend, plant, seed);

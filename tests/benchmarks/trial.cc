@@ -22,10 +22,10 @@ bool Refused(const absl::Status& status) {
 
 Plant Named(std::string_view name, std::uint64_t seed) { return Require(MakePlant(name, seed)); }
 
-std::vector<Plant> LinearAndRbf(const Plant& plant) {
+std::vector<Plant> WithoutAndWithRanges(const Plant& plant) {
   std::vector<Plant> both = {plant, WithRanges(plant)};
   both[0].name += ", linear";
-  both[1].name += ", RBF";
+  both[1].name += ", with ranges";
   return both;
 }
 

@@ -19,8 +19,9 @@ namespace wary::bench {
 
 Plant Named(std::string_view name, std::uint64_t seed = 0);
 
-// The plant without state ranges, which gives linear networks, and with them, which gives RBFs.
-std::vector<Plant> LinearAndRbf(const Plant& plant);
+// The plant without state ranges, which gives linear networks, and with them. RBF networks then
+// take over if the plant proves curved.
+std::vector<Plant> WithoutAndWithRanges(const Plant& plant);
 
 // The exact cost of the gain over the optimum's, on the plant as it is after `steps` steps.
 double CostRatio(const Plant& plant, const Matrix& gain, std::int64_t steps = 0);

@@ -4,15 +4,13 @@
 #include <cmath>
 
 #include "core/base/clamp.h"
+#include "core/policy/grid/tuning.h"
+#include "core/policy/guards.h"
 
 namespace wary {
 namespace {
 
-// The cells at 0 are this share of the even spacing, and each is this much wider than the last.
-constexpr double kFinest = 0.3;
-constexpr double kWidening = 1.15;
-constexpr int kSlices = 512;
-constexpr double kFarthest = 1e30;
+constexpr int kSlices = 512;  // Of the table that finds a cell.
 
 // The upper unit's normalised activation, tabulated across a cell.
 constexpr int kTableCells = 128;
@@ -38,10 +36,10 @@ double Blend(double inside) {
 void Spread(double from, double to, double spacing, std::vector<double>& centres) {
   std::vector<double> distances;
   double distance = 0;
-  double gap = kFinest * spacing;
+  double gap = kFinestCell * spacing;
   while (distance + gap / 2 < std::abs(to - from)) {
     distances.push_back(distance += gap);
-    gap = std::min(gap * kWidening, spacing);
+    gap = std::min(gap * kCellWidening, spacing);
   }
   for (const double part : distances) centres.push_back(std::lerp(from, to, part / distance));
 }
@@ -74,7 +72,7 @@ double GridAxis::Wrap(double difference) const {
 
 GridAxis::Place GridAxis::Locate(double value) const {
   if (size_ == 1) return {};
-  value = Wrap(value < kFarthest ? std::max(value, -kFarthest) : kFarthest);
+  value = Wrap(value < kHuge ? std::max(value, -kHuge) : kHuge);
   const double within = Clamp(value, centres_.front(), centres_.back());
   Index cell = first_cells_[static_cast<int>((within - centres_.front()) * slices_per_length_)];
   while (centres_[cell + 1] < within) ++cell;

@@ -4,14 +4,9 @@
 #include <cmath>
 
 #include "core/base/clamp.h"
+#include "core/policy/grid/tuning.h"
 
 namespace wary {
-namespace {
-
-constexpr int kCells = 32;
-constexpr int kCellsOfOneState = 150;
-
-}  // namespace
 
 Grid::Grid(const Problem& problem) {
   for (Index i = 0; i < problem.states(); ++i) {
@@ -142,7 +137,8 @@ double Grid::Limit(Index unit, int axis, double costate) const {
   }
   const auto [first, behind, ahead, last] = secants;
   const double convexity = std::max(std::min({behind - first, ahead - behind, last - ahead}), 0.0);
-  const double largest = 1.5 * std::min(std::abs(behind), std::abs(ahead)) + 0.7 * convexity;
+  const double largest =
+      kSecantLimit * std::min(std::abs(behind), std::abs(ahead)) + kConvexityLimit * convexity;
   return Clamp(Clamp(costate, std::min(behind, ahead), std::max(behind, ahead)), -largest, largest);
 }
 

@@ -55,7 +55,6 @@ class Grid {
 
   double value(Index unit) const { return units_(0, unit); }
   Point costate(Index unit) const { return units_.col(unit).tail<2>(); }
-  double LeastValue() const { return units_.row(0).minCoeff(); }
 
   // Sets a unit. The costate is limited by the neighbours' values, or J would dip at the foot of
   // every cliff, and the actor would steer into the dip.

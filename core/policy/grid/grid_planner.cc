@@ -10,6 +10,8 @@
 #include "core/base/random.h"
 #include "core/base/record_parts.h"
 #include "core/policy/grid/grid.h"
+#include "core/policy/grid/tuning.h"
+#include "core/policy/guards.h"
 #include "core/policy/planner/backup.h"
 
 namespace wary {
@@ -17,33 +19,6 @@ namespace {
 
 using Point = Grid::Point;
 using Square = Grid::Square;
-
-constexpr double kVisitsPerStep = 380;
-// Values start at this many steps' cost, since they fall in far fewer sweeps than they rise. They
-// wait for a model of this many steps: a younger one would only spoil them.
-constexpr double kFirstSteps = 100;
-constexpr std::int64_t kLeastAge = 8;
-// Decide() tries this many intervals of each action's range. A Newton step may cross one.
-constexpr int kIntervals = 8;
-constexpr int kNewtonSteps = 2;
-// It then tries holding each action at either limit, and switches if that saves a clear share.
-constexpr int kLookAheadSteps = 30;
-constexpr int kHeldSteps = 4;
-constexpr double kClearGain = 0.002;
-// Rehearsal slows down once a visit moves a value, on average, by less than this many typical costs
-// of a step. Measured so, a slow plant's large values do not pass for settled ones.
-constexpr double kRestless = 0.08;
-constexpr double kUnrestSweeps = 0.25;  // The span of that average.
-constexpr double kLeastPace = 0.15;
-// Noise of less than this many cells is priced by the critic's slope alone, or not at all.
-constexpr double kSlightNoise = 0.25;
-constexpr double kNoNoise = 0.015;
-// Each update gives up this share of the least value. That changes no costate, but the level of the
-// values settles sooner, and stays bounded without a discount.
-constexpr double kLevelling = 0.02;
-// A unit whose step mostly ends in its own cell moves up to 1 / (1 − this) times as far.
-constexpr double kLargestEcho = 0.9;
-constexpr double kLargestCost = 1e100;
 
 // The nearest positive semidefinite matrix, so that Theorem 2 seeks a minimum.
 Square Convex(const Square& slope) {
@@ -91,18 +66,9 @@ class GridPlanner final : public Planner {
     }
     SetTerminalCost();
     const Index size = grid_.size();
-    const double level = kLevelling * grid_.LeastValue();
-    const double typical = world_.region.TypicalCost(problem_.cost);
-    const auto visits =
-        static_cast<Index>(effort * kVisitsPerStep * Clamp(unrest_ / kRestless, kLeastPace, 1.0));
-    const double fade = 1 / (kUnrestSweeps * static_cast<double>(size));
-    for (Index k = 0; k < visits; ++k, ++visits_) {
-      const Index unit = grid_.InSweep(visits_ / size, visits_ % size);
-      const double before = grid_.value(unit);
-      Visit(unit, level);
-      const double moved = std::abs(grid_.value(unit) - before);
-      unrest_ += fade * ((moved < typical ? moved / typical : 1) - unrest_);
-    }
+    const auto visits = static_cast<Index>(effort * kVisitsPerStep);
+    for (Index k = 0; k < visits; ++k, ++visits_)
+      Visit(grid_.InSweep(visits_ / size, visits_ % size));
   }
 
   void Decide(VectorView state, VectorView lower, VectorView upper, Decision& decision) override {
@@ -134,10 +100,8 @@ class GridPlanner final : public Planner {
       }
     }
     // Close to the minimum the costates are more exact than differences of values.
-    for (int step = 0; step < kNewtonSteps; ++step) {
-      trial_ = Newton(lower, upper).action;
-      if (trial_.allFinite()) Keep(Judge());
-    }
+    trial_ = Newton(lower, upper).action;
+    if (trial_.allFinite()) Keep(Judge());
     decision.action = best_;
 
     // The units blur a narrow way through, as where one swing fewer is just enough. Rehearsing
@@ -148,11 +112,12 @@ class GridPlanner final : public Planner {
       move_(k / 2) = (k % 2 == 0 ? low_ : high_)(k / 2);
       world_.model.Step(state, move_, next_);
       if (problem_.method != Method::kConventional &&
-          !IsBelow(kNoNoise, ToSquare(world_.model.Noise()).diagonal().cwiseSqrt())) {
+          !(ToSquare(world_.model.Noise()).diagonal().cwiseSqrt().cwiseQuotient(spacing_).norm() <
+            kRolloutNoise)) {
         continue;
       }
-      if (least < 0) least = (1 - kClearGain) * LookAhead(state, best_, 1);
-      const double cost = LookAhead(state, move_, kHeldSteps);
+      if (least < 0) least = (1 - kClearGain) * Rollout(state, best_, 1);
+      const double cost = Rollout(state, move_, kHeldSteps);
       if (!(cost < least)) continue;
       least = cost;
       decision.action = move_;
@@ -167,7 +132,6 @@ class GridPlanner final : public Planner {
       table.costs_to_go.push_back(grid_.value(unit));
       Append(grid_.costate(unit).head(n_), table.costates);
     }
-    AddHint("table_unrest", unrest_, record);
   }
 
   // Each unit takes the nearest node's law and critic, carried over to its own centre.
@@ -184,7 +148,6 @@ class GridPlanner final : public Planner {
       Law(unit).col(0) += Law(unit).rightCols(n_) * state_;
     }
     visits_ = grid_.size();
-    TakeHint(record, "table_unrest", unrest_);
   }
 
   void Transfer(Archive& archive) override {
@@ -192,7 +155,6 @@ class GridPlanner final : public Planner {
     archive.Array("laws", laws_);
     archive.Array("misses", misses_);
     archive.Count("visits", visits_, kMaxCount);
-    archive.Number("unrest", unrest_);
     archive.Part("random", random_);
   }
 
@@ -260,24 +222,16 @@ class GridPlanner final : public Planner {
 
     const Square noise = ToSquare(world_.model.Noise());
     outcome.deviation = noise.diagonal().cwiseSqrt();
-    if (IsBelow(kSlightNoise, outcome.deviation)) {
-      outcome.critic.value += std::max(outcome.critic.slope.cwiseProduct(noise).sum() / 2, 0.0);
-    } else {
-      // Cubature along the columns of the Cholesky factor.
-      const Point first = noise.col(0) / outcome.deviation(0);
-      const Point second(0, std::sqrt(std::max(noise(1, 1) - first(1) * first(1), 0.0)));
-      outcome.critic = {};
-      for (const double reach : {-std::numbers::sqrt2, std::numbers::sqrt2}) {
-        Accumulate(outcome.mean + reach * first, 0.25, outcome.critic);
-        Accumulate(outcome.mean + reach * second, 0.25, outcome.critic);
-      }
+    // Cubature along the columns of the Cholesky factor.
+    const Point first = noise.col(0) / (outcome.deviation(0) + kTiny);
+    const Point second(0, std::sqrt(std::max(noise(1, 1) - first(1) * first(1), 0.0)));
+    outcome.critic = {};
+    for (const double reach : {-std::numbers::sqrt2, std::numbers::sqrt2}) {
+      Accumulate(outcome.mean + reach * first, 0.25, outcome.critic);
+      Accumulate(outcome.mean + reach * second, 0.25, outcome.critic);
     }
     outcome.cost = stage + problem_.discount * outcome.critic.value;
     return outcome;
-  }
-
-  bool IsBelow(double cells, const Point& deviation) const {
-    return deviation.cwiseQuotient(spacing_).squaredNorm() < cells * cells;
   }
 
   void Keep(const Outcome& outcome) {
@@ -298,12 +252,10 @@ class GridPlanner final : public Planner {
   }
 
   // Keeps trial_ if it is the best action yet.
-  bool Try() {
-    if (trial_ == best_) return false;
+  void Try() {
+    if (trial_ == best_) return;
     const Outcome outcome = Judge(outcome_.cost);
-    if (!(outcome.cost < outcome_.cost)) return false;
-    Keep(outcome);
-    return true;
+    if (outcome.cost < outcome_.cost) Keep(outcome);
   }
 
   // Theorem 2's root near the best action.
@@ -315,7 +267,7 @@ class GridPlanner final : public Planner {
         Convex(outcome_.critic.slope.cwiseProduct(cell)).cwiseQuotient(cell).topLeftCorner(n_, n_);
     lower_ = lower.cwiseMax(best_ - (high_ - low_) / kIntervals);
     upper_ = upper.cwiseMin(best_ + (high_ - low_) / kIntervals);
-    return backup_.ActorTarget(lower_, upper_);
+    return backup_.ActorTarget(lower_, upper_, backup_.next().slope);
   }
 
   // Sets trial_ to the actor's action.
@@ -325,11 +277,11 @@ class GridPlanner final : public Planner {
   }
 
   // The cost of holding an action for some steps and then following the actor, without noise.
-  double LookAhead(VectorView state, const Vector& action, int held_steps) {
+  double Rollout(VectorView state, const Vector& action, int held_steps) {
     state_ = state;
     double cost = 0;
     double weight = 1;
-    for (int step = 0; step < kLookAheadSteps; ++step) {
+    for (int step = 0; step < kRolloutSteps; ++step) {
       Act(grid_.Activate(ToPoint(state_)));
       if (step < held_steps) trial_ = action;
       cost += weight * backup_.StageCost(state_, trial_);
@@ -343,7 +295,7 @@ class GridPlanner final : public Planner {
     return cost + weight * end.value;
   }
 
-  void Visit(Index unit, double level) {
+  void Visit(Index unit) {
     const Point centre = grid_.Centre(unit);
     state_ = centre.head(n_);
     spacing_ = grid_.Spacing(unit);
@@ -358,21 +310,18 @@ class GridPlanner final : public Planner {
     trial_ = low_ + move_.cwiseProduct(high_ - low_);
     Try();
 
-    // A unit takes only as much of the Newton step as lowers C, so that sweeps settle.
+    // A unit takes the Newton step only if that lowers C, so that sweeps settle.
     LocalActor& actor = Newton(problem_.action_min, problem_.action_max);
     trial_ = actor.action;
-    if (!Try()) {
-      trial_ = best_ + 0.3 * (actor.action - best_);
-      Try();
-    }
+    Try();
     actor.action = best_;
-    if (!(std::abs(outcome_.cost) < kLargestCost) || !actor.gain.allFinite()) return;
-    backup_.Teach(Law(unit), Miss(unit));
+    if (!(std::abs(outcome_.cost) < kHuge) || !actor.gain.allFinite()) return;
+    backup_.UpdateLaw(Law(unit), Miss(unit));
     const Point costate = ToPoint(backup_.CriticTarget().costate);
-    const double value = outcome_.cost + backup_.ActorErrorCost() - level;
+    const double value = outcome_.cost + backup_.ActorErrorCost();
 
     // A slow plant's step mostly ends in the cell where it began, so most of an update would only
-    // come back as an echo at later visits. This takes those visits at once.
+    // come back to it at later visits. This takes those visits at once.
     const Point travel = (outcome_.mean - centre).cwiseAbs() + outcome_.deviation;
     const double own = (1 - travel.array() / spacing_.array()).max(0).prod();
     const Matrix& jacobian = backup_.model().jacobian;
@@ -383,7 +332,7 @@ class GridPlanner final : public Planner {
         drift += std::abs(loop - (i == j ? 1 : 0)) * spacing_(j) / spacing_(i);
       }
     }
-    const double rest = 1 - kLargestEcho * own;
+    const double rest = 1 - kLargestSelfWeight * own;
     const Point change = (costate - grid_.costate(unit)) / (rest + own * drift);
     if (!change.allFinite()) return;
     grid_.Set(unit, std::lerp(grid_.value(unit), value, 1 / rest), grid_.costate(unit) + change);
@@ -396,7 +345,6 @@ class GridPlanner final : public Planner {
   Grid grid_;
   Matrix laws_, misses_;  // Each unit's, side by side.
   std::int64_t visits_ = 0;
-  double unrest_ = 1;  // The mean recent change of a value, in typical costs.
   Random random_{0};
 
   Backup backup_;

@@ -1,39 +1,14 @@
 #include "core/policy/path/path.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <utility>
 
 #include "core/base/clamp.h"
+#include "core/policy/guards.h"
+#include "core/policy/path/tuning.h"
 
 namespace wary {
-namespace {
-
-// The horizon lets the fastest step yet seen cover this many half ranges.
-constexpr double kTravel = 40;
-constexpr double kShortest = 30;
-// A path ends early once the regulator expects this share of the cost so far to remain.
-constexpr double kRemainder = 0.003;
-// The regulator's critic means little far from the setpoint, so beyond this many typical costs it
-// grows only as a logarithm.
-constexpr double kLargestTail = 10;
-// Half a range outside the region costs this many typical costs.
-constexpr double kTrespass = 10;
-// Damping ties each state to the last path's, in typical costs per half range squared.
-constexpr double kLeastDamping = 1e-6;
-constexpr double kFirstDamping = 1e-3;
-constexpr double kMostDamping = 100;
-constexpr double kMostInheritedDamping = 1;
-struct Attempt {
-  double share;           // Of the way to the swept actions.
-  double damping_factor;  // If that lowers the cost.
-};
-constexpr std::array<Attempt, 3> kLineSearch = {{{1, 0.2}, {0.4, 1}, {0.1, 4}}};
-constexpr double kSettled = 3e-4;
-constexpr double kHopeless = 1e200;
-
-}  // namespace
 
 Path::Path(Index states, Index actions)
     : centres(Matrix::Zero(states, kLongest + 1)),
@@ -65,24 +40,25 @@ PathSolver::PathSolver(const World& world)
 
 Index PathSolver::Horizon() const {
   const double speed = world_.model.motion().cwiseQuotient(world_.region.state_radii()).maxCoeff();
-  const double steps = kTravel / (speed + 1e-9);
-  return static_cast<Index>(steps < Path::kLongest ? std::max(steps, kShortest) : Path::kLongest);
+  const double steps = kTravel / (speed + kTiny);
+  return static_cast<Index>(steps < Path::kLongest ? std::max(steps, kShortestHorizon)
+                                                   : Path::kLongest);
 }
 
-double PathSolver::TypicalCost() const { return world_.region.TypicalCost(problem_.cost) + 1e-100; }
+double PathSolver::TypicalCost() const { return world_.region.TypicalCost(problem_.cost) + kTiny; }
 
 void PathSolver::BoundFirstAction(VectorView lower, VectorView upper) {
   first_lower_ = lower;
   first_upper_ = upper;
 }
 
-double PathSolver::Trespass(VectorView state, LocalCritic* critic) const {
+double PathSolver::RegionPenalty(VectorView state, LocalCritic* critic) const {
   double cost = 0;
   for (Index i = 0; i < state.size(); ++i) {
     const double beyond =
         state(i) - std::min(std::max(state(i), problem_.state_min(i)), problem_.state_max(i));
     if (beyond == 0 || problem_.period(i) > 0) continue;
-    const double weight = kTrespass * typical_cost_ / std::pow(world_.region.radius(i), 2);
+    const double weight = kRegionPenalty * typical_cost_ / std::pow(world_.region.radius(i), 2);
     cost += weight * beyond * beyond;
     if (critic == nullptr) continue;
     critic->costate(i) += 2 * weight * beyond;
@@ -94,15 +70,9 @@ double PathSolver::Trespass(VectorView state, LocalCritic* critic) const {
 void PathSolver::End(VectorView state) {
   if (world_.terminals.Contains(state)) {
     world_.terminals.Critic(state, critic_);
-    return;
+  } else {
+    world_.near_rest.Critic(state, critic_);
   }
-  world_.near_rest.Critic(state, critic_);
-  const double largest = kLargestTail * typical_cost_;
-  const double excess = critic_.value / largest;
-  if (excess <= 1) return;
-  critic_.value = largest * (1 + std::log(excess));
-  critic_.costate /= excess;
-  critic_.slope /= excess;
 }
 
 void PathSolver::Follow(VectorView state, const Path& guide, Index first, Path& path) {
@@ -146,17 +116,17 @@ void PathSolver::Run(VectorView state, const Path& guide, Index first, const Pat
     world_.model.Step(centre, law.col(0), next);
     path.cost += weight * backup_.StageCost(centre, law.col(0));
     weight *= problem_.discount;
-    path.cost += weight * Trespass(next, nullptr);
+    path.cost += weight * RegionPenalty(next, nullptr);
     if (price_noise) {
       const double noise = noise_slope.cwiseProduct(world_.model.Noise()).sum() / 2;
-      path.cost += weight * std::max(noise - resting_noise, 0.0);
+      path.cost += weight * (noise - resting_noise);
     }
     End(next);
     path.arrives = weight * critic_.value < kRemainder * path.cost;
     if (world_.terminals.Contains(next)) break;
   }
   path.cost += weight * critic_.value;
-  if (!(path.cost < kHopeless)) path.cost = kHopeless;
+  if (!(path.cost < kHuge)) path.cost = kHuge;
   work_ += path.length;
 }
 
@@ -168,14 +138,15 @@ void PathSolver::Sweep(const Path& path) {
     backup_.Linearise(path.centres.col(t), path.law(t).col(0));
     LocalCritic& next = backup_.next();
     next = critic_;
-    Trespass(path.centres.col(t + 1), &next);
+    RegionPenalty(path.centres.col(t + 1), &next);
     for (Index i = 0; i < problem_.states(); ++i) {
       next.slope(i, i) += path.damping * typical_cost_ / std::pow(world_.region.radius(i), 2);
     }
     backup_.ActorTarget(t == 0 ? first_lower_ : problem_.action_min,
-                        t == 0 ? first_upper_ : problem_.action_max);
+                        t == 0 ? first_upper_ : problem_.action_max,
+                        world_.near_rest.terminal_slope());
     swept_.law(t) = path.law(t);
-    backup_.Teach(swept_.law(t), miss_);
+    backup_.UpdateLaw(swept_.law(t), miss_);
     critic_ = backup_.CriticTarget();
   }
   costate_ = critic_.costate;
@@ -186,18 +157,22 @@ bool PathSolver::Improve(Path& path) {
   typical_cost_ = TypicalCost();
   Sweep(path);
   const double damping = path.damping;
-  for (const auto [share, damping_factor] : kLineSearch) {
+  double share = 1;
+  double next_damping = damping / kDampingFactor;
+  for (int step = 0; step < kLineSearchSteps; ++step) {
     Run(path.centres.col(0), swept_, 0, path, share, trial_);
     const double gain = path.cost - trial_.cost;
-    const bool settled =
-        share == 1 && std::abs(gain) < kSettled * path.cost && damping <= kFirstDamping;
-    if (gain > 0) {
-      std::swap(path, trial_);
-      path.damping = Clamp(damping * damping_factor, kLeastDamping, kMostDamping);
+    // A step that changes nothing has either arrived or is damped too much.
+    const bool slight = std::abs(gain) < kSettledGain * std::abs(path.cost);
+    if (gain > 0) std::swap(path, trial_);
+    if (gain > 0 || slight) {
+      path.damping = Clamp(slight ? damping / kDampingFactor : next_damping, kSlight, kMostDamping);
+      return !slight || damping > kFirstDamping;
     }
-    if (settled || gain > 0) return !settled;
+    share *= kBacktrack;
+    next_damping *= kDampingFactor;
   }
-  path.damping = std::min(std::max(damping * 10, kFirstDamping), kMostDamping);
+  path.damping = Clamp(next_damping, kFirstDamping, kMostDamping);
   return damping < kMostDamping;
 }
 

@@ -33,7 +33,11 @@ struct Path {
 };
 
 // Lays paths and improves them. A backward sweep of Theorems 2 and 1 along a path, followed by a
-// run of the new actor, is differential dynamic programming. The regulator's critic ends the path.
+// run of the new actor, is iLQG. The sweep and the run's line search both minimise
+//
+//   Σ γᵗ (U + γ penalty outside the region + γ ½ tr H (Cov η − its value at rest)) + γᵀ J(end),
+//
+// where J and its slope H are the regulator's critic.
 //
 // Holds scratch only. Allocates only on construction.
 class PathSolver {
@@ -65,7 +69,7 @@ class PathSolver {
   // Sets critic_ to that of the state in which a path ends.
   void End(VectorView state);
   // Adds the price of being outside the region, where the model cannot be trusted.
-  double Trespass(VectorView state, LocalCritic* critic) const;
+  double RegionPenalty(VectorView state, LocalCritic* critic) const;
   // What it costs to be half a range off the setpoint in every state.
   double TypicalCost() const;
 

@@ -11,22 +11,12 @@
 #include "core/base/random.h"
 #include "core/base/record_parts.h"
 #include "core/policy/path/path.h"
+#include "core/policy/path/tuning.h"
 
 namespace wary {
 namespace {
 
 constexpr Index kStarts = 4;
-// In units laid or swept.
-constexpr double kWorkPerStep = 2000;
-constexpr std::int64_t kWorkOnNewGround = 5000;
-// The path from the current state may use this share of a step's work, and its rival up to this.
-constexpr double kLiveShare = 0.3;
-constexpr double kLiveRivalShare = 0.7;
-constexpr int kRivalSweeps = 15;
-constexpr int kDecidingSweeps = 3;
-constexpr int kRefreshingSweeps = 2;
-// A state this many half ranges from every unit is new ground, where Decide() searches harder.
-constexpr double kNewGround = 0.3;
 
 class PathPlanner final : public Planner {
  public:
@@ -49,12 +39,12 @@ class PathPlanner final : public Planner {
     const auto spent = [&] { return static_cast<double>(solver_.work() - start); };
 
     if (world_.near_rest.Share(state) < 1 || fresh) {
-      Recall(state);
-      while (solver_.Improve(best_) && spent() < kLiveShare * budget) {
+      LayCheapest(state);
+      while (solver_.Improve(best_) && spent() < kPathShare * budget) {
       }
-      if (!best_.arrives && spent() < kLiveRivalShare * budget) {
-        Invent(state, random_, trial_);
-        while (solver_.Improve(trial_) && spent() < kLiveRivalShare * budget) {
+      if (!best_.arrives && spent() < (1 - kPathShare) * budget) {
+        LayRandom(state, random_, trial_);
+        while (solver_.Improve(trial_) && spent() < (1 - kPathShare) * budget) {
         }
         if (trial_.cost < best_.cost) std::swap(best_, trial_);
       }
@@ -63,12 +53,11 @@ class PathPlanner final : public Planner {
     }
 
     // The starts get what is left. They pay back any excess before they get more.
-    const double allowed =
-        std::max(budget, spent() + (1 - kLiveRivalShare) * budget) - std::abs(debt_);
+    const double allowed = std::max(budget, spent() + kPathShare * budget) - std::abs(debt_);
     if (starts_noted_ > 0 && spent() < allowed) {
       Refresh(starts_[turn_++ % std::min(starts_noted_, kStarts)]);
       do {
-        Contest();
+        AdvanceRival();
       } while (spent() < allowed);
     }
     debt_ = std::max(spent() - allowed, 0.0);
@@ -77,16 +66,16 @@ class PathPlanner final : public Planner {
   void Decide(VectorView state, VectorView lower, VectorView upper, Decision& decision) override {
     solver_.BoundFirstAction(lower, upper);
     const std::int64_t end = solver_.work() + kWorkOnNewGround;
-    if (Recall(state) > kNewGround) {
-      Settle(best_, kRivalSweeps, end);
+    if (LayCheapest(state) > kNewGround) {
+      Optimise(best_, kRivalSweeps, end);
       Random random(0);
       while (!best_.arrives && solver_.work() < end) {
-        Invent(state, random, trial_);
-        Settle(trial_, kRivalSweeps, end);
+        LayRandom(state, random, trial_);
+        Optimise(trial_, kRivalSweeps, end);
         if (trial_.cost < best_.cost) std::swap(best_, trial_);
       }
     }
-    Settle(best_, kDecidingSweeps);
+    Optimise(best_, kRefiningSweeps);
     decision.action = best_.law(0).col(0);
     decision.costate = solver_.costate();
     decision.covariance.noalias() = solver_.miss().lazyProduct(solver_.miss().transpose());
@@ -136,8 +125,8 @@ class PathPlanner final : public Planner {
     to.damping = from.damping;
   }
 
-  void Settle(Path& path, int most_sweeps,
-              std::int64_t end = std::numeric_limits<std::int64_t>::max()) {
+  void Optimise(Path& path, int most_sweeps,
+                std::int64_t end = std::numeric_limits<std::int64_t>::max()) {
     for (int sweep = 0; sweep < most_sweeps && solver_.work() < end; ++sweep) {
       if (!solver_.Improve(path)) return;
     }
@@ -151,7 +140,7 @@ class PathPlanner final : public Planner {
 
   // Sets best_ to the cheapest path from the state that the regulator or a kept path can guide.
   // Returns the distance to the nearest unit.
-  double Recall(VectorView state) {
+  double LayCheapest(VectorView state) {
     guide_.length = 0;
     solver_.Follow(state, guide_, 0, best_);
     double nearest = std::numeric_limits<double>::infinity();
@@ -173,11 +162,11 @@ class PathPlanner final : public Planner {
   }
 
   // Lays a path that holds random actions for random spells, and then turns to the regulator.
-  void Invent(VectorView state, Random& random, Path& path) {
+  void LayRandom(VectorView state, Random& random, Path& path) {
     const auto horizon = static_cast<double>(solver_.Horizon());
-    const double change = 1 / (1 + random.Uniform() * horizon / 5);
+    const double change = 1 / (1 + random.Uniform() * horizon * kLongestSpell);
     const double size = random.Uniform();
-    guide_.length = static_cast<Index>(horizon * (0.2 + 0.8 * random.Uniform()));
+    guide_.length = static_cast<Index>(std::ceil(horizon * random.Uniform()));
     for (Index t = 0; t < guide_.length; ++t) {
       guide_.centres.col(t) = state;
       guide_.law(t).setZero();
@@ -206,15 +195,15 @@ class PathPlanner final : public Planner {
   // Brings a kept path up to date with the model.
   void Refresh(Path& path) {
     solver_.Follow(path.centres.col(0), path, 0, best_);
-    Settle(best_, kRefreshingSweeps);
+    Optimise(best_, kRefiningSweeps);
     Copy(best_, path);
   }
 
   // Gives the rival one sweep. Once it has had them all, another challenges the next start.
-  void Contest() {
+  void AdvanceRival() {
     if (rival_sweeps_ == 0) {
       contested_ = (contested_ + 1) % std::min(starts_noted_, kStarts);
-      Invent(starts_[contested_].centres.col(0), random_, best_);
+      LayRandom(starts_[contested_].centres.col(0), random_, best_);
     } else {
       solver_.Follow(starts_[contested_].centres.col(0), rival_, 0, best_);
     }

@@ -3,14 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/policy/planner/tuning.h"
+
 namespace wary {
-namespace {
-
-// The plant really receives the actor's error, so a miss counts for at most this, in scales. A
-// larger one is a jump to another way of reaching the setpoint, not an error around this one.
-constexpr double kLargestMiss = 0.05;
-
-}  // namespace
 
 Backup::Backup(const Problem& problem, Model& model, const Vector& free_action)
     : problem_(problem),
@@ -28,13 +23,13 @@ void Backup::Linearise(VectorView state, VectorView action) {
   model_.Stop(local_);
 }
 
-LocalActor& Backup::ActorTarget(VectorView lower, VectorView upper) {
-  targets_.Expand(local_, free_action_, next_, next_.slope);
+LocalActor& Backup::ActorTarget(VectorView lower, VectorView upper, MatrixView noise_slope) {
+  targets_.Expand(local_, free_action_, next_, noise_slope);
   targets_.ActorTarget(lower, upper, actor_);
   return actor_;
 }
 
-void Backup::Teach(Eigen::Ref<Matrix> law, Eigen::Ref<Matrix> miss) {
+void Backup::UpdateLaw(Eigen::Ref<Matrix> law, Eigen::Ref<Matrix> miss) {
   double squares = 0;
   for (Index i = 0; i < law.cols(); ++i) {
     for (Index j = 0; j < law.rows(); ++j) {

@@ -30,12 +30,13 @@ class Backup {
   LocalCritic& next() { return next_; }
 
   // Theorem 2: the actor's target within the bounds. The caller may shorten the action's move.
-  LocalActor& ActorTarget(VectorView lower, VectorView upper);
+  // `noise_slope` prices the plant's noise.
+  LocalActor& ActorTarget(VectorView lower, VectorView upper, MatrixView noise_slope);
 
   // Writes the miss of a unit that held `law`, then moves the unit to the actor's target.
-  void Teach(Eigen::Ref<Matrix> law, Eigen::Ref<Matrix> miss);
+  void UpdateLaw(Eigen::Ref<Matrix> law, Eigen::Ref<Matrix> miss);
 
-  // Theorem 1, for the actor just taught.
+  // Theorem 1, for the actor just updated.
   const LocalCritic& CriticTarget();
   // The part of the critic's target value that is due to the actor's error.
   double ActorErrorCost() const;

@@ -4,27 +4,10 @@
 #include <cmath>
 
 #include "core/base/clamp.h"
+#include "core/policy/guards.h"
+#include "core/policy/planner/tuning.h"
 
 namespace wary {
-namespace {
-
-// Sizes are about in half ranges, along the steepest direction.
-constexpr double kSmallest = 1e-3;
-constexpr double kLargest = 2;
-// Up to this size a clipped action passes: only the regulator holds a setpoint with no offset, and
-// it must do so near a limit too.
-constexpr double kLargestSaturated = 0.03;
-// Keeps the zone from running on without end in a direction that costs nothing.
-constexpr double kRoundness = 0.02;
-constexpr int kTestsPerStep = 2;
-constexpr double kGrowth = 1.05;
-constexpr double kShrinkage = 0.8;
-// The largest error in the cost to go, as a share of the step's cost. The policy loses its square.
-constexpr double kTolerance = 0.1;
-// A step is taken to cost at least this share of the cost to go.
-constexpr double kLeastStepShare = 0.02;
-
-}  // namespace
 
 LinearZone::LinearZone(const Problem& problem, const Region& region, Model& model,
                        Regulator& regulator)
@@ -33,7 +16,7 @@ LinearZone::LinearZone(const Problem& problem, const Region& region, Model& mode
       model_(model),
       regulator_(regulator),
       metric_(Matrix::Identity(problem.states(), problem.states())),
-      size_(kSmallest),
+      size_(kSmallestZone),
       cholesky_(problem.states()),
       offset_(problem.states() + problem.actions()),
       point_(offset_.size()),
@@ -43,12 +26,11 @@ LinearZone::LinearZone(const Problem& problem, const Region& region, Model& mode
 
 void LinearZone::Adapt() {
   const Matrix& slope = regulator_.critic().slope;
-  metric_ = slope / (region_.Size(slope) + 1e-100);
-  metric_.diagonal() += kRoundness * region_.state_radii().cwiseAbs2().cwiseInverse();
+  metric_ = slope / (region_.Size(slope) + kTiny);
+  metric_.diagonal() += kZoneRoundness * region_.state_radii().cwiseAbs2().cwiseInverse();
   cholesky_.compute(metric_);
-  for (int test = 0; test < kTestsPerStep; ++test) {
-    size_ = Clamp(size_ * (PassesTest() ? kGrowth : kShrinkage), kSmallest, kLargest);
-  }
+  // Two radii span the whole region.
+  size_ = Clamp(size_ * (PassesTest() ? kZoneGrowth : kZoneShrinkage), kSmallestZone, 2.0);
 }
 
 bool LinearZone::PassesTest() {
@@ -63,12 +45,9 @@ bool LinearZone::PassesTest() {
   offset_.head(n) = cholesky_.matrixU().solve(next_);
   offset_.tail(m).noalias() = regulator_.gain().lazyProduct(offset_.head(n));
   point_ = local.point + offset_;
-  auto action = point_.tail(m);
-  if ((action - problem_.action_max).cwiseMax(problem_.action_min - action).maxCoeff() > 0) {
-    if (size_ > kLargestSaturated) return false;
-    action = action.cwiseMax(problem_.action_min).cwiseMin(problem_.action_max);
-    offset_.tail(m) = action - local.point.tail(m);
-  }
+  const auto action = point_.tail(m);
+  if ((action - problem_.action_max).cwiseMax(problem_.action_min - action).maxCoeff() > 0)
+    return false;
 
   model_.Step(point_.head(n), point_.tail(m), next_);
   next_ -= local.mean;
@@ -82,10 +61,9 @@ bool LinearZone::PassesTest() {
     }
     error += std::abs(noise) / 2;
   }
-  const double cost = problem_.cost.OfDeviation(offset_.head(n)) +
-                      problem_.cost.OfMove(offset_.tail(m)) +
-                      kLeastStepShare * price(slope, offset_.head(n)) / 2;
-  return error < kTolerance * cost;
+  const double cost =
+      problem_.cost.OfDeviation(offset_.head(n)) + problem_.cost.OfMove(offset_.tail(m));
+  return error < kZoneTolerance * cost;
 }
 
 double LinearZone::Depth(VectorView offset) const {

@@ -4,24 +4,10 @@
 #include <cmath>
 
 #include "core/base/clamp.h"
+#include "core/policy/guards.h"
+#include "core/policy/planner/tuning.h"
 
 namespace wary {
-namespace {
-
-// The regulator's share fades out over the outer third of its zone.
-constexpr double kFade = 3;
-// A young model can put the steady state anywhere, and it would stay at whichever equilibrium it
-// found, such as a pendulum's lower one. So one this many half ranges off is not
-// believed, and the search for it starts again from the setpoint.
-constexpr double kFarthestSteadyState = 0.3;
-// The regulator learns in a few steps, so it starts in charge of the whole region.
-constexpr double kFirstReach = 2;
-constexpr double kReachFade = 0.97;
-// Costs to go, in steps' worth of the state's cost.
-constexpr double kLongestSettling = 300;
-constexpr double kUsualSettling = 20;
-
-}  // namespace
 
 LocalRegulator::LocalRegulator(const Problem& problem, const Region& region, Model& model)
     : problem_(problem),
@@ -30,8 +16,6 @@ LocalRegulator::LocalRegulator(const Problem& problem, const Region& region, Mod
       regulator_(problem, model.noise_terms(), problem.actions()),
       zone_(problem, region, model, regulator_),
       free_action_(problem.cost.free_action),
-      setpoint_(problem.cost.setpoint),
-      reach_(kFirstReach),
       terminal_slope_(problem.cost.state_hessian()),
       deviation_(problem.states()) {}
 
@@ -68,30 +52,15 @@ void LocalRegulator::Rehearse(int most_rounds) {
                           : problem_.cost.free_action(j);
   }
   const Matrix& slope = regulator_.critic().slope;
-  const double steepness =
-      region_.Size(slope) / (2 * kLongestSettling * region_.TypicalCost(problem_.cost) + 1e-100);
-  const double confidence = 1 / (1 + std::pow(steepness, 4));
-  terminal_slope_ =
-      confidence * slope + (1 - confidence) * kUsualSettling * problem_.cost.state_hessian();
-  reach_ = std::min(reach_, kFirstReach) * kReachFade;
-}
-
-double LocalRegulator::Distance(VectorView state, VectorView from) {
-  deviation_ = state - from;
-  problem_.Wrap(deviation_);
-  return region_.Length(deviation_);
-}
-
-void LocalRegulator::Retarget() {
-  Widen(2 * Distance(problem_.cost.setpoint, setpoint_));
-  setpoint_ = problem_.cost.setpoint;
+  const double steepest = 2 * kLongestSettling * region_.TypicalCost(problem_.cost);
+  terminal_slope_ = std::min(steepest / (region_.Size(slope) + kTiny), 1.0) * slope;
 }
 
 double LocalRegulator::Share(VectorView state) {
   if (!believed_ || regulator_.bounded()) return 0;
-  const double distance = Distance(state, regulator_.steady_state().point().head(state.size()));
-  return Clamp(std::max(2 - distance / (reach_ + 1e-100), kFade * (1 - zone_.Depth(deviation_))),
-               0.0, 1.0);
+  deviation_ = state - regulator_.steady_state().point().head(state.size());
+  problem_.Wrap(deviation_);
+  return Clamp((1 - zone_.Depth(deviation_)) / kZoneBlend, 0.0, 1.0);
 }
 
 void LocalRegulator::Act(VectorView state, Eigen::Ref<Vector> action) {
@@ -124,9 +93,7 @@ void LocalRegulator::Transfer(Archive& archive) {
   archive.Part("regulator", regulator_);
   archive.Part("zone", zone_);
   archive.Array("free_action", free_action_);
-  archive.Array("setpoint", setpoint_);
   archive.Count("believed", believed_, true);
-  archive.Number("reach", reach_);
   archive.Array("terminal_slope", terminal_slope_);
 }
 

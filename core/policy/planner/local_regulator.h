@@ -32,11 +32,6 @@ class LocalRegulator {
 
   void Rehearse(int most_rounds);
 
-  // Widens the neighbourhood for a while, by this many half ranges, until the units catch up.
-  void Widen(double reach) { reach_ += reach; }
-  // Widens it by as far as the setpoint has moved.
-  void Retarget();
-
   // The regulator's share in the decision at this state: 1 near the steady state, 0 far from it.
   double Share(VectorView state);
 
@@ -44,7 +39,7 @@ class LocalRegulator {
   void Act(VectorView state, Eigen::Ref<Vector> action);
   // The regulator's critic, with a value of 0 at the steady state.
   void Critic(VectorView state, LocalCritic& critic);
-  // The regulator's slope, faded where it is too steep to be anything but a poor model's.
+  // The regulator's slope, cut down where it is too steep to be anything but a poor model's.
   const Matrix& terminal_slope() const { return terminal_slope_; }
   // What the noise at the steady state adds to that value in a step.
   double NoiseCost();
@@ -56,8 +51,6 @@ class LocalRegulator {
  private:
   // Returns whether the steady state was already where it could be believed.
   bool ChoosePoint();
-  // Sets deviation_ to the state's offset from `from`, and returns its length in half ranges.
-  double Distance(VectorView state, VectorView from);
 
   const Problem& problem_;
   const Region& region_;
@@ -65,9 +58,7 @@ class LocalRegulator {
   Regulator regulator_;
   LinearZone zone_;
   Vector free_action_;
-  Vector setpoint_;  // As of the last Retarget().
   bool believed_ = false;
-  double reach_;
   Matrix terminal_slope_;
 
   Vector deviation_;

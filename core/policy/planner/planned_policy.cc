@@ -6,22 +6,10 @@
 
 #include "core/base/clamp.h"
 #include "core/base/record_parts.h"
+#include "core/policy/planner/tuning.h"
 
 namespace wary {
 namespace {
-
-constexpr int kRegulatorRounds = 8;
-constexpr int kFirstRegulatorRounds = 1000;
-// A model of fewer steps changes too much with each for an answer to go ahead without it.
-constexpr std::int64_t kYouth = 50;
-constexpr int kConvergingRehearsals = 500;
-// Rehearsal slows to this share of its budget while the model and the Problem stay as they are.
-constexpr double kLeastEffort = 0.2;
-constexpr double kEffortFade = 0.995;
-// A probe's variance is this many times the relative variance of the action's learned effect.
-constexpr double kProbing = 2;
-// The units answer up to this many half ranges outside the region.
-constexpr double kMargin = 0.3;
 
 class PlannedPolicy final : public Policy {
  public:
@@ -33,7 +21,6 @@ class PlannedPolicy final : public Policy {
         terminals_(problem),
         planner_(make_planner({problem, region_, model_, near_rest_, terminals_})),
         near_(problem.states(), problem.actions()),
-        local_(problem.states(), problem.actions(), model_.noise_terms(), problem.actions()),
         inside_(problem.states()) {
     near_rest_.Rehearse(1);
   }
@@ -51,24 +38,23 @@ class PlannedPolicy final : public Policy {
   }
 
   void Rehearse(VectorView state) override {
-    near_rest_.Rehearse(kRegulatorRounds);
+    near_rest_.Rehearse(regulator().affordable_rounds());
     effort_ = Clamp(std::max(effort_ * kEffortFade, model_.novelty()), kLeastEffort, 1.0);
     BringInside(state);
     planner_->Rehearse(inside_, fresh_, effort_);
     fresh_ = true;
   }
 
-  bool CanRehearseLater() const override { return model_.age() > kYouth; }
+  bool CanRehearseLater() const override { return model_.age() > kStepsToPlanLater; }
 
   void Converge(VectorView state) override {
-    near_rest_.Rehearse(kFirstRegulatorRounds);
+    near_rest_.Rehearse(kConvergingRounds);
     effort_ = 1;
     for (int round = 0; round < kConvergingRehearsals; ++round) Rehearse(state);
   }
 
   void Retarget() override {
     if (model_.age() > 0) regulator().steady_state().Unsettle();
-    near_rest_.Retarget();
     near_rest_.Rehearse(1);
     effort_ = 1;
   }
@@ -78,12 +64,9 @@ class PlannedPolicy final : public Policy {
     Retarget();
   }
 
-  void PlantChanged(bool confirmed) override {
-    regulator().steady_state().Unsettle();
-    if (confirmed) near_rest_.Widen(1);
-  }
+  void PlantChanged(bool /*confirmed*/) override { regulator().steady_state().Unsettle(); }
 
-  void Guessed() override { near_rest_.Rehearse(kFirstRegulatorRounds); }
+  void Guessed() override { near_rest_.Rehearse(kConvergingRounds); }
 
   void Decide(VectorView state, VectorView lower, VectorView upper, Decision& decision) override {
     const double share = near_rest_.Share(state);
@@ -106,23 +89,13 @@ class PlannedPolicy final : public Policy {
     decision.action = decision.action.cwiseMax(lower).cwiseMin(upper);
   }
 
-  // On top of the regulator's probe, each action is probed by as much as its effect here is unsure.
-  void Probe(VectorView state, const Decision& decision, Matrix& covariance) override {
-    const Index n = problem_.states();
+  void Probe(VectorView state, const Decision& /*decision*/, Matrix& covariance) override {
     // The regulator's probe grows with the distance, which means nothing where it does not decide.
     inside_ = state;
-    if (near_rest_.Share(state) == 0) inside_ = regulator().steady_state().point().head(n);
+    if (near_rest_.Share(state) == 0)
+      inside_ = regulator().steady_state().point().head(state.size());
     regulator().Probe(inside_, model_.age(), covariance);
     covariance /= std::max(covariance.diagonal().maxCoeff(), 1.0);
-    local_.point << state, decision.action;
-    model_.Linearise(local_);
-    for (Index j = 0; j < problem_.actions(); ++j) {
-      const auto effect = local_.jacobian.col(n + j).array();
-      const auto doubt = local_.ignorance.jacobian(j).col(n + j).array();
-      const double certainty = (effect.square() / (doubt.square() + 1e-100)).sum();
-      const double wanted = kProbing / certainty;
-      covariance(j, j) = std::max(covariance(j, j), wanted < 1 ? wanted : 1);
-    }
   }
 
   Tangent tangent() const override { return near_rest_.tangent(); }
@@ -156,7 +129,7 @@ class PlannedPolicy final : public Policy {
 
   void BringInside(VectorView state) {
     for (Index i = 0; i < state.size(); ++i) {
-      const double margin = kMargin * region_.radius(i);
+      const double margin = kRegionMargin * region_.radius(i);
       inside_(i) = problem_.period(i) > 0 ? state(i)
                                           : Clamp(state(i), problem_.state_min(i) - margin,
                                                   problem_.state_max(i) + margin);
@@ -173,7 +146,6 @@ class PlannedPolicy final : public Policy {
   bool fresh_ = true;  // No step was learned since the last rehearsal.
 
   Decision near_;
-  LocalModel local_;
   Vector inside_;
 };
 

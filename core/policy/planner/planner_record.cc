@@ -14,7 +14,6 @@ void LinearZone::Load(const Record& record) { TakeHint(record, "linear_zone", si
 void LocalRegulator::Save(Record& record) const {
   if (record.radial && record.radial->answers) regulator_.Save(record);
   zone_.Save(record);
-  AddHint("regulator_reach", reach_, record);
 }
 
 void LocalRegulator::Load(const Record& record) {
@@ -22,8 +21,6 @@ void LocalRegulator::Load(const Record& record) {
   Rehearse(1);
   if (record.radial && record.radial->answers) regulator_.Load(record);
   zone_.Load(record);
-  if (model_.age() > 0) reach_ = 0;
-  TakeHint(record, "regulator_reach", reach_);
 }
 
 void Terminals::Save(Record& record) const {

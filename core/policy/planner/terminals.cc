@@ -1,20 +1,19 @@
 #include "core/policy/planner/terminals.h"
 
+#include "core/policy/guards.h"
+#include "core/policy/planner/tuning.h"
+
 namespace wary {
 namespace {
 
 constexpr Index kRemembered = 16;
-constexpr double kNeighbourhood = 0.025;  // Either way, as a share of each range.
-constexpr double kFar = 1e100;
-// "For good" is this many steps where the discount would make it more.
-constexpr double kLongestStay = 1000;
 
 }  // namespace
 
 Terminals::Terminals(const Problem& problem)
     : problem_(problem),
       states_(Matrix::Zero(problem.states(), kRemembered)),
-      lowest_(Vector::Constant(problem.states(), kFar)),
+      lowest_(Vector::Constant(problem.states(), kHuge)),
       highest_(-lowest_),
       box_min_(states_),
       box_max_(states_),
@@ -44,10 +43,11 @@ void Terminals::DrawBoxes() {
     const auto above = state > highest_.array();
     const auto below = state < lowest_.array();
     if (above.any() || below.any()) {
-      box_min_.col(k) = above.select(state, -kFar);
-      box_max_.col(k) = below.select(state, kFar);
+      box_min_.col(k) = above.select(state, -kHuge);
+      box_max_.col(k) = below.select(state, kHuge);
     } else {
-      const auto margin = kNeighbourhood * (problem_.state_max - problem_.state_min).array();
+      const auto margin =
+          kTerminalNeighbourhood / 2 * (problem_.state_max - problem_.state_min).array();
       box_min_.col(k) = state - margin;
       box_max_.col(k) = state + margin;
     }

@@ -5,23 +5,10 @@
 #include <utility>
 
 #include "core/policy/regulator/regulator.h"
+#include "core/policy/regulator/tuning.h"
 
 namespace wary {
 namespace {
-
-// After this many steps per input, the model is halfway to being trusted to look far ahead.
-constexpr double kPatienceHalfway = 1.25;
-constexpr int kConvergingRounds = 1000;
-// After this many steps per input, a decision can do without its own step's rehearsal.
-constexpr Index kStepsToAnswerFirst = 15;
-// Each this many steps add one step to the wait between rehearsals.
-constexpr std::int64_t kStepsPerRest = 32;
-constexpr std::int64_t kLongestRest = 128;
-constexpr std::int64_t kUnsettledRest = 16;
-constexpr int kMostRounds = 8;
-// A young critic may stop this share short of its target, which the next steps will move anyway.
-// But a slow mode can hide behind a fast one, so not before a long rest, nor with a costless state.
-constexpr double kSlack = 0.003;
 
 class AffinePolicy final : public Policy {
  public:
@@ -43,17 +30,12 @@ class AffinePolicy final : public Policy {
   void Rehearse(VectorView state) override {
     const bool learned = std::exchange(learned_, false);
     if (--rest_ > 0) return;
-    // An older model moves less with each step, so the networks can wait longer between targets,
-    // and a large plant's can then afford more rounds.
-    const std::int64_t wait = model_.age() / kStepsPerRest;
-    const int affordable = regulator_.affordable_rounds();
-    const auto multiple = std::clamp<std::int64_t>(
-        std::min(wait, regulator_.steady_state().can_wait()) / kUnsettledRest, 1,
-        kMostRounds / affordable);
-    const bool hurries = wait < kUnsettledRest && problem_.cost.WeighsEveryState();
-    const bool settled = Adapt(static_cast<int>(multiple) * affordable, hurries ? kSlack : 0);
-    rest_ = std::min({wait, regulator_.steady_state().can_wait(),
-                      settled ? kLongestRest : multiple * kUnsettledRest});
+    // An older model moves less with each step, so the networks can wait longer between targets.
+    // Until they settle they get a round for each step.
+    const int rounds = regulator_.affordable_rounds();
+    const bool settled = Adapt(rounds);
+    const std::int64_t quiet = std::min(model_.age(), regulator_.steady_state().quiet_steps());
+    rest_ = std::min({quiet / kStepsPerRest, settled ? kLongestRest : rounds, kLongestRest});
     if (learned) regulator_.Visit(state, static_cast<double>(std::max<std::int64_t>(rest_, 1)));
   }
 
@@ -107,14 +89,14 @@ class AffinePolicy final : public Policy {
 
  private:
   // Returns whether the actor and the critic settled.
-  bool Adapt(int most_rounds, double slack = 0) {
+  bool Adapt(int most_rounds) {
     LocalModel& local = regulator_.model();
     local.point = regulator_.steady_state().point();
     model_.Linearise(local);
     // A young model often looks unstabilisable, and a far-sighted critic would do anything to save
     // it.
-    const double patience = Maturity(problem_, model_.experience(), kPatienceHalfway);
-    return regulator_.Rehearse(most_rounds, patience, slack);
+    return regulator_.Rehearse(most_rounds,
+                               Maturity(problem_, model_.experience(), kFarSightHalfway));
   }
 
   const Problem& problem_;

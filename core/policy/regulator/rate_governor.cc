@@ -6,17 +6,15 @@
 #include <string>
 #include <utility>
 
+#include "core/policy/guards.h"
+#include "core/policy/regulator/tuning.h"
+
 namespace wary {
 namespace {
 
-constexpr int kRungs = 8;
-constexpr double kRungRatio = 8;
-// The first rung's price on a change of action, as a share of the policy's curvature in it.
-constexpr double kFirstPrice = 0.2;
-// The bound on what a rung will ask is loose, and the rung stays stable with its gain halved.
-constexpr double kOverdraft = 3;
-// The share of a step's change that may be nonlinear.
-constexpr double kNonlinearity = 0.3;
+bool WeighsMoves(const Cost& cost) {
+  return std::ranges::any_of(cost.move_weights, [](auto weight) { return weight > 0; });
+}
 
 // The state becomes (x, last u) and the action the change of u, both measured from the steady
 // state.
@@ -47,6 +45,10 @@ void Augment(const LocalError& error, LocalError& augmented) {
 
 }  // namespace
 
+bool RateGovernor::Needed(const Problem& problem) {
+  return problem.action_rate.array().isFinite().any() || WeighsMoves(problem.cost);
+}
+
 RateGovernor::Rung::Rung(Problem posed)
     : problem(std::move(posed)),
       regulator(problem, problem.actions() + kMostStateNoiseTerms, problem.actions()) {
@@ -70,13 +72,18 @@ RateGovernor::RateGovernor(const Problem& problem)
 void RateGovernor::Rehearse(const Tangent& tangent) {
   const Index n = problem_.states();
   const Index m = problem_.actions();
+  // Without a rate limit only the first rung is ever used.
+  if (!problem_.action_rate.array().isFinite().any()) next_ = 0;
   Rung& rung = rungs_[next_];
   state_weights_.topLeftCorner(n, n) = problem_.cost.state_hessian() / 2;
   state_weights_.bottomRightCorner(m, m) = problem_.cost.action_hessian() / 2;
-  const double price = kFirstPrice * std::pow(kRungRatio, next_);
+  const double price = next_ == 0 && WeighsMoves(problem_.cost)
+                           ? kSlight
+                           : kFirstPrice * std::pow(kRungRatio, next_);
   for (Index j = 0; j < m; ++j) {
-    const double share = std::isfinite(problem_.action_rate(j)) ? price : 1e-9;
-    change_weights_(j, j) = share * tangent.curvature(j, j) / 2;
+    const double share = std::isfinite(problem_.action_rate(j)) ? price : kSlight;
+    change_weights_(j, j) =
+        share * tangent.curvature(j, j) / 2 + problem_.cost.move_weights[j].value_or(0);
   }
   rung.problem.cost.Reweigh(state_weights_, change_weights_);
   next_ = (next_ + 1) % kRungs;
@@ -87,12 +94,12 @@ void RateGovernor::Rehearse(const Tangent& tangent) {
   Augment(model.noise, augmented.noise);
   Augment(model.ignorance, augmented.ignorance);
   augmented.ignorance_correlation.topLeftCorner(n, n) = model.ignorance_correlation;
-  rung.regulator.Rehearse(kRungs / 2 * rung.regulator.affordable_rounds(), tangent.extra_discount);
+  rung.regulator.Rehearse(rung.regulator.affordable_rounds(), tangent.extra_discount);
 
   // Over sᵀHs ≤ v, the largest change of action j is √(v Kⱼ H⁻¹ Kⱼᵀ), and the loop stays in that
   // set.
   slope_ = rung.regulator.critic().slope;
-  slope_.diagonal().array() += 1e-12 * slope_.trace();
+  slope_.diagonal().array() += kRoundOff * slope_.trace();
   cholesky_.compute(slope_);
   spread_ = rung.regulator.gain().transpose();
   cholesky_.matrixL().solveInPlace(spread_);
@@ -115,12 +122,20 @@ bool RateGovernor::NearlyLinear(const Vector& state, const Vector& last_action,
   const double scale = std::max(change_.norm(), model.jacobian.rightCols(problem_.actions())
                                                     .lazyProduct(offset_.tail(problem_.actions()))
                                                     .norm());
-  return (prediction_.mean - state - change_).norm() <= kNonlinearity * scale;
+  return (prediction_.mean - state - change_).norm() <=
+         kNonlinearity * scale + std::sqrt(prediction_.noise_covariance.trace());
 }
 
 void RateGovernor::Govern(const Vector& state, const Vector& last_action, const Tangent& tangent,
                           Predictor& predictor, Vector& action) {
-  if (!NearlyLinear(state, last_action, tangent.model, predictor)) return;
+  if (!NearlyLinear(state, last_action, tangent.model, predictor)) {
+    // The move's cost is weighed against this step's C alone.
+    for (Index j = 0; j < action.size(); ++j) {
+      const double weight = 2 * problem_.cost.move_weights[j].value_or(0);
+      action(j) += weight / (weight + tangent.curvature(j, j)) * (last_action(j) - action(j));
+    }
+    return;
+  }
   offset_ << state, last_action;
   offset_ -= tangent.steady_point;
   problem_.Wrap(offset_.head(problem_.states()));
@@ -128,8 +143,16 @@ void RateGovernor::Govern(const Vector& state, const Vector& last_action, const 
     return offset_.dot(rung.regulator.critic().slope.lazyProduct(offset_)) <= rung.reach;
   };
   const auto rung = std::find_if(rungs_.begin(), rungs_.end() - 1, reaches);
-  if (rung == rungs_.begin()) return;
-  action.noalias() = last_action + rung->regulator.gain().lazyProduct(offset_);
+  if (rung == rungs_.begin() && !WeighsMoves(problem_.cost)) return;
+  for (Index j = 0; j < action.size(); ++j) {
+    // The ladder knows no limits, nor that a setpoint beyond reach is best served by staying on
+    // one.
+    const bool stays = std::max(action(j), last_action(j)) <= problem_.action_min(j) ||
+                       std::min(action(j), last_action(j)) >= problem_.action_max(j);
+    const bool rests_there = std::abs(offset_(problem_.states() + j)) < kSlight;
+    if (stays && rests_there) continue;
+    action(j) = last_action(j) + rung->regulator.gain().row(j).dot(offset_);
+  }
 }
 
 void RateGovernor::Rung::Transfer(Archive& archive) {

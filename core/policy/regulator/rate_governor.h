@@ -2,6 +2,7 @@
 // that grows with the error, which destabilises even a stable plant. So the governor keeps a ladder
 // of actors and critics on the state (x, last u) that pay ever more for a change of action, and
 // uses the boldest that can bring the present state home without asking too much of the actuator.
+// Every rung also pays the user's move weights, and with any the first pays nothing else.
 
 #ifndef WARY_CORE_POLICY_REGULATOR_RATE_GOVERNOR_H_
 #define WARY_CORE_POLICY_REGULATOR_RATE_GOVERNOR_H_
@@ -22,13 +23,16 @@ namespace wary {
 // Keeps a reference to the Problem. Not thread-safe. Allocates only on construction.
 class RateGovernor {
  public:
+  // Whether some action has a max_rate or a move weight.
+  static bool Needed(const Problem& problem);
+
   explicit RateGovernor(const Problem& problem);
 
   // Adapts one rung to the policy's model.
   void Rehearse(const Tangent& tangent);
 
-  // Replaces `action`, the policy's choice, if the rate limit calls for a gentler one. Leaves it
-  // where the plant is too far from linear for the ladder to know better.
+  // Replaces `action`, the policy's choice, if the rate limit or a move weight calls for a gentler
+  // one. Leaves it where the plant is too far from linear for the ladder to know better.
   void Govern(const Vector& state, const Vector& last_action, const Tangent& tangent,
               Predictor& predictor, Vector& action);
 

@@ -3,27 +3,17 @@
 #include <cmath>
 #include <limits>
 
-#include "core/linalg/fixed_size.h"
 #include "core/linalg/product.h"
+#include "core/policy/guards.h"
 
 namespace wary {
-namespace {
-
-// With γ = 1 the critic of a plant that cannot be stabilised grows without end.
-constexpr double kCriticBound = 1e9;
-constexpr double kSettledChange = 1e-4;
-constexpr Index kRememberedMisses = 2;
-// The actor's error may cost this share of the states' cost. More would destabilise a young loop.
-constexpr double kLargestErrorShare = 0.01;
-
-}  // namespace
 
 Regulator::Regulator(const Problem& problem, Index noise_terms, Index ignorance_terms)
     : problem_(problem),
       model_(problem.states(), problem.actions(), noise_terms, ignorance_terms),
       steady_state_(problem),
       critic_(problem.states()),
-      actor_(problem.states(), problem.actions(), kRememberedMisses),
+      actor_(problem.states(), problem.actions(), 1),
       noise_slope_(problem.states(), problem.states()),
       curvature_(problem.cost.action_hessian()),
       relative_ignorance_(Vector::Zero(problem.actions())),
@@ -36,19 +26,18 @@ Regulator::Regulator(const Problem& problem, Index noise_terms, Index ignorance_
       weighted_miss_(miss_),
       square_(noise_slope_),
       stage_(noise_slope_),
-      outlook_(model_),
+      moments_(model_),
       free_action_(problem.actions()),
       deviation_(problem.states()),
-      errors_(kRememberedMisses * problem.actions()),
+      error_(problem.actions()),
       lower_(problem.actions()),
       upper_(problem.actions()),
       unbounded_below_(
           Vector::Constant(problem.actions(), -std::numeric_limits<double>::infinity())),
       unbounded_above_(-unbounded_below_),
       state_cholesky_(problem.states()) {
-  // A definite start leads to the stabilising solution even where some weights are zero.
   critic_.slope = problem.cost.state_hessian();
-  critic_.slope.diagonal().array() += 1e-3;
+  critic_.slope.diagonal().array() += kFirstSlope;
   noise_slope_ = critic_.slope;
   model_.point = steady_state_.point();
 }
@@ -81,20 +70,21 @@ void Regulator::PriceDelayedNoise() {
   }
   noise_slope_ = next_.slope;
   const auto a = model_.jacobian.leftCols(n);
-  for (int step = 0; step < problem_.delay && noise_slope_.trace() < kCriticBound; ++step) {
+  for (int step = 0; step < problem_.delay && noise_slope_.trace() < kDiverged; ++step) {
     square_.noalias() = noise_slope_.lazyProduct(a);
     noise_slope_.noalias() = stage_ + problem_.discount * a.transpose().lazyProduct(square_);
   }
-  if (problem_.delay > 0 && noise_slope_.trace() > kCriticBound) {
-    noise_slope_ *= kCriticBound / noise_slope_.trace();
+  if (problem_.delay > 0 && noise_slope_.trace() > kDiverged) {
+    noise_slope_ *= kDiverged / noise_slope_.trace();
   }
 }
 
+// With γ = 1 the critic of a plant that cannot be stabilised grows without end.
 // H ← (H⁻¹ + I / bound)⁻¹ caps the directions that diverge and leaves the others as they are.
 void Regulator::BoundCritic() {
-  bounded_ = target_.slope.trace() > kCriticBound / 100;
+  bounded_ = target_.slope.trace() > kSteepestCritic;
   if (!bounded_) return;
-  square_ = target_.slope / kCriticBound;
+  square_ = target_.slope / kDiverged;
   square_.diagonal().array() += 1;
   state_cholesky_.compute(square_);
   state_cholesky_.solveInPlace(target_.slope);
@@ -104,24 +94,19 @@ void Regulator::BoundCritic() {
 }
 
 void Regulator::RecordMiss() {
-  miss_ = (actor_.gain - miss_) / std::sqrt(double{kRememberedMisses});
+  miss_ = actor_.gain - miss_;
   SetProduct(curvature_, miss_, weighted_miss_);
   const double cost = miss_.cwiseProduct(weighted_miss_).sum();
-  const double allowed =
-      kLargestErrorShare * problem_.cost.state_hessian().trace() / kRememberedMisses;
+  const double allowed = kLargestErrorShare * problem_.cost.state_hessian().trace();
   if (cost > allowed) miss_ *= std::sqrt(allowed / cost);
-  for (Index k = kRememberedMisses - 1; k > 0; --k) {
-    actor_.error.jacobian(k) = actor_.error.jacobian(k - 1);
-  }
-  actor_.error.jacobian(0) = miss_;
+  actor_.error.jacobians = miss_;
 }
 
-bool Regulator::Rehearse(int most_rounds, double patience, double slack) {
+bool Regulator::Rehearse(int most_rounds, double extra_discount) {
   const Index m = problem_.actions();
-  extra_discount_ = patience;
+  extra_discount_ = extra_discount;
   miss_ = actor_.gain;
   bool settled = false;
-  double last_change = 0;
   for (int round = 0; round < most_rounds && !settled; ++round) {
     Expand();
     targets_.ActorTarget(unbounded_below_, unbounded_above_, actor_target_);
@@ -133,11 +118,8 @@ bool Regulator::Rehearse(int most_rounds, double patience, double slack) {
     targets_.CriticTarget(actor_, target_);
     BoundCritic();
     if (!target_.slope.allFinite()) return false;
-    if (!(target_.costate.lpNorm<1>() < kCriticBound * kCriticBound)) target_.costate.setZero();
-    const double change = (target_.slope - critic_.slope).norm() / critic_.slope.norm();
-    // Changes that keep shrinking at this rate add up to change² / (last_change − change).
-    settled = change < kSettledChange || change * change < slack * (last_change - change);
-    last_change = change;
+    if (!(target_.costate.lpNorm<1>() < kDiverged * kDiverged)) target_.costate.setZero();
+    settled = (target_.slope - critic_.slope).norm() < kSettledChange * critic_.slope.norm();
     critic_.costate = target_.costate;
     critic_.slope = target_.slope;
   }
@@ -146,10 +128,10 @@ bool Regulator::Rehearse(int most_rounds, double patience, double slack) {
     const auto effect = model_.jacobian.col(at);
     SetProduct(next_.slope, effect, deviation_);
     relative_ignorance_(j) =
-        targets_.ignorance_cost().hessian(at, at) / (effect.dot(deviation_) + 1e-100);
+        targets_.ignorance_cost().hessian(at, at) / (effect.dot(deviation_) + kTiny);
   }
   if (problem_.method == Method::kProbabilistic) RecordMiss();
-  steady_state_.Solve(model_, targets_, actor_.gain, relative_ignorance_, 1 - patience);
+  steady_state_.Solve(model_, targets_, actor_.gain, relative_ignorance_, 1 - extra_discount);
   return settled;
 }
 
@@ -164,36 +146,30 @@ void Regulator::Decide(VectorView state, VectorView lower, VectorView upper, Dec
   Deviate(state);
   SetProduct(critic_.slope, deviation_, decision.costate);
   decision.costate += critic_.costate;
-  SetProduct(actor_.error.jacobians, deviation_, errors_);
+  SetProduct(actor_.error.jacobians, deviation_, error_);
+  decision.covariance.noalias() = error_.lazyProduct(error_.transpose());
   SetProduct(actor_.gain, deviation_, decision.action);
   // The actor's own action solves Theorem 2 unless a limit is in the way.
   bool free = true;
-  WithRows(problem_.actions(), [&](auto size) {
-    auto covariance = size.All(decision.covariance);
-    covariance.setZero();
-    for (Index k = 0; k < kRememberedMisses; ++k) {
-      AddOuter(size, size.At(errors_.data(), k), 1, covariance);
-    }
-    for (Index j = 0; j < size.count(); ++j) {
-      decision.action(j) += steady(problem_.states() + j);
-      lower_(j) = lower(j) - decision.action(j);
-      upper_(j) = upper(j) - decision.action(j);
-      free = free && lower_(j) <= 0 && upper_(j) >= 0 && steady_state_.pressure()(j) == 0;
-    }
-  });
+  for (Index j = 0; j < problem_.actions(); ++j) {
+    decision.action(j) += steady(problem_.states() + j);
+    lower_(j) = lower(j) - decision.action(j);
+    upper_(j) = upper(j) - decision.action(j);
+    free = free && lower_(j) <= 0 && upper_(j) >= 0 && steady_state_.pressure()(j) == 0;
+  }
   if (free) return;
   decision.action += box_.Solve(curvature_, steady_state_.pressure(), lower_, upper_);
   decision.action = decision.action.cwiseMax(lower).cwiseMin(upper);
 }
 
-void Regulator::Look(VectorView state) {
+void Regulator::FindMoments(VectorView state) {
   Deviate(state);
-  outlook_.At(deviation_, problem_, model_, critic_.slope, actor_.gain);
+  moments_.At(deviation_, model_, critic_.slope, actor_.gain);
 }
 
 void Regulator::Visit(VectorView state, double steps) {
-  Look(state);
-  margin_.Visit(outlook_, problem_, steps);
+  FindMoments(state);
+  margin_.Visit(moments_, problem_.cost, steps);
 }
 
 // Where acting is dear, the optimal gain barely stabilises, and a small error in the model tips it
@@ -204,9 +180,8 @@ double Regulator::DiscountInflation() const {
 }
 
 void Regulator::Probe(VectorView state, std::int64_t age, Matrix& covariance) {
-  Look(state);
-  prober_.Choose(outlook_, curvature_, relative_ignorance_, {.age = age, .unstable = bounded_},
-                 covariance);
+  FindMoments(state);
+  prober_.Choose(moments_, tangent(), problem_.cost, age, covariance);
 }
 
 void Regulator::Transfer(Archive& archive) {
@@ -218,10 +193,10 @@ void Regulator::Transfer(Archive& archive) {
   archive.Array("misses", actor_.error.jacobians);
   archive.Array("noise_slope", noise_slope_);
   archive.Array("curvature", curvature_);
-  archive.Number("patience", extra_discount_);
+  archive.Number("extra_discount", extra_discount_);
   archive.Part("margin", margin_);
   archive.Part("prober", prober_);
-  archive.Array("doubt", relative_ignorance_);
+  archive.Array("relative_ignorance", relative_ignorance_);
   archive.Count("bounded", bounded_, true);
 }
 

@@ -15,8 +15,11 @@
 #include "core/dhp/targets.h"
 #include "core/linalg/box_solver.h"
 #include "core/policy/policy.h"
-#include "core/policy/regulator/outlook.h"
+#include "core/policy/regulator/cost_moments.h"
+#include "core/policy/regulator/margin_gauge.h"
+#include "core/policy/regulator/prober.h"
 #include "core/policy/regulator/steady_state.h"
+#include "core/policy/regulator/tuning.h"
 #include "core/problem/local.h"
 #include "core/problem/problem.h"
 #include "core/record.h"
@@ -45,16 +48,15 @@ class Regulator {
   }
   // How many rounds one step can pay for: fewer for a larger plant.
   int affordable_rounds() const {
-    return model_.point.size() <= 12 ? 8 : model_.point.size() <= 32 ? 4 : 2;
+    return 1 + kRehearsalWork / static_cast<int>(model_.point.size());
   }
   // Whether the critic is held at its bound: no gain stabilises the model.
   bool bounded() const { return bounded_; }
 
   // Moves the actor and the critic to their targets, until they settle or `most_rounds` is spent,
   // and then the steady state. Returns whether they settled.
-  // `patience` (0 to 1) shortens the horizon beyond what the Problem's discount does.
-  // A critic that seems headed to within `slack` of its size from here also counts as settled.
-  bool Rehearse(int most_rounds, double patience = 1, double slack = 0);
+  // `extra_discount` (0 to 1) shortens the horizon beyond what the Problem's discount does.
+  bool Rehearse(int most_rounds, double extra_discount = 1);
 
   // Notes that the plant spent this many steps in states like this one. A regulator that is told
   // so keeps a stability margin that the model's error is unlikely to use up.
@@ -77,7 +79,7 @@ class Regulator {
  private:
   // Sets deviation_, from the steady state.
   void Deviate(VectorView state);
-  void Look(VectorView state);
+  void FindMoments(VectorView state);
   double DiscountInflation() const;
   void Expand();
   void PriceDelayedNoise();
@@ -102,8 +104,8 @@ class Regulator {
   LocalCritic next_, target_;
   LocalActor actor_target_;
   Matrix miss_, weighted_miss_, square_, stage_;
-  Outlook outlook_;
-  Vector free_action_, deviation_, errors_, lower_, upper_, unbounded_below_, unbounded_above_;
+  CostMoments moments_;
+  Vector free_action_, deviation_, error_, lower_, upper_, unbounded_below_, unbounded_above_;
   Eigen::LLT<Matrix> state_cholesky_;
 };
 

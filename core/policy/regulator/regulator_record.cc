@@ -6,22 +6,20 @@
 
 namespace wary {
 
-void Prober::Save(Record& record) const { AddHint("probe_blur", blur_, record); }
+void Prober::Save(Record& record) const { AddHint("probe_spread", spread_, record); }
 
-void Prober::Load(const Record& record) { TakeHint(record, "probe_blur", blur_); }
+void Prober::Load(const Record& record) { TakeHint(record, "probe_spread", spread_); }
 
 void MarginGauge::Save(Record& record) const {
   AddHint("margin", margin_, record);
-  AddHint("margin_noise_share", multiplied_share_, record);
+  AddHint("margin_noise_share", noise_share_, record);
   AddHint("margin_evidence", evidence_, record);
-  AddHint("margin_steps", steps_, record);
 }
 
 void MarginGauge::Load(const Record& record) {
   TakeHint(record, "margin", margin_);
-  TakeHint(record, "margin_noise_share", multiplied_share_);
+  TakeHint(record, "margin_noise_share", noise_share_);
   TakeHint(record, "margin_evidence", evidence_);
-  TakeHint(record, "margin_steps", steps_);
 }
 
 void SteadyState::Save(Record& record) const {

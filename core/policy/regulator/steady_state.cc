@@ -2,23 +2,14 @@
 
 #include <algorithm>
 
-#include "core/base/clamp.h"
 #include "core/linalg/product.h"
+#include "core/policy/regulator/tuning.h"
 
 namespace wary {
 namespace {
 
-// The share of its weight that an action with a learned free value still pays. It only chooses
-// among steady actions that hold the setpoint equally well.
-constexpr double kTieBreak = 1e-7;
-// It pays all of its weight once its effect is within about two deviations of nothing.
-constexpr double kDoubtPrice = 500;
-constexpr double kLongestSettlingTime = 100;  // In steps.
-// How much stiffer than the rest of the cost a limit is.
-constexpr double kLimitFirmness = 1e6;
-constexpr double kFarthestRest = 1e9;
-// The share of each error that the disturbance takes in, once the plant has long been at rest.
-constexpr double kSlowestTracking = 0.02;
+// Whether several actions cost nothing at rest, so that they might cancel each other for free.
+bool HasTies(const Cost& cost) { return std::ranges::count(cost.learn_free_action, true) > 1; }
 
 }  // namespace
 
@@ -34,20 +25,30 @@ SteadyState::SteadyState(const Problem& problem)
       family_(point_.size(), problem.actions() + 1),
       weighted_(family_),
       normal_(problem.actions(), problem.actions()),
+      firm_(normal_),
+      scaled_(normal_),
       deviation_(point_.size()),
       from_present_(problem.states()),
       response_(problem.states()),
       slope_(point_.size()),
-      choice_(problem.actions()),
+      gradient_(problem.actions()),
       candidate_(point_.size()),
-      held_at_(problem.actions()),
-      firmness_(problem.actions()),
+      unreliable_(Vector::Zero(problem.actions())),
+      effort_(problem.actions()),
       lu_(problem.states()),
-      cholesky_(problem.actions()) {
+      qp_(problem.actions()) {
   Restart();
 }
 
-void SteadyState::ExpandCost(const LocalModel& model, const Targets& targets, const Vector& doubt) {
+void SteadyState::Reduce() {
+  const Index m = problem_.actions();
+  SetProduct(cost_.hessian, family_, weighted_);
+  SetProduct(family_.leftCols(m).transpose(), weighted_.leftCols(m), normal_);
+  slope_ = cost_.gradient + weighted_.col(m);
+  gradient_.noalias() = family_.leftCols(m).transpose().lazyProduct(slope_);
+}
+
+void SteadyState::ExpandCost(const Targets& targets, const Vector& ignorance) {
   const Index n = problem_.states();
   const Index m = problem_.actions();
   cost_.hessian.setZero();
@@ -59,12 +60,16 @@ void SteadyState::ExpandCost(const LocalModel& model, const Targets& targets, co
     holds_setpoint = true;
     cost_.hessian.row(n + j).setZero();
     cost_.hessian.col(n + j).setZero();
-    cost_.hessian(n + j, n + j) = std::fmin(kTieBreak + kDoubtPrice * std::pow(doubt(j), 3), 1.0) *
-                                  problem_.cost.action_hessian()(j, j);
   }
-  deviation_ << model.point.head(n) - problem_.cost.setpoint,
-      model.point.tail(m) - problem_.cost.free_action;
-  problem_.Wrap(deviation_.head(n));
+  if (HasTies(problem_.cost)) {
+    Reduce();
+    firm_ = normal_;
+  }
+  for (Index j = 0; j < m; ++j) {
+    if (!problem_.cost.learn_free_action[j]) continue;
+    unreliable_(j) = std::fmin(std::pow(ignorance(j) / kUnreliableIgnorance, 3), 1.0);
+    cost_.hessian(n + j, n + j) = (kSlight + unreliable_(j)) * problem_.cost.action_hessian()(j, j);
+  }
   cost_.gradient.noalias() = cost_.hessian.lazyProduct(deviation_);
 
   // Ignorance keeps an early, wild model from asking for a wild action. Noise would trade an offset
@@ -96,7 +101,7 @@ void SteadyState::HoldUnsettledStates(const LocalModel& model) {
 }
 
 void SteadyState::Solve(const LocalModel& model, const Targets& targets, const Matrix& gain,
-                        const Vector& doubt, double leak) {
+                        const Vector& ignorance, double leak) {
   const Index n = problem_.states();
   const Index m = problem_.actions();
   const auto b = model.jacobian.rightCols(m);
@@ -105,8 +110,10 @@ void SteadyState::Solve(const LocalModel& model, const Targets& targets, const M
   // well posed for plants that integrate.
   SetProduct(b, gain, loop_);
   loop_ = -model.jacobian.leftCols(n) - loop_;
-  loop_.diagonal().array() += 1 + leak + 1e-9;
-  ExpandCost(model, targets, doubt);
+  loop_.diagonal().array() += 1 + leak + 1 / kDiverged;
+  deviation_ << model.point.head(n) - problem_.cost.setpoint,
+      model.point.tail(m) - problem_.cost.free_action;
+  problem_.Wrap(deviation_.head(n));
   sources_ << b, model.mean + disturbance_ - model.point.head(n);
   sources_.col(m) -=
       leak * (problem_.cost.state_hessian().diagonal().array() > 0).select(deviation_.head(n), 0);
@@ -115,38 +122,57 @@ void SteadyState::Solve(const LocalModel& model, const Targets& targets, const M
   family_.topRows(n) = lu_.solve(sources_);
   SetProduct(gain, family_.topRows(n), family_.bottomRows(m));
   family_.bottomLeftCorner(m, m).diagonal().array() += 1;
-  const auto directions = family_.leftCols(m);
+  const auto to_action = family_.bottomLeftCorner(m, m);
 
-  firmness_.setZero();
-  held_at_.setZero();
-  for (Index held = 0; held <= m; ++held) {
-    SetProduct(cost_.hessian, family_, weighted_);
-    SetProduct(directions.transpose(), weighted_.leftCols(m), normal_);
-    normal_.diagonal() *= 1 + 1e-14;
-    slope_ = cost_.gradient + weighted_.col(m);
-    choice_.noalias() = -directions.transpose().lazyProduct(slope_);
-    cholesky_.compute(normal_);
-    choice_ = cholesky_.solve(choice_);
-    candidate_.noalias() = model.point + family_.col(m) + directions.lazyProduct(choice_);
-
-    // Holds the action that is farthest past a limit, and solves again.
-    const auto action = candidate_.tail(m);
-    const auto excess = (action - problem_.action_max).cwiseMax(problem_.action_min - action);
-    Index j = 0;
-    if (!((firmness_.array() > 0).select(0, excess).maxCoeff(&j) > 0)) break;
-    held_at_(j) = Clamp(action(j), problem_.action_min(j), problem_.action_max(j));
-    firmness_(j) = kLimitFirmness * (normal_.trace() + problem_.cost.action_hessian()(j, j) / 2);
-    cost_.hessian(n + j, n + j) += firmness_(j);
-    cost_.gradient(n + j) += firmness_(j) * (model.point(n + j) - held_at_(j));
-  }
-  if (!(candidate_.lpNorm<1>() < kFarthestRest)) return;
+  ExpandCost(targets, ignorance);
+  Reduce();
+  candidate_ = model.point + family_.col(m);
+  candidate_.noalias() += family_.leftCols(m).lazyProduct(qp_.Solve(
+      normal_, gradient_, to_action, candidate_.tail(m), problem_.action_min, problem_.action_max));
+  if (!(candidate_.lpNorm<1>() < kDiverged)) return;
   point_ = candidate_;
-  pressure_ = firmness_.cwiseProduct(held_at_ - point_.tail(m));
+  // The critic assumes that the feedback answers a change of action, so the price of a limit is the
+  // slope of the steady cost in v. Its slope in u is the open loop's, and would outweigh the gain.
+  pressure_.noalias() = to_action.transpose().lazyProduct(qp_.multipliers());
+  pressure_ = (pressure_.array() * qp_.multipliers().array() > 0).select(pressure_, 0);
+  if (HasTies(problem_.cost)) ShareEffort(targets);
+  point_.tail(m) = point_.tail(m).cwiseMax(problem_.action_min).cwiseMin(problem_.action_max);
+}
+
+// Among the steady actions that hold the same state, takes those nearest to idle, so that a heater
+// and a cooler do not both run. With F the curvature of the user's cost in v, and E that which the
+// model's error could feign, a move pays F E⁻¹ F: next to nothing for a tie, and else far more than
+// any effort.
+void SteadyState::ShareEffort(const Targets& targets) {
+  const Index n = problem_.states();
+  const Index m = problem_.actions();
+  const Cost& cost = problem_.cost;
+  const auto to_action = family_.bottomLeftCorner(m, m);
+  effort_ = kTieVariances * targets.ignorance_cost().hessian.diagonal().tail(m) +
+            kSlight * firm_.diagonal();
+  scaled_ = (effort_.array() + kTiny).inverse().matrix().asDiagonal() * firm_;
+  SetProduct(firm_, scaled_, normal_);
+
+  double share = kHuge;
+  for (Index j = 0; j < m; ++j) {
+    if (cost.learn_free_action[j])
+      share = std::min(share, effort_(j) / cost.action_hessian()(j, j));
+  }
+  for (Index j = 0; j < m; ++j) {
+    effort_(j) = cost.learn_free_action[j] ? (share + kTiny) * cost.action_hessian()(j, j) : 0;
+    slope_(j) = effort_(j) * (1 - unreliable_(j)) * (point_(n + j) - cost.idle_action(j));
+  }
+  scaled_ = effort_.asDiagonal() * to_action;
+  AddProduct(to_action.transpose(), scaled_, normal_);
+  gradient_.noalias() = to_action.transpose().lazyProduct(slope_.head(m));
+  candidate_.noalias() += family_.leftCols(m).lazyProduct(qp_.Solve(
+      normal_, gradient_, to_action, point_.tail(m), problem_.action_min, problem_.action_max));
+  if (candidate_.lpNorm<1>() < kDiverged) point_ = candidate_;
 }
 
 void SteadyState::Observe(VectorView residual, double trust) {
   if (!tracking()) return;
-  const double rate = std::max(2 / (10 + quiet_steps_), kSlowestTracking);
+  const double rate = 1 / std::min(kFirstTrackingMemory + quiet_steps_, kTrackingMemory);
   disturbance_ += trust * rate * (residual - disturbance_);
   quiet_steps_ += trust;
 }

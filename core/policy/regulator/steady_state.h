@@ -6,7 +6,6 @@
 #ifndef WARY_CORE_POLICY_REGULATOR_STEADY_STATE_H_
 #define WARY_CORE_POLICY_REGULATOR_STEADY_STATE_H_
 
-#include <Eigen/Cholesky>
 #include <Eigen/LU>
 #include <cmath>
 #include <cstdint>
@@ -14,6 +13,8 @@
 #include "core/algebra.h"
 #include "core/archive.h"
 #include "core/dhp/targets.h"
+#include "core/policy/guards.h"
+#include "core/policy/regulator/mapped_qp.h"
 #include "core/problem/local.h"
 #include "core/problem/problem.h"
 #include "core/record.h"
@@ -26,22 +27,21 @@ class SteadyState {
   explicit SteadyState(const Problem& problem);
 
   const Vector& point() const { return point_; }  // (x, u)
-  // The slope of the steady cost in each action that a limit holds back; 0 for the others.
+  // ∂C/∂u there, in each action that a limit holds back; 0 for the others.
   const Vector& pressure() const { return pressure_; }
   const Vector& disturbance() const { return disturbance_; }
-  bool tracking() const { return quiet_steps_ >= 0; }
-  // How many steps Solve() may lag behind Observe().
-  std::int64_t can_wait() const {
-    return tracking() ? std::llround(std::fmin(quiet_steps_ / 20, 12)) : kMaxCount;
+  // Steps since the latest Unsettle(), if there was one.
+  std::int64_t quiet_steps() const {
+    return tracking() ? std::llround(std::fmin(quiet_steps_, kDiverged)) : kMaxCount;
   }
 
   // `targets` holds the expansion for `model`. Any gain will do that leaves no closed-loop pole
   // at 1.
   // `leak` pretends that the state is also drawn to the setpoint by this share per step, which
   // keeps a young model's errors from adding up to a distant steady state.
-  // An action whose `doubt` (ignorance over effect) is high is not relied on to hold the setpoint.
+  // An action of high relative `ignorance` is not relied on to hold the setpoint.
   void Solve(const LocalModel& model, const Targets& targets, const Matrix& gain,
-             const Vector& doubt, double leak);
+             const Vector& ignorance, double leak);
 
   // Says where the plant is. A state without a cost that does not settle, such as a distance
   // travelled or the weather, is taken to stay near there.
@@ -63,8 +63,12 @@ class SteadyState {
   void Transfer(Archive& archive);
 
  private:
+  bool tracking() const { return quiet_steps_ >= 0; }
   void HoldUnsettledStates(const LocalModel& model);
-  void ExpandCost(const LocalModel& model, const Targets& targets, const Vector& doubt);
+  void ExpandCost(const Targets& targets, const Vector& ignorance);
+  // Sets normal_ and gradient_ to cost_'s in v.
+  void Reduce();
+  void ShareEffort(const Targets& targets);
 
   const Problem& problem_;
   Vector point_, pressure_, disturbance_, present_;
@@ -72,10 +76,10 @@ class SteadyState {
   double quiet_steps_ = -1;
 
   Expansion cost_;
-  Matrix loop_, sources_, family_, weighted_, normal_;
-  Vector deviation_, from_present_, response_, slope_, choice_, candidate_, held_at_, firmness_;
+  Matrix loop_, sources_, family_, weighted_, normal_, firm_, scaled_;
+  Vector deviation_, from_present_, response_, slope_, gradient_, candidate_, unreliable_, effort_;
   Eigen::PartialPivLU<Matrix> lu_;
-  Eigen::LLT<Matrix> cholesky_;
+  MappedQp qp_;
 };
 
 }  // namespace wary

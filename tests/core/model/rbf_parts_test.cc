@@ -231,8 +231,8 @@ TEST_F(TaughtModel, GivesABackupThatSolvesBothTheorems) {
     backup.Linearise(point.head(2), point.tail(1));
     backup.next().costate = slope * backup.model().mean;
     backup.next().slope = slope;
-    point.tail(1) = backup.ActorTarget(problem_.action_min, problem_.action_max).action;
-    backup.Teach(law, miss);
+    point.tail(1) = backup.ActorTarget(problem_.action_min, problem_.action_max, slope).action;
+    backup.UpdateLaw(law, miss);
   }
   const Vector gradient = Gradient(cost, point);
   EXPECT_NEAR(gradient(2), 0, 1e-6);

@@ -137,6 +137,25 @@ TEST_P(EverySession, AllocatesNothingInAStep) {
   }
 }
 
+TEST(ASessionWithoutScales, FindsThemWithoutAllocatingAndIsRestoredMidway) {
+  const Config config = {.states = {{}}, .actions = {{}}, .initial_gain = {-1e-15}};
+  const auto controller = Controller::Create(config).value();
+  std::vector<double> state = {1e4};
+  for (int step = 0; step < 30; ++step) {
+    Fields saved = Save(*controller);
+    MapArchive archive(saved, true);
+    const auto restored = Controller::Create(controller->config()).value();
+    restored->Transfer(archive);
+    allocations = 0;
+    const bool ok = controller->Step({.state = state}).ok();
+    ASSERT_EQ(allocations, 0) << "step " << step;
+    ASSERT_TRUE(ok && restored->Step({.state = state}).ok());
+    ASSERT_EQ(restored->answer().action, controller->answer().action) << "step " << step;
+    state[0] = 0.9 * state[0] + 1e8 * controller->answer().action[0];
+  }
+  EXPECT_NEAR(controller->MakeReport().model.action_matrix[0], 1e8, 2e7);
+}
+
 TEST_P(EverySession, ContinuesBitForBitWhenRestored) {
   loop_.Run(steps_);
   Fields saved = Save(*loop_.controller);
