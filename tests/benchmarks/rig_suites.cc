@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <optional>
 #include <random>
 #include <string>
@@ -9,6 +10,7 @@
 #include <vector>
 
 #include "client/plants/scores.h"
+#include "tests/benchmarks/curved_plants.h"
 #include "tests/benchmarks/suites.h"
 #include "tests/benchmarks/trial.h"
 
@@ -113,25 +115,54 @@ void Units(Bench& bench, Backend& backend) {
 }
 
 void Faults(Bench& bench, Backend& backend) {
+  const Figure recovered = {"cost / new optimum 150 steps after the fault", {AllAtMost(1.25)}};
   for (const Plant& plant : WithoutAndWithRanges(Named("reversal"))) {
-    bench.Measure(plant.name, 20,
-                  {{"cost / new optimum 150 steps after the fault", {AllAtMost(1.25)}}},
-                  [&](std::uint64_t seed) {
-                    Trial trial(backend, plant, seed);
-                    trial.RunTo(1000 + 150);
-                    return std::vector{trial.GainCostRatio()};
-                  });
+    bench.Measure(plant.name, 20, {recovered}, [&](std::uint64_t seed) {
+      Trial trial(backend, plant, seed);
+      trial.RunTo(1000 + 150);
+      return std::vector{trial.GainCostRatio()};
+    });
   }
-  for (const char* name : {"aircraft-reversed", "aircraft-halved"}) {
+  const Figure not_handed_over = {"1 if the RBF networks did not answer at the fault",
+                                  {AllAtMost(0)}};
+  const auto run_to_fault = [](Trial& trial, const std::function<void()>& after_each) {
+    trial.RunTo(trial.plant().fault->step, after_each);
+    const Report report = Require(trial.session().MakeReport());
+    return report.model_kind == ModelKind::kRbf && report.policy_kind == PolicyKind::kGrid ? 0.0
+                                                                                           : 1.0;
+  };
+  if (const Plant plant = CurvedSpring(Named("reversal")); bench.Selected("reversal, curved")) {
+    const double optimum = CostPerStep(plant, 1000);
+    bench.Measure("reversal, curved", 20, {recovered, not_handed_over}, [&](std::uint64_t seed) {
+      Trial trial(backend, plant, seed);
+      const double affine = run_to_fault(trial, [] {});
+      trial.RunTo(1000 + 150);
+      const ControlLaw policy = [&](std::vector<Vector> states) {
+        const std::vector<Answer> answers = Require(trial.session().Evaluate(states, {}));
+        for (std::size_t i = 0; i < states.size(); ++i) states[i] = ToVector(answers[i].action);
+        return states;
+      };
+      return std::vector{CostPerStep(plant, 1000, policy) / optimum, affine};
+    });
+  }
+
+  const Figure recovery = {"time to recover, s", {ShareAtMost(0.95, 10)}};
+  const auto fly = [&](const Plant& plant, std::uint64_t seed) {
+    Trial trial(backend, plant, seed);
+    TrackingMeter meter(trial.plant());
+    const auto record = [&] { meter.Record(trial.simulation()); };
+    const double affine = run_to_fault(trial, record);
+    trial.RunTo(plant.steps, record);
+    return std::vector{trial.failed() ? kFailed : 0.02 * meter.recovery_steps(), affine};
+  };
+  for (const std::string name : {"aircraft-reversed", "aircraft-halved"}) {
     for (const Plant& plant : WithoutAndWithRanges(Named(name))) {
-      const int seeds = plant.config.states[0].min ? 20 : 100;  // An RBF run takes seconds.
-      bench.Measure(plant.name, seeds, {{"time to recover, s", {ShareAtMost(0.95, 10)}}},
-                    [&](std::uint64_t seed) {
-                      Trial trial(backend, plant, seed);
-                      const double seconds = 0.02 * Track(trial).recovery_steps();
-                      return std::vector{trial.failed() ? kFailed : seconds};
-                    });
+      const int seeds = plant.config.states[0].min ? 20 : 100;  // A run with ranges takes seconds.
+      bench.Measure(plant.name, seeds, {recovery},
+                    [&](std::uint64_t seed) { return std::vector{fly(plant, seed)[0]}; });
     }
+    bench.Measure(name + ", curved", 20, {recovery, not_handed_over},
+                  [&](std::uint64_t seed) { return fly(CurvedAircraft(Named(name)), seed); });
   }
 }
 

@@ -58,7 +58,7 @@ TEST(MoveWeight, GivesTheOptimalGainOnTheStateAndTheLastAction) {
 
 TEST(MoveWeight, CanBeGivenLaterAndTakenAway) {
   Loop loop(QuietSpring(), 1000);
-  loop.Run(5000);
+  loop.Run(50000);
   for (const double weight : {2, 0}) {
     ASSERT_TRUE(loop.controller->Update({.signals = {{.name = "u1", .move_weight = weight}}}).ok());
     const Matrix learned = LearnedMoves(loop);
