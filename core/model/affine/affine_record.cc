@@ -73,14 +73,16 @@ void AffineModel::Load(const Record& record) {
   error_model_.Assume(AsRows(saved.additive_covariance, n), AsRows(saved.mean_covariance, n),
                       AsRows(saved.noise_terms, basis_.size()),
                       forward_model_.weights().rightCols(m));
-  ForEachStep(record.runs, n, m, [&](VectorView state, VectorView action, VectorView change, auto) {
-    motion_ = motion_.cwiseMax(change.cwiseAbs());
-    point_ << state, action;
-    problem_.WrapIntoRange(point_.head(n));
-    if (!(point_.lpNorm<1>() + change.lpNorm<1>() < kHugeValue)) return;
-    change_ = point_.head(n) + change;
-    store_.Add(point_, change_);
-  });
+  ForEachStep(
+      record.runs, n, m,
+      [&](VectorView state, VectorView action, VectorView change, VectorView /*deviations*/) {
+        motion_ = motion_.cwiseMax(change.cwiseAbs());
+        point_ << state, action;
+        problem_.WrapIntoRange(point_.head(n));
+        if (!(point_.lpNorm<1>() + change.lpNorm<1>() < kHugeValue)) return;
+        change_ = point_.head(n) + change;
+        store_.Add(point_, change_);
+      });
   if (saved.steps_dropped) store_.NoteDropped();
   TakeHint(record, "surprise", surprise_);
 }
