@@ -70,9 +70,15 @@ double PathSolver::RegionPenalty(VectorView state, LocalCritic* critic) const {
 void PathSolver::End(VectorView state) {
   if (world_.terminals.Contains(state)) {
     world_.terminals.Critic(state, critic_);
-  } else {
-    world_.near_rest.Critic(state, critic_);
+    return;
   }
+  world_.near_rest.Critic(state, critic_);
+  const double largest = kLargestTail * typical_cost_;
+  const double excess = critic_.value / largest;
+  if (excess <= 1) return;
+  critic_.value = largest * (1 + std::log(excess));
+  critic_.costate /= excess;
+  critic_.slope /= excess;
 }
 
 void PathSolver::Follow(VectorView state, const Path& guide, Index first, Path& path) {

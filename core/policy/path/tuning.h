@@ -16,6 +16,9 @@ WARY_TUNING(double, kTravel, 40);
 WARY_TUNING(double, kShortestHorizon, 30);
 // Share of a path's cost that may remain where it ends early.
 WARY_TUNING(double, kRemainder, 0.003);
+// Typical costs beyond which the critic at a path's end grows only as a logarithm, since it means
+// little far from the setpoint. A quadrotor is lost without it.
+WARY_TUNING(double, kLargestTail, 10);
 // Typical costs at one radius outside the region, where the model cannot be trusted.
 WARY_TUNING(double, kRegionPenalty, 10);
 

@@ -45,9 +45,12 @@ bool LinearZone::PassesTest() {
   offset_.head(n) = cholesky_.matrixU().solve(next_);
   offset_.tail(m).noalias() = regulator_.gain().lazyProduct(offset_.head(n));
   point_ = local.point + offset_;
-  const auto action = point_.tail(m);
-  if ((action - problem_.action_max).cwiseMax(problem_.action_min - action).maxCoeff() > 0)
-    return false;
+  auto action = point_.tail(m);
+  if ((action - problem_.action_max).cwiseMax(problem_.action_min - action).maxCoeff() > 0) {
+    if (size_ > kLargestSaturatedZone) return false;
+    action = action.cwiseMax(problem_.action_min).cwiseMin(problem_.action_max);
+    offset_.tail(m) = action - local.point.tail(m);
+  }
 
   model_.Step(point_.head(n), point_.tail(m), next_);
   next_ -= local.mean;

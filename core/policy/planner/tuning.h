@@ -29,9 +29,11 @@ WARY_TUNING(double, kFarthestSteadyState, 0.3);
 // down.
 WARY_TUNING(double, kLongestSettling, 300);
 
-// Radii. The smallest linear zone: only the regulator holds a setpoint with no offset, and it must
-// do so at a limit too.
-WARY_TUNING(double, kSmallestZone, 0.03);
+// Radii. The smallest linear zone, which must fit inside an actuator's dead zone.
+WARY_TUNING(double, kSmallestZone, 1e-3);
+// Radii up to which it may hold clipped actions: only the regulator holds a setpoint with no
+// offset, and it must do so at a limit too.
+WARY_TUNING(double, kLargestSaturatedZone, 0.03);
 // Factors on the zone's size when a test passes, and when it fails. About a tenth then fail.
 WARY_TUNING(double, kZoneGrowth, 1.1);
 WARY_TUNING(double, kZoneShrinkage, 0.64);

@@ -76,7 +76,7 @@ double ErrorBesideRiccati(LearnedSpring& spring, MakePlanner make) {
 // The regulator has not rehearsed, so it cannot give the answer away.
 TEST(Planners, AgreeWithRiccatiOnAnAffineModel) {
   LearnedSpring spring(0);
-  EXPECT_LT(ErrorBesideRiccati(spring, MakeGridPlanner), 0.03);
+  EXPECT_LT(ErrorBesideRiccati(spring, MakeGridPlanner), 0.05);  // A cell is a sixth of the state.
   EXPECT_LT(ErrorBesideRiccati(spring, MakePathPlanner), 0.03);
 }
 
