@@ -1,4 +1,4 @@
-# Three replicas and two proxies: kubectl apply -k docker. docs/deployment.md makes their secrets.
+# Three replicas and two proxies: kubectl apply -k docker. docs/kubernetes.md makes their secrets.
 # This file is here because a kustomization cannot reach above itself for haproxy.cfg.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
