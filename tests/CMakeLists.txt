@@ -21,6 +21,9 @@ wary_add_tests(core_tests core wary_oracle)
 target_link_options(core_tests PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=_Znwm)
 wary_add_tests(plants_tests plants wary_oracle)
 add_subdirectory(benchmarks)
+add_test(NAME Layers.RefuseAWrongDependency
+  COMMAND ${CMAKE_COMMAND} -DDIR=${CMAKE_CURRENT_BINARY_DIR}/layered -DGENERATOR=${CMAKE_GENERATOR}
+          -DCOMPILER=${CMAKE_CXX_COMPILER} -P ${CMAKE_CURRENT_SOURCE_DIR}/layers_test.cmake)
 
 find_program(WARY_PG_CONFIG pg_config REQUIRED)
 execute_process(COMMAND ${WARY_PG_CONFIG} --bindir
