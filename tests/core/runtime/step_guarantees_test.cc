@@ -4,10 +4,12 @@
 #include <cstddef>
 #include <limits>
 #include <map>
+#include <memory>
 #include <random>
 #include <string>
 #include <vector>
 
+#include "client/plants/transfer.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "tests/support/loop.h"
@@ -203,17 +205,16 @@ TEST(ASessionThatStartsAtATrim, IsUnchangedByBeingSavedAfterItsFirstStep) {
   EXPECT_TRUE(run(true) == run(false));
 }
 
-TEST_P(EverySession, AnswersAnyReadingFinitelyAndWithinItsLimits) {
-  loop_.Run(std::min(steps_, 50));
-  const Config& config = loop_.controller->config();
+void ExpectSoundAnswersToWildReadings(const Loop& loop, int steps) {
+  const Config& config = loop.controller->config();
   std::mt19937_64 random(5);
   std::uniform_real_distribution<double> share(-1, 1);
   std::vector<double> state(config.states.size());
-  for (int step = 0; step < std::min(steps_, 200); ++step) {
+  for (int step = 0; step < steps; ++step) {
     const double reach = std::array{3.0, 30.0, 308.0}[step / 20 % 3];
     for (double& value : state) value = share(random) * std::pow(10, reach * share(random));
-    const std::vector<double> last = loop_.answer().action;
-    const Answer& answer = loop_.Ask({.state = state});
+    const std::vector<double> last = loop.answer().action;
+    const Answer& answer = loop.Ask({.state = state});
     for (const auto* values :
          {&answer.action, &answer.action_stddev, &answer.predicted_state, &answer.predicted_lower,
           &answer.predicted_upper, &answer.costate, &answer.noise_stddev, &answer.model_stddev,
@@ -227,6 +228,193 @@ TEST_P(EverySession, AnswersAnyReadingFinitelyAndWithinItsLimits) {
                 config.actions[j].max_rate.value_or(HUGE_VAL));
     }
   }
+}
+
+TEST_P(EverySession, AnswersAnyReadingFinitelyAndWithinItsLimits) {
+  loop_.Run(std::min(steps_, 50));
+  ExpectSoundAnswersToWildReadings(loop_, std::min(steps_, 200));
+}
+
+struct MemoryCase {
+  const char* label;
+  const char* plant;
+  int steps;
+  PolicyKind policy;  // By then.
+  bool patchy = false;
+};
+
+class SessionWithMemory : public testing::TestWithParam<MemoryCase> {
+ protected:
+  // A patchy plant's sensors are also all away from a little before the case's step to after it.
+  static Plant Make() {
+    Plant plant = PlantNamed(GetParam().plant);
+    if (GetParam().patchy) {
+      plant.sensor.faults = {{.chance = 0.2}, {.first_step = GetParam().steps - 2, .steps = 20}};
+    }
+    return plant;
+  }
+
+  void ExpectTheCasesNetworks() const {
+    const Report report = loop_.controller->MakeReport();
+    EXPECT_EQ(report.model_kind, ModelKind::kMemory);
+    EXPECT_EQ(report.policy_kind, GetParam().policy);
+  }
+
+  Loop loop_{Make()};
+  int steps_ = GetParam().steps;
+};
+
+const auto kMemoryLabel = [](const auto& tested) { return tested.param.label; };
+constexpr MemoryCase kSingleLoop = {"Loop", "loop-balanced-40", 1100, PolicyKind::kRegulator};
+constexpr MemoryCase kColumn = {"Column", "column", 700, PolicyKind::kRegulator};
+
+INSTANTIATE_TEST_SUITE_P(
+    , SessionWithMemory,
+    testing::Values(MemoryCase{"StepTest", "quiet-then-step", 30, PolicyKind::kStepTest},
+                    MemoryCase{"PatchyStepTest", "quiet-then-step", 30, PolicyKind::kStepTest,
+                               true},
+                    kSingleLoop, kColumn,
+                    MemoryCase{"PatchyColumn", "column", 700, PolicyKind::kRegulator, true}),
+    kMemoryLabel);
+
+TEST_P(SessionWithMemory, AllocatesNothingInAStepOrInCatchingUp) {
+  for (int step = 0; step < steps_ + 100; ++step) {
+    if (step == steps_) ExpectTheCasesNetworks();
+    const Observation observation = loop_.simulation.Observe();
+    allocations = 0;
+    const bool ok = loop_.controller->Step(observation).ok();
+    if (step % 2 == 0) loop_.controller->CatchUp();
+    ASSERT_EQ(allocations, 0) << "step " << step;
+    ASSERT_TRUE(ok);
+    loop_.simulation.Step(loop_.answer().action);
+  }
+}
+
+TEST_P(SessionWithMemory, ContinuesBitForBitHoweverOftenItIsRestored) {
+  loop_.Run(steps_);
+  ExpectTheCasesNetworks();
+  std::unique_ptr<Controller> restored;
+  for (int step = 0; step < 200; ++step) {
+    if (step % 17 == 0) {
+      Fields saved = Save(restored ? *restored : *loop_.controller);
+      MapArchive archive(saved, true);
+      restored = Controller::Create(loop_.controller->config()).value();
+      restored->Transfer(archive);
+    }
+    ASSERT_TRUE(restored->Step(loop_.simulation.Observe()).ok());
+    loop_.Run(1);
+    ASSERT_EQ(restored->answer().action, loop_.answer().action) << "step " << step;
+    ASSERT_EQ(restored->answer().predicted_upper, loop_.answer().predicted_upper) << step;
+    ASSERT_EQ(restored->answer().condition, loop_.answer().condition) << "step " << step;
+  }
+  EXPECT_TRUE(Save(*restored) == Save(*loop_.controller));
+}
+
+TEST_P(SessionWithMemory, IsUnchangedByQuestionsAndByCatchingUp) {
+  Loop undisturbed(Make());
+  const std::vector<double> far(loop_.plant.config.states.size(), 7);
+  const std::vector<double> action(loop_.plant.config.actions.size(), 0.5);
+  for (int step = 0; step < steps_ + 50; ++step) {
+    loop_.Run(1);
+    undisturbed.Run(1);
+    ASSERT_EQ(loop_.answer().action, undisturbed.answer().action) << "step " << step;
+    loop_.controller->CatchUp();
+    if (step % 13 != 0) continue;
+    ASSERT_TRUE(loop_.controller->Evaluate(far, {}).ok());
+    ASSERT_TRUE(loop_.controller->MakeForecast(3, {}).ok());
+    ASSERT_TRUE(loop_.controller->MakeForecast(3, action).ok());
+    if (step % 5 != 0) continue;
+    loop_.controller->MakeReport();
+    loop_.controller->MakeRecord();
+  }
+  EXPECT_TRUE(Save(*undisturbed.controller) == Save(*loop_.controller));
+}
+
+TEST_P(SessionWithMemory, AnswersAnyReadingFinitelyAndWithinItsLimits) {
+  loop_.Run(steps_);
+  ExpectSoundAnswersToWildReadings(loop_, 200);
+  const Forecast forecast = loop_.controller->MakeForecast(50, {}).value();
+  for (const auto* values :
+       {&forecast.action, &forecast.predicted_state, &forecast.predicted_upper})
+    EXPECT_TRUE(ToVector(*values).allFinite());
+  EXPECT_TRUE(Controller::Rebuild(loop_.controller->config(), loop_.controller->MakeRecord()).ok());
+}
+
+// The session and one that is rebuilt from its record each drive a copy of the plant.
+class RebuiltWithMemory : public SessionWithMemory {
+ protected:
+  void Rebuild() {
+    twin_.simulation = loop_.simulation;
+    twin_.controller =
+        Controller::Rebuild(loop_.controller->config(), loop_.controller->MakeRecord()).value();
+    EXPECT_EQ(twin_.controller->MakeReport().model_kind, ModelKind::kMemory);
+  }
+
+  // Takes a step of each, and returns how far apart their actions were, in scales.
+  double StepApart() {
+    loop_.Run(1);
+    twin_.Run(1);
+    return (ToVector(loop_.answer().action) - ToVector(twin_.answer().action)).norm() /
+           *loop_.plant.config.actions[0].scale;
+  }
+
+  Loop twin_{Make()};
+};
+
+INSTANTIATE_TEST_SUITE_P(, RebuiltWithMemory, testing::Values(kSingleLoop, kColumn), kMemoryLabel);
+
+TEST_P(RebuiltWithMemory, KeepsControlWithoutABump) {
+  loop_.Run(steps_);
+  Rebuild();
+  for (int step = 0; step < 10; ++step) EXPECT_LT(StepApart(), 0.25) << "step " << step;
+  EXPECT_EQ(twin_.answer().condition, loop_.answer().condition);
+  EXPECT_LT(twin_.Run(400), 1.05 * loop_.Run(400));
+}
+
+TEST_P(RebuiltWithMemory, GivesTheSameActionsWhenFrozen) {
+  loop_.Run(steps_);
+  ASSERT_TRUE(loop_.controller->Update({.mode = Mode::kFrozen}).ok());
+  loop_.Run(5);
+  Rebuild();
+  for (int step = 0; step < 300; ++step) ASSERT_LT(StepApart(), 1e-6) << "step " << step;
+}
+
+TEST(TwelveReadingsAndEightActions, AreControlledFromMemoryWithoutAllocating) {
+  Plant plant;
+  plant.config.states.assign(12, {.scale = 0.1});
+  plant.config.actions.assign(8, {.scale = 1});
+  std::vector<std::vector<plants::Channel>> channels(12);
+  for (int i = 0; i < 12; ++i) {
+    for (int j = 0; j < 8; ++j) {
+      const double gain = i % 8 == j ? 1 : 0.1;
+      channels[i].push_back(plants::SampledChannel({gain}, plants::Lags({5}), 2 + j % 2, 1));
+    }
+  }
+  plants::SetChannels(plant, channels);
+  plant.sensor.noise_stddev = 0.01;
+  Loop loop(plant);
+  for (int step = 0; step < 600; ++step) {
+    const Observation observation = loop.simulation.Observe();
+    allocations = 0;
+    const bool ok = loop.controller->Step(observation).ok();
+    ASSERT_EQ(allocations, 0) << "step " << step;
+    ASSERT_TRUE(ok);
+    loop.simulation.Step(loop.answer().action);
+  }
+  const Report report = loop.controller->MakeReport();
+  EXPECT_EQ(report.model_kind, ModelKind::kMemory);
+  EXPECT_EQ(report.policy_kind, PolicyKind::kRegulator);
+  EXPECT_LT(loop.simulation.output().lpNorm<Eigen::Infinity>(), 0.3);
+}
+
+TEST(ASessionRebuiltInItsStepTest, GoesOnToControlThePlant) {
+  Loop loop(PlantNamed("quiet-then-step"));
+  loop.Run(30);
+  loop.controller =
+      Controller::Rebuild(loop.controller->config(), loop.controller->MakeRecord()).value();
+  EXPECT_EQ(loop.controller->MakeReport().policy_kind, PolicyKind::kStepTest);
+  loop.Run(1300);
+  EXPECT_NEAR(loop.simulation.output()(0), 60, 1);
 }
 
 }  // namespace
