@@ -20,7 +20,7 @@ class WithoutExcitation : public testing::TestWithParam<const char*> {
     return plant;
   }
 
-  void ExpectToAskForDither() {
+  void ExpectToAskForDither() const {
     const Report report = loop_.controller->MakeReport();
     EXPECT_NE(report.condition, Condition::kNominal);
     EXPECT_THAT(report.advice, testing::Contains(testing::HasSubstr("Add dither")));
