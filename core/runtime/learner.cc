@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "core/model/memory/tuning.h"
 #include "core/policy/grid/grid_planner.h"
 #include "core/policy/path/path_planner.h"
 #include "core/policy/planner/planned_policy.h"
@@ -36,8 +37,10 @@ void Networks::Transfer(Archive& archive) const {
 Learner::Learner(const Problem& problem, const Config& config)
     : problem_(problem),
       contest_(problem),
+
       comeback_(problem),
-      by_linear_(problem.states()),
+      by_affine_(problem.states()),
+      by_memory_(problem.states()),
       by_rbf_(problem.states()),
       probe_(problem.actions(), problem.actions()) {
   auto affine = std::make_unique<AffineModel>(problem);
@@ -55,30 +58,53 @@ Learner::Learner(const Problem& problem, const Config& config)
 
 bool Learner::Learn(VectorView state, VectorView sent, VectorView action, VectorView next,
                     const Prediction& expected) {
-  if (memory_ != nullptr && !remembers() && memory_->model().fitted()) {
-    memory_->Predict(state, sent, by_linear_);
-    comeback_.Score(expected, by_linear_, next);
+  const bool rival = memory_ != nullptr && !remembers() && memory_->model().fitted();
+  if (rival) {
+    memory_->Predict(state, sent, by_memory_);
+    comeback_.Score(expected, by_memory_, next);
   } else {
     comeback_.Level();
   }
-  if (handed_over_ && !remembers()) return rbf_.Learn(state, action, next) != Lesson::kUndone;
   if (rbf_model_ == nullptr) return affine_.Learn(state, action, next) != Lesson::kUndone;
-  if (!remembers()) affine_.model->Predict(state, action, by_linear_);
+  if (handed_over_ && !remembers()) return rbf_.Learn(state, action, next) != Lesson::kUndone;
+
   rbf_.model->Predict(state, action, by_rbf_);
-  if (!handed_over_ && affine_.Learn(state, action, next) == Lesson::kUndone) return false;
+  bool outdoes_affine = true;
+  if (!handed_over_) {
+    affine_.model->Predict(state, action, by_affine_);
+    if (affine_.Learn(state, action, next) == Lesson::kUndone) return false;
+    outdoes_affine = contest_.Score(by_affine_, by_rbf_, next);
+  }
   rbf_.Learn(state, action, next);
-  if (contest_.Score(remembers() ? expected : by_linear_, by_rbf_, next)) HandOver();
+  // A lag makes any model without memory err smoothly, which the RBF one takes for a curve. So it
+  // must also halve the squared errors of the model with memory, which is given time to show
+  // itself.
+  const bool lags = remembers() || (rival && memory_->past_matters());
+  compared_ =
+      lags && !memory_->in_step_test() && remembers() == compared_as_leader_ ? compared_ + 1 : 0;
+  compared_as_leader_ = remembers();
+  const double keep = compared_ > 0 ? 1 - 1 / kComeback : 0;
+  memory_errors_ =
+      keep * memory_errors_ + (next - (remembers() ? expected : by_memory_).mean).squaredNorm();
+  rbf_errors_ = keep * rbf_errors_ + (next - by_rbf_.mean).squaredNorm();
+  const bool outdoes_memory =
+      2 * rbf_errors_ < memory_errors_ && (!remembers() || compared_ > kResidualWindow);
+  const bool waits = !WholeStateLikely() && (!contest_.seasoned() || memory_->in_step_test());
+  if (outdoes_affine && !waits && (!lags || outdoes_memory)) HandOver();
   return true;
 }
 
 void Learner::HandOver() {
   handed_over_ = true;
   memory_->Yield();
-  contest_.Level();
+}
+
+bool Learner::WholeStateLikely() const {
+  return rbf_model_ != nullptr && problem_.states() > problem_.actions();
 }
 
 Rivalry Learner::Rival() const {
-  return {comeback_.lead(), handed_over_,
+  return {comeback_.lead(), handed_over_, WholeStateLikely(),
           policy().tangent().relative_ignorance.minCoeff() > kStillInDoubt};
 }
 
@@ -157,7 +183,8 @@ void Learner::Probe(VectorView state, double share, ActionFilter& filter, Decisi
     filter.Hold(decision.action);
     return;
   }
-  if (memory_ != nullptr && !handed_over_) memory_->Restrain(decision.action);
+  if (memory_ != nullptr && !handed_over_ && !WholeStateLikely())
+    memory_->Restrain(decision.action);
   policy().Probe(state, decision, probe_);
   // A probe could only pull an action off a limit that the plant needs it on, which pays only while
   // its effect is unclear.
@@ -224,6 +251,10 @@ void Learner::Transfer(Archive& archive) {
     archive.Part("rbf", rbf_);
   }
   archive.Part("contest", contest_);
+  archive.Number("memory_errors", memory_errors_);
+  archive.Number("compared", compared_);
+  archive.Count("compared_as_leader", compared_as_leader_, true);
+  archive.Number("rbf_errors", rbf_errors_);
   archive.Part("comeback", comeback_);
   if (memory_ != nullptr) archive.Part("memory", *memory_);
   if (!handed_over_) archive.Part("affine", affine_);

@@ -91,6 +91,9 @@ class Learner final : public Predictor {
  private:
   Policy& policy() const { return *Leader().policy; }
   void HandOver();
+  // A user who gives ranges for more readings than there are actions most likely sends the whole
+  // state of a curved plant, which looks still only because its scales are wide.
+  bool WholeStateLikely() const;
   Rivalry Rival() const;
   const Networks& Leader() const { return handed_over_ ? rbf_ : affine_; }
   bool Contested() const { return rbf_model_ != nullptr && !handed_over_; }
@@ -107,11 +110,15 @@ class Learner final : public Predictor {
   RbfModel* rbf_model_ = nullptr;  // rbf_'s, if the session has them.
   AffineModel* affine_model_ = nullptr;
   std::unique_ptr<MemoryLearner> memory_;
-  Contest contest_;   // The RBF model against the linear one in charge.
+  Contest contest_;  // The RBF model against the affine one.
+
   Contest comeback_;  // The model with memory against the one in charge.
+  // Fading sums of squared errors, over this many steps in which the same model was in charge.
+  double memory_errors_ = 0, rbf_errors_ = 0, compared_ = 0;
+  bool compared_as_leader_ = false;
   bool handed_over_ = false;
 
-  Prediction by_linear_, by_rbf_;
+  Prediction by_affine_, by_memory_, by_rbf_;
   Matrix probe_;
 };
 

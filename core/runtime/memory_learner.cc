@@ -60,10 +60,11 @@ void MemoryLearner::Add(const Sample& sample, Driver driver) {
   excited_ = excited_ || driven_ > kPromptSteps * (problem_.states() + problem_.actions() + 1);
   if (driver != Driver::kOther) ++driven_;
   ++age_;
-  // A step test, and the reach after it, start from the action that has held the plant.
-  if (driver == Driver::kOther || (!leads() && responds_)) rest_ = sample.sent;
   if (age_ == 1 && opening_)
     rest_ = problem_.cost.free_action.cwiseMax(problem_.action_min).cwiseMin(problem_.action_max);
+  if (driver == Driver::kOther) rest_ = sample.sent;
+  // What the plant has already been given is within reach.
+  if (role_ != Role::kControl) reach_ = reach_.cwiseMax((sample.sent - rest_).cwiseAbs());
 }
 
 bool MemoryLearner::CanRehearseLater() const {
@@ -90,7 +91,8 @@ void MemoryLearner::ChooseOpening(const Standings& standings, bool unclear) {
   if (still) ++still_steps_;
   // Under long spells, a still plant's lag can pass for a small effect that comes at once.
   if (driven_ <= spell || !still || !leads())
-    responds_ = responds_ || (odds > (leads() ? kChangeProof : kProof) && !past_shows);
+    responds_ = responds_ || (odds > kChangeProof && !past_shows);
+
   const bool can_wait =
       driven_ <= still_steps_ * spell || (leads() && past_shows) ||
       (unclear && static_cast<double>(driven_) > kProof * static_cast<double>(spell));
@@ -101,7 +103,8 @@ void MemoryLearner::ChooseOpening(const Standings& standings, bool unclear) {
 
 bool MemoryLearner::Scout(Rivalry rivalry) {
   const Standings standings = model_.Scout();
-  if (opening_ && !rivalry.nonlinear) ChooseOpening(standings, rivalry.unclear);
+  if (opening_ && !rivalry.nonlinear && !rivalry.favoured)
+    ChooseOpening(standings, rivalry.unclear);
   const double lead = standings.with_past - standings.memoryless.evidence;
   return leads() || driver_ == Driver::kOther || lead > (model_.awake() ? -kHint : kHint);
 }
@@ -133,9 +136,15 @@ void MemoryLearner::Fit(Rivalry rivalry) {
   }
   // A model that has shown its worth must also be outdone in foresight. Noise that comes in bursts,
   // or a change of plant, can fool the evidence alone.
-  const bool unproved =
-      opening_ && !responds_ && !rivalry.nonlinear && static_cast<double>(age_) < kResidualWindow;
+  const bool unproved = opening_ && !responds_ && !rivalry.nonlinear && !rivalry.favoured &&
+                        static_cast<double>(age_) < kResidualWindow;
   const bool may_lead = unproved || rivalry.lead > (rivalry.nonlinear ? kComeback : kChangeProof);
+  // A proof from few steps can fall apart, and a policy that rests on it must then go.
+  if (role_ == Role::kControl && odds < kHint) {
+    role_ = Role::kStepTest;
+    closed_at_ = 0;
+    opening_ = true;
+  }
   past_matters_ = standings.with_past > standings.memoryless.evidence + kChangeProof;
   if (role_ == Role::kRival) misfit_ = past_matters && !rivalry.nonlinear && rivalry.lead > kProof;
   if (role_ == Role::kRival && !(proved && past_matters)) return;
@@ -160,7 +169,7 @@ void MemoryLearner::Close(double odds) {
     closed_at_ = std::min(closed_at_, std::max(model_.steps() * kProof / odds, kProof));
   role_ = Role::kControl;
   opening_ = false;
-  reach_.setOnes();
+
   misfit_ = false;
 }
 
@@ -237,6 +246,7 @@ void MemoryLearner::Restart(std::int64_t recent_steps) {
   if (!leads()) model_.history().With(kept, [&](const Sample& before) { rest_ = before.sent; });
   model_.Forget(kept);
   age_ = fit_at_ = kept + 1;
+  reach_.setOnes();
   closed_at_ = 0;
   suspected_for_ = off_for_ = 0;
   opening_ = false;
@@ -302,7 +312,7 @@ void MemoryLearner::Probe(double share, VectorView lower, VectorView upper, Deci
     return;
   }
   policy_.Idle(lower, upper, decision.action);
-  upper_ = reach_.cwiseMax(age / closed_at_);
+  upper_ = reach_.cwiseMax(std::exp2(std::min(age / closed_at_ - 1, kResidualWindow)));
   lower_ = rest_ - upper_;
   decision.action = decision.action.cwiseMax(lower_).cwiseMin(rest_ + upper_);
 }

@@ -27,6 +27,7 @@ enum class Driver : std::uint8_t {
 struct Rivalry {
   double lead = 0;         // In nats of predictive likelihood.
   bool nonlinear = false;  // The one in charge is.
+  bool favoured = false;   // It is likely right, so it gets no step test.
   bool unclear = false;    // The model without memory is unsure of every action's effect.
 };
 

@@ -10,6 +10,7 @@
 #include "core/archive.h"
 #include "core/model/memory/history.h"
 #include "core/model/memory/past.h"
+#include "core/model/memory/tuning.h"
 #include "core/problem/problem.h"
 #include "core/record.h"
 
@@ -74,7 +75,7 @@ class Bank {
   // Drops all evidence. Before the first sample the plant was at rest, under `action`.
   void Start(const Sample& first, VectorView action) {
     moments_.setZero();
-    steps_ = 0;
+    steps_ = motion_ = 0;
     centre_ = first.reading;
     past_.Rest(first.reading, action);
     Finish(first);
@@ -88,7 +89,11 @@ class Bank {
       change = sample.reading - past_.reading();
       problem_.Wrap(change);
       if (sample.weight > 0) {
-        AddMoments(row_, sample.weight, moments_);
+        const double motion = row_.segment(columns_.actions, past_.shape().actions).squaredNorm() +
+                              row_.segment(columns_.readings, centre_.size()).squaredNorm();
+        motion_ = std::max(motion, motion_ / 2);
+        AddMoments(row_, sample.weight / std::max(motion_ / (kWildMotion * kWildMotion), 1.0),
+                   moments_);
         ++steps_;
       }
       past_.reading() = sample.reading - change;
@@ -122,6 +127,7 @@ class Bank {
     archive.Array("row", row_);
     archive.Array("moments", moments_);
     archive.Number("steps", steps_);
+    archive.Number("motion", motion_);
   }
 
  private:
@@ -137,6 +143,7 @@ class Bank {
   Vector centre_, row_;
   Matrix moments_;
   double steps_ = 0;
+  double motion_ = 0;  // The recent peak of the squared changes.
 };
 
 }  // namespace wary

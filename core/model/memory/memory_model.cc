@@ -44,6 +44,7 @@ MemoryModel::MemoryModel(const Problem& problem)
       forecaster_(shape_),
       lags_(Eigen::VectorX<Index>::Zero(problem.actions())),
       clarity_(Vector::Zero(problem.actions())),
+
       action_noise_(problem.actions()),
       test_(shape_),
       supposed_(shape_, 1),

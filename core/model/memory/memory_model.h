@@ -141,6 +141,7 @@ class MemoryModel {
   MemoryFit fit_, forecaster_;
   Eigen::VectorX<Index> lags_;  // At which each action shows most in the prediction.
   Vector clarity_;
+
   ActionNoise action_noise_;
   ResidualTest test_;
 

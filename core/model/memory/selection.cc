@@ -177,7 +177,7 @@ double Selector::Excitation(const Matrix& moments) {
   for (Index j = 0; j < m; ++j) {
     const double own = std::pow(factor_(count_ - m + j, count_ - m + j), 2) - kLeastUnit;
     least = std::min(least,
-                     own / (moments(columns_.actions + j, columns_.actions + j) + kReadingPrior));
+                     own / (moments(columns_.actions + j, columns_.actions + j) + kResidualWindow));
   }
   return least;
 }

@@ -73,7 +73,8 @@ class Selector {
   bool Solve(const Matrix& moments, double steps, const Structure& structure, MemoryFit& fit);
 
   // The least share of an action's latest change that the readings and earlier actions do not
-  // explain. It is 0 under a controller that adds no dither.
+  // explain. It is 0 under a controller that adds no dither, and small until they add up to a scale
+  // or so.
   double Excitation(const Matrix& moments);
 
   void Transfer(Archive& archive) { archive.Array("unit", unit_); }

@@ -23,6 +23,9 @@ WARY_TUNING(Index, kLoadSteps, 200);
 WARY_TUNING(double, kLoadReach, 10);
 // Nats: the lead in evidence that counts as proof. With less, loops close on chance.
 WARY_TUNING(double, kProof, 8);
+// Scales of change in a step beyond which a step counts for less. The steps of a runaway would
+// otherwise outweigh all others, and they are the noisiest.
+WARY_TUNING(double, kWildMotion, 20);
 // Steps over which residuals are tested against past actions.
 WARY_TUNING(double, kResidualWindow, 100);
 // Deviations by which noise must grow with an action before that is believed.
