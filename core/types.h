@@ -28,9 +28,10 @@ enum class Condition : std::uint8_t {
 // Why a step taught nothing.
 enum class DataFault : std::uint8_t {
   kNone,
-  kOutlier,       // The reading is far from its prediction: a spike or a kick.
-  kStuckSensor,   // A state that used to vary repeats itself exactly.
-  kUpdateUndone,  // Learning from the reading would have left the range of a double.
+  kOutlier,           // The reading is far from its prediction: a spike or a kick.
+  kStuckSensor,       // A state that used to vary repeats itself exactly.
+  kUpdateUndone,      // Learning from the reading would have left the range of a double.
+  kImpossibleAction,  // An action said to be applied is more than one range beyond a limit.
 };
 
 struct Observation {

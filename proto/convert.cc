@@ -20,7 +20,7 @@ static_assert(EnumToProto<v1::Mode>(Mode::kFrozen) == v1::Mode_MAX);
 static_assert(EnumToProto<v1::Condition>(Condition::kPoorControl) == v1::Condition_MAX);
 static_assert(EnumToProto<v1::ModelKind>(ModelKind::kMemory) == v1::ModelKind_MAX);
 static_assert(EnumToProto<v1::PolicyKind>(PolicyKind::kStepTest) == v1::PolicyKind_MAX);
-static_assert(static_cast<int>(DataFault::kUpdateUndone) == v1::DataFault_MAX);
+static_assert(static_cast<int>(DataFault::kImpossibleAction) == v1::DataFault_MAX);
 
 template <typename Core>
 absl::StatusOr<std::optional<Core>> EnumFromProto(const char* field, int value, int max) {

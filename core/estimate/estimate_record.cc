@@ -1,11 +1,14 @@
 // The estimator's and the monitor's part of a Record. The watch for a change starts afresh.
 
 #include <algorithm>
+#include <cmath>
+#include <string>
 
 #include "core/base/record_parts.h"
 #include "core/estimate/estimator.h"
 #include "core/estimate/monitor.h"
 #include "core/estimate/tuning.h"
+#include "core/linalg/guards.h"
 
 namespace wary {
 
@@ -57,6 +60,11 @@ void Estimator::Save(Record& record) const {
   if (outlier_) record.continuity.known_commands = 0;
   AddHint("spike_lead", spike_lead_, record);
   stuck_sensor_.Save(record);
+  for (Index i = 0; i < unseen_.size(); ++i) {
+    if (unseen_(i) == 0) continue;
+    AddHint(("unseen" + std::to_string(i)).c_str(), unseen_(i), record);
+    AddHint(("unsure" + std::to_string(i)).c_str(), std::fmin(unsure_(i), kHugeValue), record);
+  }
 }
 
 void Estimator::Load(const Record& record) {
@@ -64,6 +72,12 @@ void Estimator::Load(const Record& record) {
   TakeHint(record, "spike_lead", spike_lead_);
   stuck_sensor_.Load(record);
   unseen_ = stuck_sensor_.stuck().cast<double>() * (kLongestCoast + 1);
+  for (Index i = 0; i < unseen_.size(); ++i) {
+    TakeHint(record, "unseen" + std::to_string(i), unseen_(i));
+    TakeHint(record, "unsure" + std::to_string(i), unsure_(i));
+  }
+  unseen_ = unseen_.max(0);
+  unsure_ = unsure_.max(0);
 }
 
 void StuckSensor::Save(Record& record) const {

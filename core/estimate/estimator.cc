@@ -73,7 +73,7 @@ void Estimator::Resume(const Prediction& prediction, const Vector& reading,
   previous_ = state();
   absent_ = absent_ || stuck_sensor_.Repeated(reading);
   const bool spike =
-      Compare(reading, prediction, 1 + kSlackFromEstimate) > kSurprise && spike_lead_ > 0;
+      Compare(reading, prediction, 1 + kSlackFromEstimate) > kSurprise && ExpectsSpikes();
   Accept(prediction, spike);
   distrusted_ = spike;
 }
@@ -120,7 +120,7 @@ bool Estimator::LastWasSpike(const Vector& action, const Vector& reading, double
   predictor.Predict(cleaned_, action, alternative_);
   if ((absent_ && cleaned_.array() != reading_.array()).any()) {
     // Nothing can show which it was, unless the sensor has stuck there.
-    return (stuck_sensor_.stuck() && cleaned_.array() != reading_.array()).any() || spike_lead_ > 0;
+    return (stuck_sensor_.stuck() && cleaned_.array() != reading_.array()).any() || ExpectsSpikes();
   }
   const double spike_surprise = Compare(reading, alternative_, kSlackFromEstimate);
   const double if_spike = spike_surprise + 2 * std::log(step_.deviations.maxCoeff());
@@ -159,7 +159,7 @@ DataFault Estimator::Observe(const Vector& action, const Prediction& prediction,
   const bool first = outlier && !outlier_;
   trusted_ = (outlier || !outlier_) && whole() && !absent_.any();
   Accept(prediction, outlier);
-  distrusted_ = first && spike_lead_ > 0;
+  distrusted_ = first && ExpectsSpikes();
   return outlier && stuck == DataFault::kNone ? DataFault::kOutlier : stuck;
 }
 

@@ -33,6 +33,9 @@ class Estimator {
  public:
   explicit Estimator(const Problem& problem);
 
+  // Where the plant lags, a step's wait costs little, so every outlier waits to be borne out.
+  void set_patient(bool patient) { patient_ = patient; }
+
   // Each takes a reading, whose values are ignored where `missing` lists them.
 
   // The reading does not follow from the last by a known action.
@@ -53,6 +56,8 @@ class Estimator {
 
   // The reading, with what is missing or stuck estimated.
   const Vector& reading() const { return reading_; }
+  // The variance that each estimate has gathered since its state was last read.
+  const Eigen::ArrayXd& unsure() const { return unsure_; }
   bool whole() const { return (unseen_ == 0).all(); }
   // The state to act on: reading(), unless it is an outlier and those have mostly been spikes.
   const Vector& state() const { return distrusted_ ? cleaned_ : reading_; }
@@ -79,6 +84,7 @@ class Estimator {
   void Transfer(Archive& archive);
 
  private:
+  bool ExpectsSpikes() const { return patient_ || spike_lead_ > 0; }
   // Sets absent_.
   void Mark(std::span<const std::int32_t> missing);
   // Sets seen_ to the reading with what is absent predicted, and fills step_. Returns the largest
@@ -99,6 +105,7 @@ class Estimator {
   Eigen::ArrayXd unseen_, unsure_;
   double spike_lead_ = 0;  // Recent outliers that were spikes, less those that were real.
 
+  bool patient_ = false;
   bool trusted_ = false;
   bool previous_was_false_ = false;
   double surprise_ = 0;

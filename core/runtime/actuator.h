@@ -40,6 +40,22 @@ class Actuator {
   std::span<const double> latest() const { return last_; }  // In the user's units.
   bool latest_is_known() const { return known_ > 0; }
 
+  // Whether no value in these rows of actions is more than one range beyond a limit, as a sensor's
+  // error code is. Beside a lone limit, the range reaches two scales past the latest command.
+  bool Possible(std::span<const double> rows) const {
+    for (std::size_t k = 0; k < rows.size(); ++k) {
+      const std::size_t j = k % last_.size();
+      const double min = config_.actions[j].min.value_or(-HUGE_VAL);
+      const double max = config_.actions[j].max.value_or(HUGE_VAL);
+      const double to_limit = std::min(std::abs(last_[j] - min), std::abs(max - last_[j]));
+      const double range =
+          std::isfinite(max - min) ? max - min : to_limit + 2 * axes_.scale(static_cast<Index>(j));
+      // The limits may have been narrowed since the latest command was sent.
+      if (rows[k] != last_[j] && (rows[k] < min - range || rows[k] > max + range)) return false;
+    }
+    return true;
+  }
+
   // Replaces the latest command by what was really applied. Returns whether they differ.
   bool Correct(std::span<const double> applied) {
     lost_.back() = 0;

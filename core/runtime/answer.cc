@@ -62,7 +62,7 @@ void TransferAnswer(Archive& archive, Answer& answer) {
   archive.Array("noise_covariance", answer.noise_covariance);
   archive.Array("model_covariance", answer.model_covariance);
   archive.Count("condition", answer.condition, Condition::kPoorControl);
-  archive.Count("data_fault", answer.data_fault, DataFault::kUpdateUndone);
+  archive.Count("data_fault", answer.data_fault, DataFault::kImpossibleAction);
   archive.Count("fallback", answer.fallback, true);
   archive.Leave();
 }

@@ -66,12 +66,15 @@ class DhpController final : public Controller {
   const Config& config() const override { return config_; }
   const Answer& answer() const override { return answer_; }
 
-  absl::Status Step(const Observation& observation) override {
-    WARY_RETURN_IF_ERROR(CheckObservation(config_, observation, watched_));
+  absl::Status Step(const Observation& sent) override {
+    WARY_RETURN_IF_ERROR(CheckObservation(config_, sent, watched_));
     CatchUp();
+    Observation observation = sent;
+    const bool impossible = DropImpossibleActions(observation);
     if (steps_ == 0 && !observation.applied_action.empty()) RestAt(observation.applied_action);
     const bool moved = MoveSetpoint(observation.setpoint);
     answer_.data_fault = Observe(observation);
+    if (impossible) answer_.data_fault = DataFault::kImpossibleAction;
 
     const Vector& state = estimator().state();
     const bool blind = estimator().blind();
@@ -129,8 +132,7 @@ class DhpController final : public Controller {
     CatchUp();
     Answer answer = BlankAnswer(problem_);
     ToProblem(state, state_);
-    MemoryModel* const memory = learner_->remembers() ? &learner_->memory()->model() : nullptr;
-    if (memory != nullptr) memory->Suppose(estimator().state(), actuator_.command(0));
+    MemoryModel* const memory = SupposeNextStep();
     Decide(state_, false, answer);
     actuator_.ToUser(pilot_.decision().action, answer.action);
     Vector acting = pilot_.decision().action;
@@ -176,6 +178,7 @@ class DhpController final : public Controller {
     actuator_.LoseTrack();
     ToProblem(row.state, state_);
     ++steps_;
+    if (!log_.commands().Possible(row.action)) monitor().CountOutlier();
     if (!scale_finder_.searching()) return log_.Follow(row, state_, intake_, *learner_, expected_);
     if (row.episode_start) log_.End();
     const bool follows = log_.commands().acting_is_known();
@@ -204,7 +207,7 @@ class DhpController final : public Controller {
     Describe(*learner_, supervisor().Blend(learner_->tangent().gain), problem_.delay, units_,
              report);
     learner_->Fill(report);
-    if (config_.approximator == Approximator::kLinear && !learner_->remembers()) {
+    if (config_.approximator == Approximator::kLinear || learner_->remembers()) {
       report.unlimited_action = UnlimitedAction();
     }
     report.advice = Diagnosis{pilot_, intake_, *learner_}.Advise(config_, answer_.condition);
@@ -307,11 +310,21 @@ class DhpController final : public Controller {
     for (Index round = 0; round < rounds; ++round) pilot_.Rehearse(estimator().state(), *learner_);
   }
 
+  // Moves a leading memory on over the last action, until its Withdraw(). Null if there is none.
+  MemoryModel* SupposeNextStep() {
+    if (!learner_->remembers()) return nullptr;
+    MemoryModel& memory = learner_->memory()->model();
+    memory.Suppose(estimator().state(), actuator_.command(0));
+    return &memory;
+  }
+
   std::vector<double> UnlimitedAction() {
     const Vector no_limit = Vector::Constant(problem_.actions(), HUGE_VAL);
     const Vector steady = learner_->tangent().steady_point.head(problem_.states());
     Decision decision(problem_.states(), problem_.actions());
+    MemoryModel* const memory = SupposeNextStep();
     learner_->Decide(pilot_.LookAhead(steady, actuator_, *learner_), -no_limit, no_limit, decision);
+    if (memory != nullptr) memory->Withdraw();
     std::vector<double> action(problem_.actions());
     units_.actions.ToUser(decision.action, action);
     return action;
@@ -348,6 +361,16 @@ class DhpController final : public Controller {
     units_.states.ToProblem(setpoint, problem_.cost.setpoint);
     Retarget();
     return true;
+  }
+
+  // Returns whether there were any.
+  bool DropImpossibleActions(Observation& observation) {
+    const bool applied = !actuator_.Possible(observation.applied_action);
+    const bool pending = !actuator_.Possible(observation.pending_actions);
+    if (applied) observation.applied_action = {};
+    if (pending) observation.pending_actions = {};
+    if (applied || pending) monitor().CountOutlier();
+    return applied || pending;
   }
 
   void CorrectCommands(const Observation& observation) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
+#include <limits>
 #include <string>
 #include <utility>
 
@@ -38,7 +40,11 @@ absl::Status Refuse(const std::string& why) {
   return absl::FailedPreconditionError("the policy cannot be exported faithfully: " + why);
 }
 
-absl::Status CheckKind(const Config& config) {
+absl::Status CheckKind(const Config& config, const Report& report) {
+  if (report.policy_kind == PolicyKind::kStepTest) {
+    return Refuse("the session is still in its step test, and has no policy yet");
+  }
+  if (report.model_kind == ModelKind::kMemory) return absl::OkStatus();
   for (const Signal& action : config.actions) {
     if (action.move_weight > 0) {
       return Refuse(action.name +
@@ -78,11 +84,14 @@ class Freezer {
   absl::StatusOr<ExportedPolicy> Run() {
     WARY_RETURN_IF_ERROR(Settle());
     const Report report = controller_.MakeReport();
-    const bool table = config_.approximator == Approximator::kRbf;
+    const bool remembers = report.model_kind == ModelKind::kMemory;
+    const bool table = config_.approximator == Approximator::kRbf && !remembers;
     policy_.steady_state = report.steady_state;
     policy_.only_within_ranges = table || !config_.fallback_gain.empty();
     if (table) {
       WARY_RETURN_IF_ERROR(Tabulate());
+    } else if (remembers) {
+      LineariseWithMemory(report);
     } else {
       Linearise(report);
     }
@@ -117,21 +126,32 @@ class Freezer {
   }
 
  private:
-  // Rests the controller at its setpoint, which also fills the delay with known commands.
+  // Rests the controller at its setpoint, which also fills the delay with known commands. A memory
+  // is left holding only the last move.
   absl::Status Settle() {
     Revision frozen;
     frozen.mode = Mode::kFrozen;
     WARY_RETURN_IF_ERROR(controller_.Update(frozen));
-    Values setpoint;
-    for (const Signal& state : config_.states) setpoint.push_back(state.target.value_or(0));
+    for (const Signal& state : config_.states) setpoint_.push_back(state.target.value_or(0));
     Observation observation;
-    observation.state = setpoint;
+    observation.state = setpoint_;
+    const Values held = controller_.answer().action;
+    if (controller_.MakeReport().model_kind == ModelKind::kMemory) {
+      observation.applied_action = held;
+      // After an endless gap, the past is not known to lead up to the present.
+      Observation late = observation;
+      late.after_gap = true;
+      late.lost_steps = std::numeric_limits<std::uint64_t>::max();
+      WARY_RETURN_IF_ERROR(controller_.Step(late));
+    }
     observation.episode_start = true;
     for (int step = 0; step < kSettlingSteps + config_.delay_steps; ++step) {
       WARY_RETURN_IF_ERROR(controller_.Step(observation));
       const Values& action = controller_.answer().action;
       pending_.insert(pending_.begin(), action.begin(), action.end());
     }
+    last_ = AsVector(pending_).head(m_);
+    last_move_ = last_ - AsVector(held);
     pending_.resize(m_ * config_.delay_steps);
     return absl::OkStatus();
   }
@@ -182,17 +202,44 @@ class Freezer {
     policy_.gain = ToValues(gain);
     policy_.pending_gain = ToValues(pending_gain);
     policy_.curvature = report.action_curvature;
-    policy_.base_action = ToValues(AsVector(report.unlimited_action) - Pending());
+    policy_.base_action = ToValues(AsVector(report.unlimited_action) - FromPast(Vector::Zero(n_)));
   }
 
-  Vector Pending() const {
+  void LineariseWithMemory(const Report& report) {
+    const Memory& memory = report.memory;
+    policy_.memory = memory.filter;
+    policy_.memory_gain = memory.memory_gain;
+    policy_.last_action_gain = memory.last_action_gain;
+    // The report's gain includes what a reading does through the filters.
+    policy_.gain =
+        ToValues(AsMatrix(report.gain, m_) -
+                 AsMatrix(memory.memory_gain, m_)
+                     .lazyProduct(AsMatrix(memory.filter.from_reading, memory.filter.size)));
+    policy_.curvature = report.action_curvature;
+    policy_.base_action = ToValues(AsVector(report.unlimited_action) - FromPast(Vector::Zero(n_)));
+    for (Index j = 0; j < last_.size(); ++j) {
+      const double rate = config_.actions[j].max_rate.value_or(HUGE_VAL);
+      lower_(j) = std::max(lower_(j), std::min(last_(j) - rate, upper_(j)));
+      upper_(j) = std::min(upper_(j), std::max(last_(j) + rate, lower_(j)));
+    }
+  }
+
+  // The rule's terms in what came before, at a step that follows Settle().
+  Vector FromPast(const Vector& deviation) const {
+    if (const MemoryFilter& filter = policy_.memory; filter.size > 0) {
+      const Vector change = deviation + AsVector(policy_.steady_state) - AsVector(setpoint_);
+      const Vector filters = AsMatrix(filter.from_reading, filter.size).lazyProduct(change) +
+                             AsMatrix(filter.from_action, filter.size).lazyProduct(last_move_);
+      return AsMatrix(policy_.memory_gain, m_).lazyProduct(filters) +
+             AsMatrix(policy_.last_action_gain, m_).lazyProduct(last_);
+    }
     if (pending_.empty()) return Vector::Zero(lower_.size());
     return AsMatrix(policy_.pending_gain, m_).lazyProduct(AsVector(pending_));
   }
 
   Vector Free(const Vector& deviation) const {
     return AsVector(policy_.base_action) + AsMatrix(policy_.gain, m_).lazyProduct(deviation) +
-           Pending();
+           FromPast(deviation);
   }
 
   Vector Limit(const Vector& free) {
@@ -250,14 +297,16 @@ class Freezer {
   Vector lower_, upper_;
   BoxSolver box_;
   Random random_{0};
+  Values setpoint_;
   Values pending_;  // Latest first.
+  Vector last_, last_move_;
   ExportedPolicy policy_;
 };
 
 }  // namespace
 
 absl::StatusOr<ExportedPolicy> Freeze(Controller& copy) {
-  WARY_RETURN_IF_ERROR(CheckKind(copy.config()));
+  WARY_RETURN_IF_ERROR(CheckKind(copy.config(), copy.MakeReport()));
   return Freezer(copy).Run();
 }
 

@@ -84,6 +84,7 @@ Forecast Forecaster::Run(int steps, std::span<const double> actions) const {
       plant = ToStateSpace(local, learner.tangent().gain);
       if (step > 0) next.mean += learner.tangent().disturbance;
     }
+    if (step == 0) next.noise_covariance.diagonal().array() += intake.estimator().unsure();
     // Under a delay, feedback answers a surprise only that much later.
     const bool answers = closed && (remembers || step > problem.delay);
     spread.Advance(plant, answers ? plant.Closed() : plant.a, next);

@@ -29,6 +29,7 @@ DataFault Intake::Take(const Arrival& arrival, const Actuator& commands, const P
                        Learner& learner) {
   const bool remembers = learner.remembers();
   if (std::exchange(remembered_, remembers) != remembers) monitor_.Restart();
+  estimator_.set_patient(remembers && !learner.memory()->in_step_test());
   const bool follows = Follows(commands, learner);
   DataFault fault = DataFault::kNone;
   if (follows) {

@@ -39,7 +39,7 @@ class LogFollower {
 
   // Records the row's command, and learns nothing.
   void Send(const LogRow& row) {
-    if (row.terminal || row.action.empty()) {
+    if (row.terminal || row.action.empty() || !commands_.Possible(row.action)) {
       commands_.LoseTrack();
     } else {
       commands_.Send(row.action);

@@ -91,13 +91,16 @@ void MemoryLearner::ChooseOpening(const Standings& standings, bool unclear) {
   if (still) ++still_steps_;
   // Under long spells, a still plant's lag can pass for a small effect that comes at once.
   if (driven_ <= spell || !still || !leads())
-    responds_ = responds_ || (odds > kChangeProof && !past_shows);
+    responds_ = responds_ || (odds > kResponseProof && !past_shows);
 
+  // A model without memory that acts on such a plant can take its actions' sign for the opposite.
+  const bool past_leads = standings.with_past > standings.memoryless.evidence + kPastLead;
+  if (past_shows && driver_ == Driver::kWary) doubted_ += fit_at_ - age_;
   const bool can_wait =
-      driven_ <= still_steps_ * spell || (leads() && past_shows) ||
+      past_leads || driven_ <= still_steps_ * spell || (leads() && past_shows) ||
       (unclear && static_cast<double>(driven_) > kProof * static_cast<double>(spell));
   const bool tests =
-      driver_ == Driver::kWary && !responds_ && can_wait && (leads() || odds < kHint);
+      driver_ == Driver::kWary && !responds_ && can_wait && (leads() || past_leads || odds < kHint);
   role_ = tests ? Role::kStepTest : Role::kRival;
 }
 
@@ -137,7 +140,8 @@ void MemoryLearner::Fit(Rivalry rivalry) {
   // A model that has shown its worth must also be outdone in foresight. Noise that comes in bursts,
   // or a change of plant, can fool the evidence alone.
   const bool unproved = opening_ && !responds_ && !rivalry.nonlinear && !rivalry.favoured &&
-                        static_cast<double>(age_) < kResidualWindow;
+                        static_cast<double>(age_) < kResidualWindow &&
+                        (leads() || odds > standings.memoryless.odds() + kProof);
   const bool may_lead = unproved || rivalry.lead > (rivalry.nonlinear ? kComeback : kChangeProof);
   // A proof from few steps can fall apart, and a policy that rests on it must then go.
   if (role_ == Role::kControl && odds < kHint) {
@@ -285,11 +289,13 @@ void MemoryLearner::Decide(VectorView state, VectorView lower, VectorView upper,
   policy_.Decide(state, lower, upper, decision);
 }
 
-// An unstable plant soon outgrows any fixed reach, so it keeps doubling.
+// An unstable plant soon outgrows any fixed reach, so it keeps doubling unless the past shows.
 void MemoryLearner::Restrain(Vector& action) const {
   if (!opening_ || responds_ || driver_ != Driver::kWary) return;
   const double reach =
-      std::max(first_change_, 1.0) * std::exp2(static_cast<double>(driven_) / kReachDoubling);
+      std::max(first_change_, 1.0) *
+      std::exp2(static_cast<double>(std::max<std::int64_t>(driven_ - doubted_, 0)) /
+                kReachDoubling);
   action = action.array().min(rest_.array() + reach).max(rest_.array() - reach);
 }
 
@@ -338,6 +344,7 @@ void MemoryLearner::Transfer(Archive& archive) {
   archive.Count("fit_at", fit_at_, kMaxCount);
   archive.Integer("test_in", test_in_, -kMaxCount, kStepsBetweenTests);
   archive.Count("driven", driven_, kMaxCount);
+  archive.Count("doubted", doubted_, kMaxCount);
   archive.Number("first_change", first_change_);
   archive.Count("still_steps", still_steps_, kMaxCount / kPromptSteps / kMaxStates);
   archive.Number("closed_at", closed_at_);

@@ -124,6 +124,7 @@ class MemoryLearner final : public Predictor {
   std::int64_t age_ = 0;  // Samples since the start or the last change of plant.
   std::int64_t fit_at_ = 0;
   std::int64_t test_in_ = 0;
+  std::int64_t doubted_ = 0;      // Steps of the opening in which the past showed.
   std::int64_t driven_ = 0;       // Samples in which Wary drove.
   std::int64_t still_steps_ = 0;  // Those in which the plant had hardly moved.
   double closed_at_ = 0;          // The age by which the actions were proved to matter. 0: not yet.

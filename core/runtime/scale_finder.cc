@@ -114,6 +114,11 @@ bool ScaleFinder::Measure(const Vector& from) {
     auto row = samples_.row(i).head(sampled_);
     std::sort(row.begin(), row.end());
     sizes_(i) = row(sampled_ / 2);
+    // A coarse sensor mostly repeats itself, so a state is small only if nothing about it is not.
+    if (sizes_(i) < kLeastChange) {
+      const double distance = std::abs(from(i) - problem_.cost.setpoint(i));
+      sizes_(i) = std::min(std::max(row(sampled_ - 1), distance), kUsualChange);
+    }
   }
   return true;
 }

@@ -24,13 +24,16 @@ WARY_TUNING(double, kComeback, 50);
 WARY_TUNING(double, kHint, 2);
 // A plant gets a step test if no action shows an effect at once, and its readings move by less than
 // this many scales in a step.
-WARY_TUNING(double, kSluggish, 0.35);
+WARY_TUNING(double, kSluggish, 0.5);
 // Steps per weight of a row within which an effect counts as immediate. Later, spells are too long.
 WARY_TUNING(std::int64_t, kPromptSteps, 4);
 // In ages at which the loop closed: a younger model with memory is neither dropped nor doubted.
 WARY_TUNING(double, kYieldAfter, 4);
 // Steps in which the reach of an unproved model without memory doubles.
-WARY_TUNING(double, kReachDoubling, 5);
+WARY_TUNING(double, kReachDoubling, 6);
+// Nats for an immediate effect that end that restraint, and for the past that start a step test.
+WARY_TUNING(double, kResponseProof, 40);
+WARY_TUNING(double, kPastLead, 5);
 // The share of the actions' effect, in squares, that a model must miss to be unfit, and for the
 // plant to count as changed; and the nats that the second needs.
 WARY_TUNING(double, kMisfitSize, 0.05);

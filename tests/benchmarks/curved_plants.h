@@ -27,7 +27,7 @@ inline Plant Bent(Plant plant, double (*force)(double)) {
 // tangent at rest is unchanged.
 inline Plant CurvedSpring(const Plant& reversal) {
   Plant plant = Bent(reversal, [](double x) { return -0.08 * x * x / (0.25 + x * x); });
-  const Matrix noise = Vector{{0.1, 0.015}}.asDiagonal();
+  Matrix noise = Vector{{0.1, 0.015}}.asDiagonal();
   plant.noise = [noise](const Vector&, const Vector&) { return noise; };
   if (plant.linear) plant.linear->additive_covariance = noise * noise;
   return plant;

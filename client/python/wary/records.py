@@ -27,7 +27,7 @@ Condition = Literal[
 ]
 ModelKind = Literal["affine", "rbf", "memory"]
 PolicyKind = Literal["regulator", "grid", "path", "step_test"]
-DataFault = Literal["none", "outlier", "stuck_sensor", "update_undone"]
+DataFault = Literal["none", "outlier", "stuck_sensor", "update_undone", "impossible_action"]
 
 
 @dataclass(frozen=True)

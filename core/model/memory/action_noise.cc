@@ -36,7 +36,7 @@ void ActionNoise::Solve(double rescaled) {
   sums_.row(last) /= rescaled;
   sums_(last, last) /= rescaled;
   const double total = sums_(0, 0);
-  if (steps_ < kResidualWindow || !(total > 0)) return;
+  if (steps_ < kLeastNoiseSteps || !(total > 0)) return;
   const double mean = sums_(last, 0) / total;
   const double scatter = sums_(last, last) - total * mean * mean;
   base_ = mean;

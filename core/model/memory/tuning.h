@@ -29,7 +29,9 @@ WARY_TUNING(double, kWildMotion, 20);
 // Steps over which residuals are tested against past actions.
 WARY_TUNING(double, kResidualWindow, 100);
 // Deviations by which noise must grow with an action before that is believed.
-WARY_TUNING(double, kClearActionNoise, 4);
+WARY_TUNING(double, kClearActionNoise, 3);
+// Steps before that is first judged. A loop that ignores such noise for long can run away.
+WARY_TUNING(double, kLeastNoiseSteps, 20);
 
 }  // namespace wary
 
