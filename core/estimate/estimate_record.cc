@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <string>
 
 #include "core/base/record_parts.h"
 #include "core/estimate/estimator.h"
 #include "core/estimate/monitor.h"
 #include "core/estimate/tuning.h"
-#include "core/linalg/guards.h"
 
 namespace wary {
 
@@ -63,7 +63,7 @@ void Estimator::Save(Record& record) const {
   for (Index i = 0; i < unseen_.size(); ++i) {
     if (unseen_(i) == 0) continue;
     AddHint(("unseen" + std::to_string(i)).c_str(), unseen_(i), record);
-    AddHint(("unsure" + std::to_string(i)).c_str(), std::fmin(unsure_(i), kHugeValue), record);
+    AddHint(("unsure" + std::to_string(i)).c_str(), std::fmin(unsure_(i), std::numeric_limits<double>::max()), record);
   }
 }
 
