@@ -1,8 +1,10 @@
 """A plant that is known only by one noisy, late reading, through the client and the command."""
 
+import dataclasses
 import json
 import math
 import re
+import runpy
 import subprocess
 import time
 import urllib.request
@@ -10,13 +12,14 @@ from collections import deque
 
 import numpy as np
 import pytest
-from conftest import BIN, Server
+from conftest import BIN, ROOT, Server
 from grpc import StatusCode
 from numpy.testing import assert_allclose, assert_array_equal
 
 import wary
 from wary import Config, Signal, SignalChange
 
+POLICY = runpy.run_path(str(ROOT / "docs/examples/policy.py"))
 CONFIG = Config(
     [Signal("level", scale=1, target=50)],
     [Signal("valve", min=0, max=100, scale=5)],
@@ -189,6 +192,34 @@ def test_a_move_weight_quiets_the_actuator(server, client, tmp_path):
         r"valve .* 20\n", command(server, "sessions", "update", "pipe", "--move_weight", "valve=20")
     )
     assert travel() < lively / 2
+
+
+@pytest.mark.parametrize("max_rate", [None, 1.5])
+def test_an_exported_policy_closes_the_loop_as_the_frozen_session_does(
+    server, client, tmp_path, max_rate
+):
+    valve = dataclasses.replace(CONFIG.actions[0], max_rate=max_rate)
+    _, loop = learned(client, dataclasses.replace(CONFIG, actions=[valve]))
+    assert "with memory" in command(server, "sessions", "policy", "pipe", tmp_path / "policy.json")
+    policy = json.loads((tmp_path / "policy.json").read_text())
+    with pytest.raises(ValueError, match="Remembering"):
+        POLICY["act"](policy, [50])
+    client.update_session("pipe", mode="frozen")
+    exported = POLICY["Remembering"](policy, last_action=[40])
+
+    def levels(act):
+        pipe, seen = Pipe(), []
+        for step in range(600):
+            pipe.load = min(max(step - 300, 0), 30) / 10
+            pipe.apply(act(pipe.read(), step))
+            seen.append(pipe.level)
+        return np.array(seen[200:])  # Each has forgotten where it started.
+
+    served = levels(lambda y, step: loop.step(y, episode_start=step == 0).reply.action)
+    alone = levels(lambda y, _: exported.act([y]))
+    assert abs(served - 50).max() > 0.5
+    assert_allclose(alone, served, atol=0.01)
+    assert alone[-50:].mean() == pytest.approx(50, abs=0.05)
 
 
 def test_a_lost_sensor_shows_everywhere(tmp_path, capfd):
