@@ -188,8 +188,7 @@ void MemoryLearner::Reweigh() {
 
 void MemoryLearner::Design() {
   policy_.Design();
-  // An action may stray by a scale for each deviation by which its effect is clear.
-  reach_ = reach_.cwiseMax(model_.clarity().cwiseSqrt());
+  reach_ = reach_.cwiseMax(kReachPerDeviation * model_.clarity().cwiseSqrt());
   DescribeTangent();
 }
 

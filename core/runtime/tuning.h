@@ -29,6 +29,8 @@ WARY_TUNING(double, kSluggish, 0.5);
 WARY_TUNING(std::int64_t, kPromptSteps, 4);
 // In ages at which the loop closed: a younger model with memory is neither dropped nor doubted.
 WARY_TUNING(double, kYieldAfter, 4);
+// Scales that an action may stray for each deviation by which a young model knows its effect.
+WARY_TUNING(double, kReachPerDeviation, 0.5);
 // Steps in which the reach of an unproved model without memory doubles.
 WARY_TUNING(double, kReachDoubling, 6);
 // Nats for an immediate effect that end that restraint, and for the past that start a step test.
