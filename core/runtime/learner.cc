@@ -37,8 +37,8 @@ void Networks::Transfer(Archive& archive) const {
 Learner::Learner(const Problem& problem, const Config& config)
     : problem_(problem),
       contest_(problem),
-
       comeback_(problem),
+      defence_(problem),
       by_affine_(problem.states()),
       by_memory_(problem.states()),
       by_rbf_(problem.states()),
@@ -59,9 +59,12 @@ Learner::Learner(const Problem& problem, const Config& config)
 bool Learner::Learn(VectorView state, VectorView sent, VectorView action, VectorView next,
                     const Prediction& expected) {
   const bool rival = memory_ != nullptr && !remembers() && memory_->model().fitted();
+  if (!remembers()) defence_.Level();
   if (rival) {
     memory_->Predict(state, sent, by_memory_);
     comeback_.Score(expected, by_memory_, next);
+  } else if (steps_from_last_action() && !handed_over_ && defence_.lead() < kComeback) {
+    ChallengeMemory(state, action, next, expected);
   } else {
     comeback_.Level();
   }
@@ -79,7 +82,7 @@ bool Learner::Learn(VectorView state, VectorView sent, VectorView action, Vector
   // A lag makes any model without memory err smoothly, which the RBF one takes for a curve. So it
   // must also halve the squared errors of the model with memory, which is given time to show
   // itself.
-  const bool lags = remembers() || (rival && memory_->past_matters());
+  const bool lags = remembers() || (rival && memory_->past_matters() && !WholeStateLikely());
   compared_ =
       lags && !memory_->in_step_test() && remembers() == compared_as_leader_ ? compared_ + 1 : 0;
   compared_as_leader_ = remembers();
@@ -92,6 +95,18 @@ bool Learner::Learn(VectorView state, VectorView sent, VectorView action, Vector
   const bool waits = !WholeStateLikely() && (!contest_.seasoned() || memory_->in_step_test());
   if (outdoes_affine && !waits && (!lags || outdoes_memory)) HandOver();
   return true;
+}
+
+// Noise that grows with the state can pass for a past, but only the affine model foresees it. So a
+// memory in charge stays on trial until one of the two is far ahead.
+void Learner::ChallengeMemory(VectorView state, VectorView action, VectorView next,
+                              const Prediction& by_memory) {
+  affine_.model->Predict(state, action, by_affine_);
+  defence_.Score(by_affine_, by_memory, next);
+  comeback_.Score(by_memory, by_affine_, next);
+  if (comeback_.lead() < kComeback || !memory_->answers_at_once()) return;
+  memory_->Yield();
+  comeback_.Level();
 }
 
 void Learner::HandOver() {
@@ -256,6 +271,7 @@ void Learner::Transfer(Archive& archive) {
   archive.Count("compared_as_leader", compared_as_leader_, true);
   archive.Number("rbf_errors", rbf_errors_);
   archive.Part("comeback", comeback_);
+  archive.Part("defence", defence_);
   if (memory_ != nullptr) archive.Part("memory", *memory_);
   if (!handed_over_) archive.Part("affine", affine_);
 }

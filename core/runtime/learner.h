@@ -90,6 +90,8 @@ class Learner final : public Predictor {
 
  private:
   Policy& policy() const { return *Leader().policy; }
+  void ChallengeMemory(VectorView state, VectorView action, VectorView next,
+                       const Prediction& by_memory);
   void HandOver();
   // A user who gives ranges for more readings than there are actions most likely sends the whole
   // state of a curved plant, which looks still only because its scales are wide.
@@ -113,6 +115,7 @@ class Learner final : public Predictor {
   Contest contest_;  // The RBF model against the affine one.
 
   Contest comeback_;  // The model with memory against the one in charge.
+  Contest defence_;   // Of a memory in charge, against the affine model.
   // Fading sums of squared errors, over this many steps in which the same model was in charge.
   double memory_errors_ = 0, rbf_errors_ = 0, compared_ = 0;
   bool compared_as_leader_ = false;

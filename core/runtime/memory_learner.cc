@@ -91,7 +91,7 @@ void MemoryLearner::ChooseOpening(const Standings& standings, bool unclear) {
   if (still) ++still_steps_;
   // Under long spells, a still plant's lag can pass for a small effect that comes at once.
   if (driven_ <= spell || !still || !leads())
-    responds_ = responds_ || (odds > kResponseProof && !past_shows);
+    responds_ = responds_ || (odds > kChangeProof && !past_shows);
 
   // A model without memory that acts on such a plant can take its actions' sign for the opposite.
   const bool past_leads = standings.with_past > standings.memoryless.evidence + kPastLead;
@@ -132,8 +132,9 @@ void MemoryLearner::Fit(Rivalry rivalry) {
   const bool proved = odds > kProof;
   if (proved && closed_at_ == 0) closed_at_ = static_cast<double>(age_);
   const bool past_matters = standings.changes.evidence > standings.memoryless.evidence + kProof;
-  const bool needless = standings.memoryless.evidence > standings.with_past + kHint &&
-                        standings.memoryless.odds() > kProof;
+  answers_at_once_ = standings.memoryless.odds() > kProof;
+  const bool needless =
+      standings.memoryless.evidence > standings.with_past + kHint && answers_at_once_;
   if (role_ == Role::kControl && needless && static_cast<double>(age_) > kYieldAfter * closed_at_) {
     Yield();
   }
@@ -349,6 +350,7 @@ void MemoryLearner::Transfer(Archive& archive) {
   archive.Number("closed_at", closed_at_);
   archive.Count("opening", opening_, true);
   archive.Count("responds", responds_, true);
+  archive.Count("answers_at_once", answers_at_once_, true);
   archive.Count("excited", excited_, true);
   archive.Count("misfit", misfit_, true);
   archive.Count("past_matters", past_matters_, true);

@@ -48,6 +48,8 @@ class MemoryLearner final : public Predictor {
   bool BreaksPromise() const;
   // Whether recent residuals show something that the model in charge misses.
   bool misfit() const { return misfit_; }
+  // Whether an action's effect shows in the very next reading.
+  bool answers_at_once() const { return answers_at_once_; }
   // Whether a model without memory is known to be wrong, so that its surprises mean little.
   bool past_matters() const { return past_matters_; }
   // False while all evidence came from another controller that added no dither.
@@ -131,6 +133,7 @@ class MemoryLearner final : public Predictor {
   double first_change_ = 0;       // The size of the very first step, in scales.
   bool opening_ = true;           // No model has yet taken charge on evidence.
   bool responds_ = false;         // The actions have shown an effect within a step.
+  bool answers_at_once_ = false;
   bool excited_ = false;
   bool misfit_ = false;
   bool past_matters_ = false;

@@ -42,6 +42,7 @@ ScaleFinder::ScaleFinder(const Config& resolved, const Problem& problem, Vector 
     : problem_(problem),
       unscaled_states_(problem.states()),
       unscaled_actions_(std::move(unscaled_actions)),
+      unit_actions_(problem.actions()),
       origin_(problem.states()),
       factors_(Vector::Ones(problem.states() + problem.actions())),
       samples_(Matrix::Zero(problem.states(), kSamples)),
@@ -56,6 +57,9 @@ ScaleFinder::ScaleFinder(const Config& resolved, const Problem& problem, Vector 
     unscaled_states_(i) = state.scale == 1 && !HasRange(state) ? 1 : 0;
     origin_(i) = std::abs(state.target.value_or(0) / state.scale.value_or(1));
   }
+  std::ranges::transform(resolved.actions, unit_actions_.begin(), [](const Signal& action) {
+    return action.scale == 1 && !action.min && !action.max && !action.max_rate;
+  });
   searching_ = resolved.initial_state_matrix.empty() &&
                (unscaled_states_.sum() + unscaled_actions_.sum() > 0);
 }
@@ -72,7 +76,6 @@ bool ScaleFinder::Observe(const Vector& from, const Vector& action, const Vector
     const double bar = background_(i) > 0 ? kClearEffect * background_(i) : 1;
     shows = shows || (alternates && std::abs(jerk) > bar);
   }
-  const bool tries = driving && unscaled_actions_.sum() > 0;
   if (!measured_) {
     if (std::exchange(started_, true))
       largest_move_ = largest_move_.cwiseMax((action - last_action_).cwiseAbs());
@@ -80,12 +83,14 @@ bool ScaleFinder::Observe(const Vector& from, const Vector& action, const Vector
     if (!driving && change_.isZero(0)) return false;  // A log may start at rest.
     measured_ = Measure(from);
     if (!measured_) return false;
+    if (driving && LargestTrial() > 1)
+      unscaled_actions_ = unscaled_actions_.cwiseMax(unit_actions_);
     level_ = kFirstTrial;
     if (unscaled_actions_.sum() == 1) NextTurn();
     outward_ = false;
     wait_ = problem_.delay;
-    if (tries) return false;
-  } else if (tries && !JudgeTrial(shows)) {
+    if (driving && unscaled_actions_.sum() > 0) return false;
+  } else if (driving && unscaled_actions_.sum() > 0 && !JudgeTrial(shows)) {
     return false;
   }
 
@@ -123,6 +128,14 @@ bool ScaleFinder::Measure(const Vector& from) {
   return true;
 }
 
+// Beside large states, an action with no limits may be just as large, and 1 invisible.
+double ScaleFinder::LargestTrial() const {
+  const double size = sizes_.cwiseProduct(unscaled_states_).maxCoeff();
+  const bool unlimited =
+      unit_actions_.sum() > 0 && (unscaled_actions_ - unit_actions_).maxCoeff() <= 0;
+  return unlimited && size > kLargestChange ? kTrialGrowth * kClearEffect * size : 1;
+}
+
 bool ScaleFinder::JudgeTrial(bool shows) {
   if (wait_ > 0) {
     --wait_;
@@ -130,6 +143,9 @@ bool ScaleFinder::JudgeTrial(bool shows) {
   }
   if (shows && ++streak_ < kConvincingStreak) return false;
   streak_ = 0;
+  const bool bold = level_ > std::sqrt(kTrialGrowth);
+  if (!shows && bold && ++held_ < kBoldTrialSteps) return false;
+  held_ = 0;
   outward_ = false;
   wait_ = problem_.delay;
   if (shows) {
@@ -141,7 +157,7 @@ bool ScaleFinder::JudgeTrial(bool shows) {
     }
   } else {
     level_ *= kTrialGrowth;
-    if (level_ * std::sqrt(kTrialGrowth) < 1) return false;
+    if (level_ * std::sqrt(kTrialGrowth) < LargestTrial()) return false;
     if (turn_ == 0) return true;
   }
   level_ = first_level_;
@@ -206,6 +222,7 @@ void ScaleFinder::Transfer(Archive& archive) {
   archive.Number("first_level", first_level_);
   archive.Count("turn", turn_, problem_.actions());
   archive.Count("wait", wait_, problem_.delay + 1);
+  archive.Count("held", held_, kBoldTrialSteps);
   archive.Count("streak", streak_, kConvincingStreak);
 }
 

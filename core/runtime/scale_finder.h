@@ -3,8 +3,8 @@
 // wrong by any factor. So nothing is learned until the first few steps have shown the sizes.
 //
 // A state's size is its typical change. An action that the controller drives is tried at rising
-// sizes up to 1, and stops at the last before its effect shows. One that it only watches has the
-// size of its moves. Weights and the reported config are unaffected.
+// sizes, up to 1 unless the states are large, and stops at the last before its effect shows. One
+// that it only watches has the size of its moves. Weights and the reported config are unaffected.
 
 #ifndef WARY_CORE_RUNTIME_SCALE_FINDER_H_
 #define WARY_CORE_RUNTIME_SCALE_FINDER_H_
@@ -48,11 +48,13 @@ class ScaleFinder {
   // Each returns whether its part of the search is over.
   bool Measure(const Vector& from);
   bool JudgeTrial(bool shows);
+  double LargestTrial() const;
   // Puts the next action on trial alone. Returns false if none is left.
   bool NextTurn();
 
   const Problem& problem_;
   Vector unscaled_states_, unscaled_actions_;  // 1 or 0 for each.
+  Vector unit_actions_;                        // 1 for each with a scale of 1 and no limits.
   Vector origin_;                              // Of the states, in scales.
   bool searching_;
   Vector factors_;
@@ -70,6 +72,7 @@ class ScaleFinder {
   double first_level_ = 0;  // Where the actions showed an effect together.
   Index turn_ = 0;          // 1 + the action on trial, or 0 for all together.
   int wait_ = 0;            // Steps until the trial has passed through the delay.
+  int held_ = 0;            // Steps for which a trial above 1 has shown nothing.
   int streak_ = 0;          // Steps running in which it showed.
 };
 

@@ -18,7 +18,8 @@ WARY_TUNING(double, kTrustedIgnorance, 0.05);
 // The least share of an action's changes that must be dither, when another controller drives.
 WARY_TUNING(double, kLeastDither, 0.01);
 
-// Nats by which a model with memory must outdo an RBF model in charge, which is slow to learn.
+// Nats by which a model with memory must outdo an RBF model in charge, which is slow to learn, and
+// by which the affine model must outdo one with memory.
 WARY_TUNING(double, kComeback, 50);
 // Nats: a lead in evidence that is worth a closer look.
 WARY_TUNING(double, kHint, 2);
@@ -33,8 +34,7 @@ WARY_TUNING(double, kYieldAfter, 4);
 WARY_TUNING(double, kReachPerDeviation, 0.5);
 // Steps in which the reach of an unproved model without memory doubles.
 WARY_TUNING(double, kReachDoubling, 6);
-// Nats for an immediate effect that end that restraint, and for the past that start a step test.
-WARY_TUNING(double, kResponseProof, 40);
+// Nats for the past that start a step test even on a lively plant.
 WARY_TUNING(double, kPastLead, 5);
 // The share of the actions' effect, in squares, that a model must miss to be unfit, and for the
 // plant to count as changed; and the nats that the second needs.
@@ -59,6 +59,8 @@ WARY_TUNING(double, kStepsToSetpoint, 30);
 // last. Smaller ones are gentler, but leave an unstable plant alone for longer.
 WARY_TUNING(double, kFirstTrial, 1e-5);
 WARY_TUNING(double, kTrialGrowth, 10);
+// Steps that a trial above 1 lasts before it grows: longer than any dead time.
+WARY_TUNING(int, kBoldTrialSteps, 160);
 // Multiples of the largest change before any trial at which an effect shows.
 WARY_TUNING(double, kClearEffect, 5);
 

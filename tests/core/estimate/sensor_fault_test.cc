@@ -6,6 +6,7 @@
 
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "tests/benchmarks/rigs.h"
 #include "tests/support/lag_plant.h"
 
 namespace wary {
@@ -49,6 +50,14 @@ TEST_F(RestingLoop, CoastsThroughAShortGapInTheMiddleOfAMove) {
   EXPECT_LT((coasting.error - whole.error).abs().maxCoeff(), 0.1);
 }
 
+TEST_F(RestingLoop, IgnoresASpike) {
+  Break(SensorKind::kZero, 1);
+  loop_.Run(1);
+  EXPECT_EQ(loop_.answer().data_fault, DataFault::kOutlier);
+  EXPECT_LT(RunStretch(loop_, 100).error.abs().maxCoeff(), 1);
+  EXPECT_EQ(loop_.controller->MakeReport().plant_changes, 0);
+}
+
 TEST_F(RestingLoop, TakesLostStepsInItsStride) {
   for (const std::uint64_t lost : {1, 5, 40}) {
     const std::vector<double> held = loop_.answer().action;
@@ -60,6 +69,17 @@ TEST_F(RestingLoop, TakesLostStepsInItsStride) {
     EXPECT_LT(RunStretch(loop_, 100).error.abs().maxCoeff(), 0.5) << lost;
   }
   EXPECT_EQ(loop_.controller->MakeReport().plant_changes, 0);
+}
+
+TEST_F(RestingLoop, ForecastsLessSurelyAfterLongWithoutAReading) {
+  const auto width = [&] {
+    const Forecast forecast = loop_.controller->MakeForecast(1, {}).value();
+    return forecast.predicted_upper[0] - forecast.predicted_lower[0];
+  };
+  const double seeing = width();
+  Break(SensorKind::kMissing, 300);
+  loop_.Run(200);
+  EXPECT_GT(width(), 1.5 * seeing);
 }
 
 TEST_F(RestingLoop, IsSeldomNominalOnceItsActuatorIsDead) {
@@ -101,6 +121,22 @@ TEST_P(DeadSensor, HoldsTheSteadyActionSaysSoAndRecovers) {
   EXPECT_NEAR(report.responses[0].gain.value_or(0), gain, 0.1 * gain);
 }
 
+TEST_P(DeadSensor, LeavesThePlantWithinAScale) {
+  Break(GetParam().kind, 100);
+  EXPECT_LT(RunStretch(loop_, 100).error.abs().maxCoeff(), 1);
+}
+
+TEST_P(DeadSensor, IsStillKnownToBeDeadAfterARebuild) {
+  Break(GetParam().kind, 300);
+  loop_.Run(50);
+  const double held = loop_.answer().action[0];
+  loop_.controller =
+      Controller::Rebuild(loop_.controller->config(), loop_.controller->MakeRecord()).value();
+  const Stretch dead = RunStretch(loop_, 50);
+  EXPECT_EQ(dead.Share(Condition::kSensorFault), 1);
+  EXPECT_LT((dead.action - held).abs().maxCoeff(), 0.2);
+}
+
 Plant RestingServo() {
   Plant plant = PlantNamed("servo");
   plant.setpoint = [moves = plant.setpoint](std::int64_t step) {
@@ -116,6 +152,12 @@ TEST(AnEncoder, IsNotStuckWhileItsMotorRests) {
   ASSERT_GT((rest.error.tail(999) == rest.error.head(999)).count(), 500);
   EXPECT_EQ(rest.stuck_steps, 0);
   EXPECT_LT(rest.error.abs().mean(), 3 * loop.plant.sensor.resolution);
+}
+
+TEST(AnEncoder, IsNominalWhileItsMotorRests) {
+  Loop loop(RestingServo());
+  loop.Run(1100);
+  EXPECT_GE(RunStretch(loop, 1000).Share(Condition::kNominal), 0.8);
 }
 
 TEST(ASensorThatComesLate, MovesNothingMeanwhileAndIsThenLearnedFrom) {

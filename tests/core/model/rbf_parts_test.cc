@@ -255,7 +255,11 @@ TEST_F(TaughtModel, GivesAPathWhoseCostateIsTheGradientOfItsCost) {
     return path.cost;
   };
   const Vector state{{1.2, 0.3}};
-  const Vector expected = Gradient(cost, state, 1e-3);
+  // The cost jumps where the path's length changes, so the median of many differences is taken.
+  Matrix slopes(21, 2);
+  for (int k = 0; k < 21; ++k) slopes.row(k) = Gradient(cost, state, 0.001 * (k + 1));
+  for (auto column : slopes.colwise()) std::sort(column.begin(), column.end());
+  const Vector expected = slopes.row(10);
   cost(state);
   // A path ends once 0.3% of its cost remains, and leaves that part to the regulator.
   EXPECT_TRUE(Near(solver.costate(), expected, 1e-2));

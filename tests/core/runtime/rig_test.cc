@@ -275,7 +275,7 @@ TEST_P(Rig, ASlowActuatorDoesNotMakeADoubleIntegratorOscillate) {
   plant.config.actions[0].max_rate = 0.3;
   if (Curved()) plant.config.actions[0].target.reset();  // It takes a force to hold.
   plant.setpoint = [](std::int64_t step) { return Vector{{step < 300 ? 0.0 : 5.0, 0}}; };
-  Loop loop(Dress(Curved() ? Bent(plant, [](double x) { return -0.02 * std::sin(x); }) : plant));
+  Loop loop(Dress(Curved() ? Bent(plant, [](double x) { return -0.04 * std::sin(x); }) : plant));
   loop.Run(500);
   EXPECT_LT(loop.Run(100), 0.02);
   ExpectHandoverIfCurved(*loop.controller);

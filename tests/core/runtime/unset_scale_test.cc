@@ -55,6 +55,12 @@ TEST_P(UnsetScales, KeepAStablePlantNearItsSetpointAndFindTheOptimalGain) {
   }
 }
 
+TEST(UnsetScale, IsRaisedForAnActionWithoutLimitsBesideLargeStates) {
+  Loop loop(LagInUnits(1e6, 1e6), 1000);
+  EXPECT_LT(PeakOver(loop, 2500) / 1e6, 40);
+  EXPECT_LT(loop.CostRatio(), 1.1);
+}
+
 TEST(UnsetScale, IsNeverRaisedForAnActionThatShowsNoEffect) {
   Loop loop(LagInUnits(1, 1e6), 1000);
   for (int step = 0; step < 1000; ++step) {
