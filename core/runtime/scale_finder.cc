@@ -133,7 +133,7 @@ double ScaleFinder::LargestTrial() const {
   const double size = sizes_.cwiseProduct(unscaled_states_).maxCoeff();
   const bool unlimited =
       unit_actions_.sum() > 0 && (unscaled_actions_ - unit_actions_).maxCoeff() <= 0;
-  return unlimited && size > kLargestChange ? kTrialGrowth * kClearEffect * size : 1;
+  return unlimited && size > kLargestChange ? kTrialGrowth * kTrialGrowth * kClearEffect * size : 1;
 }
 
 bool ScaleFinder::JudgeTrial(bool shows) {

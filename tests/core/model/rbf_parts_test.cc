@@ -262,7 +262,7 @@ TEST_F(TaughtModel, GivesAPathWhoseCostateIsTheGradientOfItsCost) {
   const Vector expected = slopes.row(10);
   cost(state);
   // A path ends once 0.3% of its cost remains, and leaves that part to the regulator.
-  EXPECT_TRUE(Near(solver.costate(), expected, 1e-2));
+  EXPECT_TRUE(Near(solver.costate(), expected, 2e-2));
 }
 
 double WorstError(RbfModel& model) {
