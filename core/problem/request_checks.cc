@@ -1,4 +1,4 @@
-#include "core/runtime/request_checks.h"
+#include "core/problem/request_checks.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,8 +1,8 @@
 // Refuses a call's values before anything is changed. Each error is INVALID_ARGUMENT, and names the
 // field, the value and the rule.
 
-#ifndef WARY_CORE_RUNTIME_REQUEST_CHECKS_H_
-#define WARY_CORE_RUNTIME_REQUEST_CHECKS_H_
+#ifndef WARY_CORE_PROBLEM_REQUEST_CHECKS_H_
+#define WARY_CORE_PROBLEM_REQUEST_CHECKS_H_
 
 #include <cstdint>
 #include <span>
@@ -25,4 +25,4 @@ absl::Status CheckObservation(const Config& config, const Observation& observati
 
 }  // namespace wary
 
-#endif  // WARY_CORE_RUNTIME_REQUEST_CHECKS_H_
+#endif  // WARY_CORE_PROBLEM_REQUEST_CHECKS_H_
