@@ -283,14 +283,16 @@ TEST_F(LogsCommandTest, EachKindOfBreakCutsTheLogInTheSamePlace) {
   EXPECT_THAT(expected.first, ContainsRegex("Breaks +1\nSteps +58\n"));
   EXPECT_TRUE(Trained(from_row_30(0, 0.05)) == expected);
   EXPECT_TRUE(Trained(from_row_30(0, -1)) == expected);
-  EXPECT_TRUE(Trained(WithCell(29, 4, "")) == expected);
+  // A memory also keeps the last action before a break, which this and a terminal row lack.
+  const auto without_action = Trained(WithCell(29, 4, ""));
+  EXPECT_EQ(without_action.first, expected.first);
   EXPECT_TRUE(Trained(WithCell(30, 0, "1.40,1,,,\n1.45")) == expected);
   EXPECT_TRUE(Trained(WithCell(30, 0, "time,episode,x1,x2,u1\n1.45")) == expected);
   EXPECT_THAT(Trained(from_row_30(0, 9), "--time=none").first, ContainsRegex("Breaks +0"));
   const std::string fell = Edited([](int row, Cells& cells) {
     cells.emplace_back(row == 0 ? "fell" : row == 29 ? "TRUE" : "0");
   });
-  EXPECT_TRUE(Trained(fell, "--terminal=fell") == expected);
+  EXPECT_TRUE(Trained(fell, "--terminal=fell") == without_action);
 }
 
 TEST_F(LogsCommandTest, ABadLogIsRefusedWithItsPlaceAndChangesNothing) {

@@ -161,7 +161,7 @@ TEST_F(Api, TheLastRequestAgainGetsTheSameReplyAndLearnsNothing) {
 TEST_F(Api, NothingIsLearnedAcrossAGap) {
   const std::string id = Create();
   TestPlant plant(id);
-  plant.Run(client_, 20);
+  plant.Run(client_, 300);
   // What is predicted at a fixed point, after a step that jumps ahead and reads `value`.
   const auto prediction_after = [&](int jump, double value) {
     v1::StepRequest request = plant.request();
@@ -408,12 +408,12 @@ TEST_F(Api, ABadSnapshotImportsNothing) {
   std::string flipped = good;
   flipped[good.size() / 2] ^= 1;
   std::string newer = good;
-  newer[4] = 2;
+  newer[4] = 3;
   EXPECT_THAT(client_.ImportSession("never", flipped), Fails(Code::kDataLoss, "checksum"));
   EXPECT_THAT(client_.ImportSession("never", good.substr(0, 100)),
               Fails(Code::kDataLoss, "checksum"));
   EXPECT_THAT(client_.ImportSession("never", ""), Fails(Code::kDataLoss, "not a Wary snapshot"));
-  EXPECT_THAT(client_.ImportSession("never", newer), Fails(Code::kFailedPrecondition, "format 2"));
+  EXPECT_THAT(client_.ImportSession("never", newer), Fails(Code::kFailedPrecondition, "format 3"));
   EXPECT_THAT(client_.GetSession("never"), Fails(Code::kNotFound, "never"));
 }
 

@@ -92,7 +92,7 @@ TEST(PlantsTest, EveryPlantHasAValidConfigAndRepeatsItselfFromASeed) {
     Simulation first(plant, 3);
     Simulation second(plant, 3);
     while (first.steps() < 250) ASSERT_EQ(first.Step(action), second.Step(action)) << entry.name;
-    EXPECT_EQ(first.state().size(), plant.config.states.size()) << entry.name;
+    EXPECT_EQ(first.reading().size(), plant.config.states.size()) << entry.name;
     EXPECT_FALSE(first.diverged()) << entry.name;
   }
 }

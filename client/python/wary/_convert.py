@@ -115,6 +115,8 @@ def read(kind: Callable[..., Record], message: Message, size: Size) -> Record:
 def read_session(message: Message) -> records.Session:
     size = dataclasses.replace(Size.of(message.config), z=message.report.memory.filter.size)
     session = read(records.Session, message, size)
+    if not message.report.responses:
+        return session
     responses = [
         dataclasses.replace(
             read(records.Response, response, size), period_seconds=session.config.period_seconds

@@ -5,6 +5,7 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
+#include <cstdlib>
 #include <random>
 #include <string>
 #include <string_view>
@@ -24,7 +25,7 @@ enum class Setting : std::uint8_t { kLinear, kRanges, kCurved };
 class Rig : public testing::TestWithParam<Setting> {
  protected:
   // The RBF networks miss these tests' bounds: docs/nonlinear.md says by how much.
-  // --gtest_also_run_disabled_tests runs them.
+  // Set WARY_KNOWN_MISSES to run them.
   void SetUp() override {
     constexpr std::array kMissed = {
         "AStartingGain",         "LearnsByWatching",      "DoesNotWindUp",
@@ -33,7 +34,7 @@ class Rig : public testing::TestWithParam<Setting> {
     const std::string_view name = testing::UnitTest::GetInstance()->current_test_info()->name();
     const bool missed =
         std::ranges::any_of(kMissed, [&](auto start) { return name.starts_with(start); });
-    if (Curved() && missed && !GTEST_FLAG_GET(also_run_disabled_tests)) {
+    if (Curved() && missed && std::getenv("WARY_KNOWN_MISSES") == nullptr) {
       GTEST_SKIP() << "a known limit of the RBF networks";
     }
   }
