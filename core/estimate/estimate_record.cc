@@ -63,7 +63,8 @@ void Estimator::Save(Record& record) const {
   for (Index i = 0; i < unseen_.size(); ++i) {
     if (unseen_(i) == 0) continue;
     AddHint(("unseen" + std::to_string(i)).c_str(), unseen_(i), record);
-    AddHint(("unsure" + std::to_string(i)).c_str(), std::fmin(unsure_(i), std::numeric_limits<double>::max()), record);
+    AddHint(("unsure" + std::to_string(i)).c_str(),
+            std::fmin(unsure_(i), std::numeric_limits<double>::max()), record);
   }
 }
 
