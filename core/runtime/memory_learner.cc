@@ -99,8 +99,9 @@ void MemoryLearner::ChooseOpening(const Standings& standings, bool unclear) {
   const bool can_wait =
       past_leads || driven_ <= still_steps_ * spell || (leads() && past_shows) ||
       (unclear && static_cast<double>(driven_) > kProof * static_cast<double>(spell));
-  const bool tests =
-      driver_ == Driver::kWary && !responds_ && can_wait && (leads() || past_leads || odds < kHint);
+  if (!still && driven_ > kLongestStepTest) opening_ = false;
+  const bool tests = opening_ && driver_ == Driver::kWary && !responds_ && can_wait &&
+                     (leads() || past_leads || odds < kHint);
   role_ = tests ? Role::kStepTest : Role::kRival;
 }
 
