@@ -169,6 +169,12 @@ TEST_F(Api, NothingIsLearnedAcrossAGap) {
     request.set_sequence(request.sequence() + jump);
     request.set_state(0, request.state(0) + value);
     EXPECT_THAT(client_.Step(request), IsOk());
+    // A model of this age is solved only every few steps. These teach it nothing.
+    request.set_episode_start(true);
+    for (int step = 0; step < 20; ++step) {
+      request.set_sequence(request.sequence() + 1);
+      EXPECT_THAT(client_.Step(request), IsOk());
+    }
     v1::EvaluateRequest point = Points(request.session_id(), 1, std::vector{0.5, 0.5});
     point.mutable_points(0)->add_action(0.1);
     return client_.Evaluate(point).value().results(0).predicted_state(0);
