@@ -117,6 +117,16 @@ void MemoryLearner::Schedule() {
   fit_at_ = age_ + std::clamp<std::int64_t>(age_ / 10, 1, kLongestBetweenFits);
 }
 
+// A model that has shown its worth must also be outdone in foresight. Noise that comes in bursts,
+// or a change of plant, can fool the evidence alone.
+bool MemoryLearner::MayLead(const Standings& standings, Rivalry rivalry) const {
+  const bool unproved =
+      opening_ && !responds_ && !rivalry.nonlinear && !rivalry.favoured &&
+      static_cast<double>(age_) < kResidualWindow &&
+      (leads() || standings.changes.odds() > standings.memoryless.odds() + kProof);
+  return unproved || rivalry.lead > (rivalry.nonlinear ? kComeback : kChangeProof);
+}
+
 void MemoryLearner::Fit(Rivalry rivalry) {
   Schedule();
   if (model_.scouted_steps() < 1) return;
@@ -139,12 +149,7 @@ void MemoryLearner::Fit(Rivalry rivalry) {
   if (role_ == Role::kControl && needless && static_cast<double>(age_) > kYieldAfter * closed_at_) {
     Yield();
   }
-  // A model that has shown its worth must also be outdone in foresight. Noise that comes in bursts,
-  // or a change of plant, can fool the evidence alone.
-  const bool unproved = opening_ && !responds_ && !rivalry.nonlinear && !rivalry.favoured &&
-                        static_cast<double>(age_) < kResidualWindow &&
-                        (leads() || odds > standings.memoryless.odds() + kProof);
-  const bool may_lead = unproved || rivalry.lead > (rivalry.nonlinear ? kComeback : kChangeProof);
+  const bool may_lead = MayLead(standings, rivalry);
   // A proof from few steps can fall apart, and a policy that rests on it must then go.
   if (role_ == Role::kControl && odds < kHint) {
     role_ = Role::kStepTest;

@@ -105,6 +105,7 @@ class MemoryLearner final : public Predictor {
   enum class Role : std::uint8_t { kRival, kStepTest, kControl };
 
   void Schedule();
+  bool MayLead(const Standings& standings, Rivalry rivalry) const;
   void Fit(Rivalry rivalry);
   // Returns whether the full banks should run.
   bool Scout(Rivalry rivalry);

@@ -64,8 +64,7 @@ ScaleFinder::ScaleFinder(const Config& resolved, const Problem& problem, Vector 
                (unscaled_states_.sum() + unscaled_actions_.sum() > 0);
 }
 
-bool ScaleFinder::Observe(const Vector& from, const Vector& action, const Vector& to,
-                          bool driving) {
+bool ScaleFinder::EffectShows(const Vector& from, const Vector& to) {
   bool shows = false;
   for (Index i = 0; i < from.size(); ++i) {
     double change = problem_.Wrapped(i, to(i) - from(i));
@@ -76,6 +75,12 @@ bool ScaleFinder::Observe(const Vector& from, const Vector& action, const Vector
     const double bar = background_(i) > 0 ? kClearEffect * background_(i) : 1;
     shows = shows || (alternates && std::abs(jerk) > bar);
   }
+  return shows;
+}
+
+bool ScaleFinder::Observe(const Vector& from, const Vector& action, const Vector& to,
+                          bool driving) {
+  const bool shows = EffectShows(from, to);
   if (!measured_) {
     if (std::exchange(started_, true))
       largest_move_ = largest_move_.cwiseMax((action - last_action_).cwiseAbs());
@@ -94,6 +99,10 @@ bool ScaleFinder::Observe(const Vector& from, const Vector& action, const Vector
     return false;
   }
 
+  return Finish(driving);
+}
+
+bool ScaleFinder::Finish(bool driving) {
   searching_ = false;
   const Index n = problem_.states();
   for (Index i = 0; i < n; ++i) {

@@ -45,6 +45,9 @@ class ScaleFinder {
   void Transfer(Archive& archive);
 
  private:
+  bool EffectShows(const Vector& from, const Vector& to);
+  // Ends the search, and returns whether any scale changes.
+  bool Finish(bool driving);
   // Each returns whether its part of the search is over.
   bool Measure(const Vector& from);
   bool JudgeTrial(bool shows);
