@@ -45,8 +45,8 @@ double GainOnBadData(Trial& trial) {
 }
 
 // Probing is part of what is paid, so a better gain does not come free.
-Measure Paid(std::string unit, int from, int to) {
-  return Of(std::move(unit), 0, 100, [=](Trial& trial) {
+Measure Paid(const std::string& unit, int from, int to) {
+  return Of(unit, 0, 100, [=](Trial& trial) {
     trial.RunTo(from);
     const double before = trial.paid();
     trial.RunTo(to);

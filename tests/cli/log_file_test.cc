@@ -225,7 +225,7 @@ TEST_F(LogFileTest, ASummaryIsRefusedWhereverItsLabelStands) {
   for (const auto& [text, place] : std::vector<std::pair<std::string, std::string>>{
            {rows + "7,9,Max\n", "line 5, column 3"},
            {rows + "4,4,Median:\n3,3.6,St. dev.\n", "line 6, column 3"},
-           {rows + "4,5,Average\n" + rows, "line 5, column 3"},
+           {absl::StrCat(rows, "4,5,Average\n", rows), "line 5, column 3"},
            {"7,9,Max\n1,2,Min\n" + rows, "line 2, column 3"},
            {"5,5,max\n" + rows + "7,9,max\n", "line 6, column 3"}}) {
     EXPECT_THAT(Read(head + text), testing::AllOf(HasSubstr(place), HasSubstr("summary"))) << text;

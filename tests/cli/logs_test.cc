@@ -255,7 +255,7 @@ TEST_F(LogsCommandTest, NoControlCharacterReachesTheTerminal) {
   Write("c.yaml", R"({states: ["x\u009b"], actions: [u]})");
   for (const std::string& line :
        {"create c.yaml " + id, std::string("list"), "show " + id, "show --json " + id,
-        "clone " + id + " " + id, "update --weight " + id + "=1 " + id}) {
+        absl::StrCat("clone ", id, " ", id), absl::StrCat("update --weight ", id, "=1 ", id)}) {
     const Result result = Shell("wary sessions " + line);
     EXPECT_THAT(result.out + result.err, AllOf(HasSubstr("a\\u009b31m"), Not(HasSubstr("\x9B"))));
   }
