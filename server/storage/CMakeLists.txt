@@ -14,7 +14,7 @@ list(APPEND tagged ${CMAKE_CURRENT_SOURCE_DIR}/snapshot.cc)
 string(TOUPPER "${CMAKE_BUILD_TYPE}" type)
 string(JOIN " " tools ${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION} ${Eigen3_VERSION}
   ${WARY_EIGEN_ALIGNMENT} ${CMAKE_SYSTEM_PROCESSOR} ${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_${type}})
-set(tag ${CMAKE_CURRENT_BINARY_DIR}/build_tag.cc)
+set(tag ${PROJECT_BINARY_DIR}/generated/build_tag.cc)
 add_custom_command(OUTPUT ${tag} DEPENDS ${tagged} build_tag.cmake VERBATIM
   COMMAND ${CMAKE_COMMAND} -DOUTPUT=${tag} -DTOOLS=${tools} "-DFILES=${tagged}"
           -P ${CMAKE_CURRENT_SOURCE_DIR}/build_tag.cmake)
