@@ -86,6 +86,7 @@ std::vector<std::vector<double>> RunPython(Bench& bench, const std::string& subj
                                            const std::vector<std::string>& arguments) {
   std::string command = Quoted(bench.options().python) + " " + Quoted(WARY_PYTHON_BASELINES);
   for (const std::string& argument : arguments) absl::StrAppend(&command, " ", Quoted(argument));
+  // NOLINTNEXTLINE(bugprone-command-processor): every word is quoted.
   FILE* const pipe = popen(command.c_str(), "r");
   if (pipe == nullptr) Require(absl::ErrnoToStatus(errno, "popen"));
   std::string output;

@@ -30,6 +30,7 @@ class CommandTest : public ::testing::Test {
   // Runs a shell line in a scratch directory, with `wary` on the path and aimed at our server.
   Result Shell(const std::string& line) {
     const int status =
+        // NOLINTNEXTLINE(bugprone-command-processor): the tests type commands as a user does.
         std::system(absl::StrCat("cd '", directory_ / "",
                                  "' && export PATH='" WARY_BIN_DIR
                                  "':\"$PATH\" PLANTS='" WARY_PLANTS_DIR "' WARY_SERVER=",
