@@ -145,13 +145,19 @@ void ControlLoop::NoteCommand() {
 
 // Moves the step past numbers that a stray call has used, or the loop that this one is taking over
 // from. It never passes a stream that has come since, or two loops would drive the plant in turns.
+// If a crash has lost the stray's jump, the step is out of range, and comes back down.
 bool ControlLoop::Renumber(std::uint64_t margin) {
-  if (!absl::IsFailedPrecondition(command_.status)) return false;
+  if (!command_.reply.has_error()) return false;
   const v1::Error& error = command_.reply.error();
-  if (answered_ != 0 && error.stream_sequence() >= request_.sequence()) return false;
+  const bool passable = absl::IsFailedPrecondition(command_.status) &&
+                        error.session_sequence() >= request_.sequence() &&
+                        (answered_ == 0 || error.stream_sequence() < request_.sequence());
   const std::uint64_t next = Ahead(error.session_sequence(), margin);
-  if (error.session_sequence() < request_.sequence() || next == request_.sequence()) return false;
+  if (!(passable || absl::IsOutOfRange(command_.status)) || next == request_.sequence()) {
+    return false;
+  }
   request_.set_sequence(next);
+  answered_ = std::min(answered_, error.session_sequence());
   if (setpoint_.sequence > answered_) setpoint_.sequence = next;
   in_step_ = false;
   return true;

@@ -80,7 +80,7 @@ absl::Status Session::Step(const v1::StepRequest& request) {
         "sequence is %d, but a different request has already used that number", sequence()));
   }
   if (request.sequence() > kFreeSequences && request.sequence() - sequence() > kLongestLateJump) {
-    return absl::InvalidArgumentError(absl::StrFormat(
+    return absl::OutOfRangeError(absl::StrFormat(
         "sequence is %d, but above 2^63 it may be at most 2^32 ahead, and the session is at %d",
         request.sequence(), sequence()));
   }

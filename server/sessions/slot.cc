@@ -81,7 +81,7 @@ absl::Status Slot::StepReminded(const v1::StepRequest& request, WallClock::time_
 }
 
 absl::Status Slot::WithNumbers(absl::Status refusal) const {
-  if (!absl::IsFailedPrecondition(refusal)) return refusal;
+  if (!absl::IsFailedPrecondition(refusal) && !absl::IsOutOfRange(refusal)) return refusal;
   v1::Error details;
   details.set_session_sequence(session_->sequence());
   details.set_stream_sequence(ownership_.sequence());

@@ -199,6 +199,13 @@ SCENARIOS = {
     "a stray step, then a restart": [
         *PATIENTLY, do("stray", 10**6), do("stop"), do("start"), STEP,
     ],
+    **{
+        f"a stray step numbered {number}, which a crash loses": [
+            *PATIENTLY, do("store_nothing"), do("stray", number), STEP, STEP, SET, *RESTART, STEP,
+            LOOP_WON, UPDATE, do("bad_reading"), STEP, UPDATE_WON,
+        ]
+        for number in (10**6, 2**63 - 3, 2**63)
+    },
     "a stray step hides no setpoint": [
         *PATIENTLY, do("bad_reading", setpoint=[1, 1]), do("stray", 10**6), STEP, LOOP_WON,
     ],

@@ -24,10 +24,10 @@ TEST(Sequence, CannotBeUsedUpByAJump) {
     return session->Step(request);
   };
   constexpr std::uint64_t kLast = std::numeric_limits<std::uint64_t>::max();
-  EXPECT_THAT(step(kLast), Fails(Code::kInvalidArgument, "2^63"));
+  EXPECT_THAT(step(kLast), Fails(Code::kOutOfRange, "2^63"));
   EXPECT_THAT(step(1), IsOk());
   EXPECT_THAT(step(kLast / 2 + 1), IsOk());
-  EXPECT_THAT(step(kLast), Fails(Code::kInvalidArgument, "2^63"));
+  EXPECT_THAT(step(kLast), Fails(Code::kOutOfRange, "2^63"));
   EXPECT_THAT(step(kLast / 2 + 1000), IsOk()) << "A loop can always go on from a stray step.";
 }
 

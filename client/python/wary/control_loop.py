@@ -134,7 +134,7 @@ class ControlLoop:
         outcome = self._error if _is(self._error, StatusCode.ABORTED) else None
         outcome = outcome or self._exchange(request, deadline)
         margin = _FIRST_MARGIN
-        while _is(outcome, StatusCode.FAILED_PRECONDITION) and self._renumber(margin):
+        while isinstance(outcome, Error) and self._renumber(outcome.code, margin):
             request.sequence = self._sequence
             outcome = self._exchange(request, deadline)
             margin = min(2 * margin, _LARGEST_MARGIN)
@@ -176,17 +176,24 @@ class ControlLoop:
         self._action = applied
         self._pending.append(applied)
 
-    def _renumber(self, margin: int) -> bool:
-        """Moves past the numbers of a stray call or an earlier loop, but never a later stream's."""
+    def _renumber(self, code: StatusCode, margin: int) -> bool:
+        """Moves past the numbers of a stray call or an earlier loop, but never a later stream's.
+
+        If a crash has lost the stray's jump, the step is out of range, and comes back down.
+        """
         if self._reply is None:
             return False
         error = self._reply.error
-        if self._answered and error.stream_sequence >= self._sequence:
-            return False
+        passable = (
+            code is StatusCode.FAILED_PRECONDITION
+            and error.session_sequence >= self._sequence
+            and (not self._answered or error.stream_sequence < self._sequence)
+        )
         following = _ahead(error.session_sequence, margin)
-        if error.session_sequence < self._sequence or following == self._sequence:
+        if not (passable or code is StatusCode.OUT_OF_RANGE) or following == self._sequence:
             return False
         self._sequence = following
+        self._answered = min(self._answered, error.session_sequence)
         if self._setpoint.sequence > self._answered:
             self._setpoint = self._setpoint._replace(sequence=following)
         self._in_step = False
