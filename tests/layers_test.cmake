@@ -19,9 +19,10 @@ endforeach()
 execute_process(COMMAND ${CMAKE_COMMAND} -G ${GENERATOR} -S ${DIR} -B ${DIR}/build
   -DCMAKE_CXX_COMPILER=${COMPILER} OUTPUT_QUIET COMMAND_ERROR_IS_FATAL ANY)
 
-# Adds `file`, which includes `header`, and expects the build to be ALLOWED or REFUSED by name.
-function(expect verdict file header)
-  file(WRITE ${DIR}/${file} "#include \"${header}\"\n")
+# Adds `file`, which is one line of #include, and expects the build to be ALLOWED or REFUSED by name.
+function(expect verdict file line)
+  string(REGEX MATCH "[a-z./]+\\.h" header ${line})
+  file(WRITE ${DIR}/${file} "${line}\n")
   execute_process(COMMAND ${CMAKE_COMMAND} --build ${DIR}/build
     RESULT_VARIABLE failed OUTPUT_VARIABLE output ERROR_VARIABLE output)
   file(REMOVE ${DIR}/${file})
@@ -37,7 +38,12 @@ function(expect verdict file header)
   endif()
 endfunction()
 
-expect(ALLOWED core/high/below.cc core/low/part.h)
-expect(REFUSED core/low/above.cc core/high/part.h)
-expect(REFUSED core/middle/across.h core/beside/part.h)
-expect(ALLOWED core/middle/below.h core/low/part.h)
+expect(ALLOWED core/high/below.cc [[#include "core/low/part.h"]])
+expect(REFUSED core/low/above.cc [[#include "core/high/part.h"]])
+expect(REFUSED core/middle/across.h [[#include "core/beside/part.h"]])
+expect(REFUSED core/low/angled.h [[#include <core/high/part.h>]])
+expect(REFUSED core/low/relative.h [[#include "../high/part.h"]])
+expect(REFUSED core/low/roundabout.h [[#include "core/low/../high/part.h"]])
+expect(REFUSED core/low/spaced.h [[  #  include"core/high/part.h"  // A remark.]])
+expect(ALLOWED core/middle/below.h [[#include "../low/part.h"]])
+expect(ALLOWED core/middle/library.h [[#include <sys/types.h>]])
