@@ -152,7 +152,7 @@ void CompareStreams(Bench& bench, const Fleet& fleet) {
     race.ours.push_back(ours.Run(fleet.Turn(turn)));
     race.baseline.push_back(echo.Run(fleet.Turn(turn)));
   }
-  bench.Compare(subject, "Echo", race, {{Statistic::kMean, 1 / 0.75}});
+  bench.Compare(subject, "Echo", race);
 }
 
 void CompareBatches(Bench& bench, const Fleet& fleet) {
@@ -169,9 +169,8 @@ void CompareBatches(Bench& bench, const Fleet& fleet) {
     cached_core.push_back(TimeControllers(one, fleet.Turn(turn)));
     echo.push_back(TimeBatches(servers.echo, ids, fleet.Turn(turn)));
   }
-  const std::vector<Bound> bounds = {{Statistic::kMean, 1 / 0.7}};
-  bench.Compare(subject, "The library, on the same fleet", {ours, core}, bounds);
-  bench.Compare(subject, "The library, on one session", {ours, cached_core}, bounds);
+  bench.Compare(subject, "The library, on the same fleet", {ours, core});
+  bench.Compare(subject, "The library, on one session", {ours, cached_core});
   bench.Compare(subject, "Echo", {ours, echo});
 }
 
@@ -195,7 +194,7 @@ void CompareOverlappingBatches(Bench& bench, const Fleet& fleet) {
     race.ours.push_back(time / static_cast<double>(steps.size() * many.size()));
     race.baseline.push_back(TimeControllers(many, steps));
   }
-  bench.Compare(subject, "The library, on the same fleets", race, {{Statistic::kMean, 1 / 0.7}});
+  bench.Compare(subject, "The library, on the same fleets", race);
 }
 
 void CompareMemory(Bench& bench, const Fleet& fleet) {

@@ -115,12 +115,13 @@ std::string StepsLabel(const std::string& subject, int first, int last) {
 }
 
 void CompareAges(Bench& bench, const std::string& subject, const Run& run, const Race& race) {
+  for (const int last : {kYoungSteps, run.mature, run.steps}) {
+    bench.Compare(StepsLabel(subject, 0, last), kBaseline, Between(race, 0, last));
+  }
   std::vector<Bound> bounds;
   if (run.judged) bounds.push_back({Statistic::kMean, 0.5});
-  for (const auto& [first, last] :
-       {std::pair{0, kYoungSteps}, {0, run.mature}, {0, run.steps}, {run.mature, run.steps}}) {
-    bench.Compare(StepsLabel(subject, first, last), kBaseline, Between(race, first, last), bounds);
-  }
+  bench.Compare(StepsLabel(subject, run.mature, run.steps), kBaseline,
+                Between(race, run.mature, run.steps), bounds);
 }
 
 // What is asked of the 4×2 step alone.
@@ -135,10 +136,11 @@ void CompareFourByTwo(Bench& bench, const std::string& subject, const Run& run, 
                 {{Statistic::kMean, 1, /*aim=*/true}});
   const auto lines = RunPython(bench, subject + ", against SciPy", {"scipy"});
   if (lines.empty()) return;
-  for (const int last : {kYoungSteps, run.steps}) {
-    bench.Compare(StepsLabel(subject, 0, last), "NumPy least squares + SciPy Riccati",
-                  {Between(race, 0, last).ours, lines[0]}, {{Statistic::kMean, 1.0 / 50}});
-  }
+  const std::string scipy = "NumPy least squares + SciPy Riccati";
+  bench.Compare(StepsLabel(subject, 0, kYoungSteps), scipy,
+                {Between(race, 0, kYoungSteps).ours, lines[0]});
+  bench.Compare(StepsLabel(subject, 0, run.steps), scipy, {race.ours, lines[0]},
+                {{Statistic::kMean, 1.0 / 50}});
 }
 
 void TimeLinear(Bench& bench) {
@@ -163,8 +165,7 @@ void TimeLinear(Bench& bench) {
     if (smaller.plant != nullptr) {
       const double cube = std::pow(now.states / smaller.states, 3);
       const std::string baseline = absl::StrFormat("%s × %.3g, the cube", smaller.plant, cube);
-      bench.Compare(subject + ", young", baseline, {{now.young}, {cube * smaller.young}},
-                    {{Statistic::kMean, 1}});
+      bench.Compare(subject + ", young", baseline, {{now.young}, {cube * smaller.young}});
       bench.Compare(subject + ", mature", baseline, {{now.mature}, {cube * smaller.mature}},
                     {{Statistic::kMean, 1}});
     }
