@@ -81,10 +81,9 @@ class Freezer {
     }
   }
 
-  absl::StatusOr<ExportedPolicy> Run() {
-    WARY_RETURN_IF_ERROR(Settle());
+  absl::StatusOr<ExportedPolicy> Run(bool remembers) {
+    WARY_RETURN_IF_ERROR(Settle(remembers));
     const Report report = controller_.MakeReport();
-    const bool remembers = report.model_kind == ModelKind::kMemory;
     const bool table = config_.approximator == Approximator::kRbf && !remembers;
     policy_.steady_state = report.steady_state;
     policy_.only_within_ranges = table || !config_.fallback_gain.empty();
@@ -128,7 +127,7 @@ class Freezer {
  private:
   // Rests the controller at its setpoint, which also fills the delay with known commands. A memory
   // is left holding only the last move.
-  absl::Status Settle() {
+  absl::Status Settle(bool remembers) {
     Revision frozen;
     frozen.mode = Mode::kFrozen;
     WARY_RETURN_IF_ERROR(controller_.Update(frozen));
@@ -136,7 +135,7 @@ class Freezer {
     Observation observation;
     observation.state = setpoint_;
     const Values held = controller_.answer().action;
-    if (controller_.MakeReport().model_kind == ModelKind::kMemory) {
+    if (remembers) {
       observation.applied_action = held;
       // After an endless gap, the past is not known to lead up to the present.
       Observation late = observation;
@@ -306,8 +305,9 @@ class Freezer {
 }  // namespace
 
 absl::StatusOr<ExportedPolicy> Freeze(Controller& copy) {
-  WARY_RETURN_IF_ERROR(CheckKind(copy.config(), copy.MakeReport()));
-  return Freezer(copy).Run();
+  const Report unsettled = copy.MakeReport();
+  WARY_RETURN_IF_ERROR(CheckKind(copy.config(), unsettled));
+  return Freezer(copy).Run(unsettled.model_kind == ModelKind::kMemory);
 }
 
 }  // namespace wary
