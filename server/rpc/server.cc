@@ -67,6 +67,7 @@ absl::Status Serve(const ServerOptions& options, const Access& access, SessionTa
   steps.Start();
   const std::jthread checkpointer(
       [&](const std::stop_token& stop) { table.checkpointer().Run(stop); });
+  const std::jthread opener([&](const std::stop_token& stop) { table.OpenAhead(stop); });
 
   const std::string address = WithPort(options.access.listen, port);
   // The URL may hold a password.

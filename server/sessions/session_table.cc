@@ -21,6 +21,8 @@ constexpr int kMaxPageSize = 1000;
 constexpr int kStepsPerReport = 50;
 // After this, a listing gives the stored summaries of busy sessions.
 constexpr std::chrono::milliseconds kListingPatience(100);
+// A linear session of up to this many states opens in about 10 ms.
+constexpr int kMostStatesQuickToOpen = 16;
 
 absl::Status CheckId(const std::string& id) {
   if (id.empty() || id.size() > kMaxIdBytes) {
@@ -192,6 +194,24 @@ absl::Status SessionTable::Write(const SessionWrite& write) {
     WARY_RETURN_IF_ERROR(checkpointer_.Noted(refused.status()));
     return refused->empty() ? absl::OkStatus() : Moved(write.id);
   });
+}
+
+// A failure is left for the session's own calls to meet.
+void SessionTable::OpenAhead(const std::stop_token& stop) {
+  if (lease().shared()) return;
+  v1::ListSessionsRequest request;
+  do {
+    const absl::StatusOr<v1::ListSessionsResponse> page = List(request);
+    if (!page.ok()) return;
+    for (const v1::SessionSummary& session : page->sessions()) {
+      const bool quick = session.approximator() != v1::APPROXIMATOR_RBF &&
+                         session.state_count() <= kMostStatesQuickToOpen;
+      if (quick || session.sequence() == 0) continue;
+      if (stop.stop_requested() || !memory_.Admit().ok() || memory_.Tight()) return;
+      slots_.FindOrAdd(session.session_id())->Read(0, [](Session&) { return absl::OkStatus(); });
+    }
+    request.set_page_token(page->next_page_token());
+  } while (!request.page_token().empty() && !stop.stop_requested());
 }
 
 TableStatistics SessionTable::Statistics() {

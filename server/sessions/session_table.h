@@ -5,6 +5,7 @@
 
 #include <array>
 #include <memory>
+#include <stop_token>
 #include <string>
 
 #include "server/ops/options.h"
@@ -38,6 +39,11 @@ class SessionTable {
   absl::Status Update(const v1::UpdateSessionRequest& request);
   absl::Status Delete(const std::string& id);
   absl::Status Merge(const std::string& id, Slot& slot, Slot::Fork fork);
+
+  // Opens the stored sessions whose opening a plant would notice, so that their next steps need
+  // not. Stops once memory is tight. Does nothing on a shared store, whose sessions follow their
+  // calls.
+  void OpenAhead(const std::stop_token& stop);
 
   TableStatistics Statistics();
   Checkpointer& checkpointer() { return checkpointer_; }

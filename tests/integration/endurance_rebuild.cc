@@ -72,16 +72,21 @@ TEST(Endurance, Rebuilds) {
       longest = std::max(longest, absl::Now() - start);
     }
   });
-  for (const v1::StepRequest& request : requests) {
+  absl::SleepFor(absl::Seconds(1));  // The plants' period.
+  const auto milliseconds = [&](const v1::StepRequest& request) {
     const absl::Time start = absl::Now();
-    const double cpu = server.CpuSeconds();
     EXPECT_THAT(client.Step(request), IsOk());
-    absl::PrintF("%s: first step %.0f ms, server's CPU %.0f ms\n", request.session_id(),
-                 absl::ToDoubleMilliseconds(absl::Now() - start),
-                 1e3 * (server.CpuSeconds() - cpu));
+    const double time = absl::ToDoubleMilliseconds(absl::Now() - start);
+    absl::SleepFor(absl::Seconds(1));
+    return time;
+  };
+  for (v1::StepRequest& request : requests) {
+    const double first = milliseconds(request);
+    request.set_sequence(request.sequence() + 1);
+    absl::PrintF("%s: first step %.0f ms, second %.0f ms\n", request.session_id(), first,
+                 milliseconds(request));
     EXPECT_THAT(server.Log(),
                 ::testing::HasSubstr("session_rebuilt session=\"" + request.session_id()));
-    absl::SleepFor(absl::Seconds(1));
   }
   neighbour = {};
   absl::PrintF("the neighbour's longest step: %.0f ms\n", absl::ToDoubleMilliseconds(longest));

@@ -172,6 +172,27 @@ TEST_P(Table, AnIdleSessionLeavesMemoryAndComesBackUnchanged) {
   EXPECT_EQ(table_->List({}).value().sessions(0).sequence(), 60);
 }
 
+TEST_P(Table, SessionsThatAreSlowToOpenAreOpenedAheadAndAnswerTheSame) {
+  const auto resident = [&](const char* id) { return table_->Find(id).value()->resident(); };
+  for (int i = 0; i < 100; ++i) ASSERT_THAT(Create("a" + std::to_string(i)), IsOk());  // A page.
+  for (const char* id : {"rbf", "twin", "unused"}) ASSERT_THAT(Create(id, /*ranges=*/true), IsOk());
+  TestPlant("a0").Run(*this, 10);
+  TestPlant plant("rbf");
+  const std::string replies = plant.Run(*this, 10);
+  const std::string expected = TestPlant("twin").Run(*this, 20);
+  ASSERT_THAT(Checkpoint(), IsOk());
+
+  Crash({.max_memory_mb = 0});
+  table_->OpenAhead({});
+  EXPECT_FALSE(resident("rbf"));
+  Crash();
+  table_->OpenAhead({});
+  EXPECT_EQ(resident("rbf"), !table_->lease().shared());
+  EXPECT_FALSE(resident("a0"));
+  EXPECT_FALSE(resident("unused"));
+  EXPECT_TRUE(replies + plant.Run(*this, 10) == expected);
+}
+
 TEST_P(Table, WhatCannotBeStoredIsNotDoneAndNothingUnsavedLeavesMemory) {
   Crash({.idle_seconds = 0});
   ASSERT_THAT(Create("a"), IsOk());
