@@ -4,6 +4,7 @@
 #ifndef WARY_CORE_CONTROLLER_H_
 #define WARY_CORE_CONTROLLER_H_
 
+#include <cstdint>
 #include <memory>
 #include <span>
 
@@ -16,21 +17,30 @@
 
 namespace wary {
 
+// When a controller takes the space for a model with memory, which is most of its size. Its answers
+// are the same either way.
+enum class Allocation : std::uint8_t {
+  kUpFront,   // So that no step allocates.
+  kOnDemand,  // Only while such a model is being tried or used, as suits many controllers at once.
+};
+
 // Not thread-safe. The same config and calls give the same answers bit for bit. A call that fails
 // is INVALID_ARGUMENT, names the field, the value and the rule, and changes nothing.
 class Controller {
  public:
-  static absl::StatusOr<std::unique_ptr<Controller>> Create(Config config);
+  static absl::StatusOr<std::unique_ptr<Controller>> Create(
+      Config config, Allocation allocation = Allocation::kUpFront);
   // From the config() and the MakeRecord() of a controller of this build or an earlier one. It
   // carries on with the same policy, though not bit for bit. DATA_LOSS if they do not fit together.
-  static absl::StatusOr<std::unique_ptr<Controller>> Rebuild(Config config, Record record);
+  static absl::StatusOr<std::unique_ptr<Controller>> Rebuild(
+      Config config, Record record, Allocation allocation = Allocation::kUpFront);
   virtual ~Controller() = default;
 
   // Resolved, and current: it follows Update() and setpoints.
   virtual const Config& config() const = 0;
 
   // Learns from the state and chooses the next action. Work is bounded, and nothing is allocated
-  // unless the call fails.
+  // unless the call fails or Allocation says so.
   virtual absl::Status Step(const Observation& observation) = 0;
   // The answer of the latest Step() that succeeded.
   virtual const Answer& answer() const = 0;

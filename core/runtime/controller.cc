@@ -40,11 +40,12 @@ Problem Pose(const Config& config, Units& units) {
 
 class DhpController final : public Controller {
  public:
-  DhpController(Config config, Vector unscaled_actions)
+  DhpController(Config config, Vector unscaled_actions, Allocation allocation)
       : config_(std::move(config)),
+        allocation_(allocation),
         units_(config_),
         problem_(Pose(config_, units_)),
-        learner_(std::make_unique<Learner>(problem_, config_)),
+        learner_(std::make_unique<Learner>(problem_, config_, allocation_)),
         scale_finder_(config_, problem_, std::move(unscaled_actions)),
         intake_(problem_),
         actuator_(config_, units_.actions, problem_),
@@ -73,7 +74,7 @@ class DhpController final : public Controller {
     const bool impossible = DropImpossibleActions(observation);
     if (steps_ == 0 && !observation.applied_action.empty()) RestAt(observation.applied_action);
     const bool moved = MoveSetpoint(observation.setpoint);
-    answer_.data_fault = Observe(observation);
+    answer_.data_fault = Observe(observation, CanWait(observation, moved));
     if (impossible) answer_.data_fault = DataFault::kImpossibleAction;
 
     const Vector& state = estimator().state();
@@ -81,7 +82,7 @@ class DhpController final : public Controller {
     learner_->Follow(state, config_.mode == Mode::kFrozen);
     const bool rehearses =
         config_.mode != Mode::kFrozen || frozen_rehearsals_ > 0 || learner_->remembers();
-    const bool later = !moved && !observation.episode_start && learner_->CanRehearseLater();
+    const bool later = CanWait(observation, moved);
     if (rehearses && !later)
       pilot_.Rehearse(pilot_.LookAhead(state, actuator_, *learner_), *learner_);
     behind_ = rehearses && later;
@@ -120,6 +121,7 @@ class DhpController final : public Controller {
   }
 
   void CatchUp() override {
+    if (intake_.CatchUp(*learner_)) expectation_stale_ = true;
     if (!std::exchange(behind_, false)) return;
     state_ = expected_.mean;
     problem_.WrapIntoRange(state_);
@@ -247,7 +249,7 @@ class DhpController final : public Controller {
     units_.rest = AsColumn(record.continuity.rest_action);
     units_.Pose(config_, problem_);
     pilot_.Configure(config_, units_);
-    learner_ = std::make_unique<Learner>(problem_, config_);
+    learner_ = std::make_unique<Learner>(problem_, config_, allocation_);
     learner_->Load(record);
     actuator_.Load(record);
     scale_finder_.Load(record);
@@ -278,7 +280,7 @@ class DhpController final : public Controller {
     archive.Array("action_scale", units_.actions.scale);
     units_.Pose(config_, problem_);
     pilot_.Configure(config_, units_);
-    if (moved) learner_ = std::make_unique<Learner>(problem_, config_);
+    if (moved) learner_ = std::make_unique<Learner>(problem_, config_, allocation_);
     archive.Part("learner", *learner_);
     archive.Part("scale_finder", scale_finder_);
     archive.Part("intake", intake_);
@@ -383,7 +385,12 @@ class DhpController final : public Controller {
     actuator_.Recall(pending.first(earlier));
   }
 
-  DataFault Observe(const Observation& observation) {
+  // Whether the answer can come before learning and rehearsing.
+  bool CanWait(const Observation& observation, bool setpoint_moved) const {
+    return !setpoint_moved && !observation.episode_start && learner_->CanRehearseLater();
+  }
+
+  DataFault Observe(const Observation& observation, bool can_wait) {
     const bool frozen = config_.mode == Mode::kFrozen;
     ToProblem(observation.state, state_);
     const bool given = !observation.applied_action.empty();
@@ -402,8 +409,9 @@ class DhpController final : public Controller {
     const auto lost =
         static_cast<std::int64_t>(std::clamp<std::uint64_t>(observation.lost_steps, 1, kMaxCount));
     const bool gap = observation.after_gap && !observation.episode_start && steps_ > 0;
-    const DataFault fault = intake_.Take({state_, observation.missing, driver(), gap ? lost : 0},
-                                         actuator_, expected_, *learner_);
+    const DataFault fault = intake_.Take(
+        {state_, observation.missing, driver(), gap ? lost : 0, can_wait && !observation.terminal},
+        actuator_, expected_, *learner_);
     if (observation.terminal && !frozen) learner_->LearnTerminal(state_);
     return fault;
   }
@@ -452,6 +460,7 @@ class DhpController final : public Controller {
   }
 
   Config config_;
+  Allocation allocation_;
   Units units_;
   Problem problem_;
 
@@ -475,19 +484,22 @@ class DhpController final : public Controller {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Controller>> Controller::Create(Config config) {
+absl::StatusOr<std::unique_ptr<Controller>> Controller::Create(Config config,
+                                                               Allocation allocation) {
   Vector unscaled_actions = UnscaledActions(config);
   absl::StatusOr<Config> resolved = Resolve(std::move(config));
   if (!resolved.ok()) return resolved.status();
-  return std::make_unique<DhpController>(*std::move(resolved), std::move(unscaled_actions));
+  return std::make_unique<DhpController>(*std::move(resolved), std::move(unscaled_actions),
+                                         allocation);
 }
 
-absl::StatusOr<std::unique_ptr<Controller>> Controller::Rebuild(Config config, Record record) {
+absl::StatusOr<std::unique_ptr<Controller>> Controller::Rebuild(Config config, Record record,
+                                                                Allocation allocation) {
   WARY_ASSIGN_OR_RETURN(Config resolved, Resolve(std::move(config)));
   WARY_RETURN_IF_ERROR(CheckRecord(resolved, record));
   Vector unscaled_actions = UnscaledActions(resolved);
   auto controller =
-      std::make_unique<DhpController>(std::move(resolved), std::move(unscaled_actions));
+      std::make_unique<DhpController>(std::move(resolved), std::move(unscaled_actions), allocation);
   controller->Load(std::move(record));
   return controller;
 }

@@ -20,6 +20,7 @@ Intake::Intake(const Problem& problem)
     : problem_(problem),
       estimator_(problem),
       monitor_(problem),
+      step_{Vector(problem.actions()), Vector(problem.actions()), Prediction(problem.states())},
       usual_log_noise_(Eigen::ArrayXd::Zero(problem.states())),
       headed_(problem.states()),
       offset_(problem.states()),
@@ -30,111 +31,138 @@ DataFault Intake::Take(const Arrival& arrival, const Actuator& commands, const P
   const bool remembers = learner.remembers();
   if (std::exchange(remembered_, remembers) != remembers) monitor_.Restart();
   estimator_.set_patient(remembers && !learner.memory()->in_step_test());
-  const bool follows = Follows(commands, learner);
+  step_.sent = commands.command(0);
+  step_.acting = commands.acting();
+  step_.expected = expected;
+  step_.driver = arrival.driver;
+  step_.lost_steps = arrival.lost_steps;
+  step_.sent_is_known = commands.latest_is_known();
+  step_.acting_is_known = commands.acting_is_known();
+  step_.follows = Follows(commands, learner);
   DataFault fault = DataFault::kNone;
-  if (follows) {
-    fault = Observe(arrival, commands, expected, learner);
+  if (step_.follows) {
+    fault = estimator_.Observe(Acting(commands, learner), expected, arrival.reading,
+                               arrival.missing, learner);
   } else if (arrival.lost_steps > 0) {
     estimator_.Resume(expected, arrival.reading, arrival.missing);
   } else {
     estimator_.Restart(arrival.reading, arrival.missing);
   }
+  behind_ = arrival.can_wait && Ordinary() && !(remembers && restart_);
+  if (behind_ && remembers) learner.memory()->model().Suppose(estimator_.previous(), step_.sent);
+  if (!behind_ && !Learn(learner)) fault = DataFault::kUpdateUndone;
   if (fault == DataFault::kOutlier || estimator_.distrusted()) monitor_.CountOutlier();
   if (fault == DataFault::kUpdateUndone) monitor_.CountUndone(1);
-
-  MemoryLearner* const memory = learner.memory();
-  if (memory == nullptr) return fault;
-  if (std::exchange(started_, true)) {
-    const bool joins = Joins(arrival, commands, *memory);
-    Remember(arrival, commands, *memory);
-    memory->model().Shift(estimator_.drift());
-    restart_ = !joins;
-  }
-  // After a break the filters take the plant to have been at rest, which it need not have been.
-  const bool moving = arrival.driver == Driver::kOther || memory->model().history().size() > 0;
-  warming_ = restart_ && moving ? kLongestCoast : std::max(warming_ - 1, 0.0);
-  const bool counts =
-      follows && estimator_.whole() && warming_ == 0 &&
-      (learner.steps_from_last_action() ? estimator_.drift() : estimator_.late_error()).isZero(0);
-  weight_ =
-      counts ? Weigh(expected, remembers || (memory->past_matters() && learner.TakesLoads())) : 0;
-  if (const auto since = memory->TakeChange()) {
-    const bool frozen = arrival.driver == Driver::kFrozen;
-    if (!frozen) learner.Forget(*since);
-    monitor_.Resolve(true, frozen);
-  }
   return fault;
 }
 
-DataFault Intake::Observe(const Arrival& arrival, const Actuator& commands,
-                          const Prediction& expected, Learner& learner) {
-  const bool frozen = arrival.driver == Driver::kFrozen;
-  const bool remembers = learner.remembers();
-  const DataFault fault = estimator_.Observe(Acting(commands, learner), expected, arrival.reading,
-                                             arrival.missing, learner);
-  const Transition* const step = estimator_.transition();
-  if (step == nullptr) return fault;
-  if (!frozen && commands.acting_is_known() &&
-      !learner.Learn(step->from, commands.command(0), commands.acting(), step->to, expected)) {
+bool Intake::Ordinary() const {
+  return estimator_.transition() != nullptr && estimator_.surprise() < kGrossSquare &&
+         step_.lost_steps == 0;
+}
+
+bool Intake::CatchUp(Learner& learner) {
+  if (!std::exchange(behind_, false)) return false;
+  if (remembered_) learner.memory()->model().Withdraw();
+  if (!Learn(learner)) monitor_.CountUndone(1);
+  return alarmed_;
+}
+
+bool Intake::Learn(Learner& learner) {
+  alarmed_ = false;
+  const Transition* const transition = estimator_.transition();
+  const bool learned = transition == nullptr || LearnTransition(*transition, learner);
+  if (learner.memory() != nullptr) LearnMemory(learner);
+  return learned;
+}
+
+bool Intake::LearnTransition(const Transition& transition, Learner& learner) {
+  const bool frozen = step_.driver == Driver::kFrozen;
+  if (!frozen && step_.acting_is_known &&
+      !learner.Learn(transition.from, step_.sent, step_.acting, transition.to, step_.expected)) {
     estimator_.Disown();
-    return DataFault::kUpdateUndone;
+    return false;
   }
-  monitor_.Score(*step, expected, frozen);
-  if (!remembers) WatchForChange(*step, commands.acting(), frozen, learner);
-  return fault;
+  monitor_.Score(transition, step_.expected, frozen);
+  if (!remembered_) WatchForChange(transition, learner);
+  return true;
 }
 
-void Intake::WatchForChange(const Transition& step, const Vector& action, bool frozen,
-                            Learner& learner) {
-  if (const auto since = monitor_.Watch(step, action, !frozen && learner.TakesLoads())) {
+void Intake::WatchForChange(const Transition& transition, Learner& learner) {
+  const bool frozen = step_.driver == Driver::kFrozen;
+  if (const auto since =
+          monitor_.Watch(transition, step_.acting, !frozen && learner.TakesLoads())) {
     const bool explained =
         learner.TakesLoads() && learner.memory() != nullptr && learner.memory()->past_matters();
     monitor_.Resolve(!explained && (frozen || learner.Forget(*since)), frozen);
+    alarmed_ = true;
   } else if (const Vector* change = monitor_.load_change()) {
     learner.AddLoad(*change, monitor_.load_is_new());
+    alarmed_ = monitor_.load_is_new();
+  }
+}
+
+void Intake::LearnMemory(Learner& learner) {
+  MemoryLearner& memory = *learner.memory();
+  if (std::exchange(started_, true)) {
+    const bool joins = Joins(memory);
+    Remember(memory);
+    memory.Shift(estimator_.drift());
+    restart_ = !joins;
+  }
+  // After a break the filters take the plant to have been at rest, which it need not have been.
+  const bool moving = step_.driver == Driver::kOther || memory.started();
+  warming_ = restart_ && moving ? kLongestCoast : std::max(warming_ - 1, 0.0);
+  const bool counts =
+      step_.follows && estimator_.whole() && warming_ == 0 &&
+      (learner.steps_from_last_action() ? estimator_.drift() : estimator_.late_error()).isZero(0);
+  weight_ = counts ? Weigh(remembered_ || (memory.past_matters() && learner.TakesLoads())) : 0;
+  if (const auto since = memory.TakeChange()) {
+    const bool frozen = step_.driver == Driver::kFrozen;
+    if (!frozen) learner.Forget(*since);
+    monitor_.Resolve(true, frozen);
+    alarmed_ = true;
   }
 }
 
 // A break that leaves the plant where it was headed, as from a log to the live plant, need not cost
 // the filters what they know.
-bool Intake::Joins(const Arrival& arrival, const Actuator& commands, MemoryLearner& memory) {
+bool Intake::Joins(MemoryLearner& memory) {
   offset_ = estimator_.reading() - estimator_.previous();
   if (!(offset_.lpNorm<Eigen::Infinity>() < kLongestStep)) return false;
-  if (commands.latest_is_known()) return true;
-  if (arrival.lost_steps > 0) return static_cast<double>(arrival.lost_steps) <= kLongestCoast;
+  if (step_.sent_is_known) return true;
+  if (step_.lost_steps > 0) return static_cast<double>(step_.lost_steps) <= kLongestCoast;
   if (!memory.leads() || restart_) return false;
-  memory.Predict(estimator_.previous(), commands.command(0), headed_);
+  memory.Predict(estimator_.previous(), step_.sent, headed_);
   offset_ = estimator_.reading() - headed_.mean;
   problem_.Wrap(offset_);
   return (offset_.array().square() < kWildStep * headed_.noise_covariance.diagonal().array()).all();
 }
 
-void Intake::Remember(const Arrival& arrival, const Actuator& commands, MemoryLearner& memory) {
-  const Vector& sent = commands.command(0);
+void Intake::Remember(MemoryLearner& memory) {
   state_ = estimator_.previous();
   // Without a model, a missing reading is best put halfway between its neighbours.
   if (!memory.leads() || memory.in_step_test()) state_ += estimator_.late_error() / 2;
-  memory.Add(
-      {state_, sent, commands.acting(), estimator_.previous_was_false() ? 0 : weight_, restart_},
-      arrival.driver);
-  if (static_cast<double>(arrival.lost_steps) > kLongestCoast) return;
+  const double weight = estimator_.previous_was_false() ? 0 : weight_;
+  memory.Add({state_, step_.sent, step_.acting, weight, restart_}, step_.driver);
+  if (static_cast<double>(step_.lost_steps) > kLongestCoast) return;
   // The readings of lost steps are taken to lie on a straight line.
-  for (std::int64_t left = arrival.lost_steps; left > 0; --left) {
+  for (std::int64_t left = step_.lost_steps; left > 0; --left) {
     offset_ = estimator_.state() - state_;
     problem_.Wrap(offset_);
     state_ += offset_ / static_cast<double>(left + 1);
-    memory.Add({state_, sent, commands.acting(), 0, false}, arrival.driver);
+    memory.Add({state_, step_.sent, step_.acting, 0, false}, step_.driver);
   }
 }
 
 // While a model without memory is in charge, steps count as they do for it: less where it expects
 // more noise than usual, and little where it was far off. Otherwise noise that comes in bursts
 // would pass for a past that matters.
-double Intake::Weigh(const Prediction& expected, bool remembers) {
+double Intake::Weigh(bool remembers) {
   const double surprise = estimator_.surprise();
   if (!std::isfinite(surprise)) return 0;
   if (remembers) return std::min(kWildStep / surprise, 1.0);
-  state_ = expected.noise_covariance.diagonal().array().log() - usual_log_noise_;
+  state_ = step_.expected.noise_covariance.diagonal().array().log() - usual_log_noise_;
   if (!state_.allFinite()) return 0;
   weighed_ = std::min(weighed_ + 1, kResidualWindow);
   usual_log_noise_ += state_.array() / weighed_;

@@ -19,6 +19,8 @@ struct Arrival {
   Driver driver;
   // Of the same episode, since the last reading. The commands have lost track of them.
   std::int64_t lost_steps = 0;
+  // If the step holds no surprise, learning from it may be left to CatchUp().
+  bool can_wait = false;
 };
 
 // Keeps a reference to the Problem. Not thread-safe. Allocates only on construction.
@@ -41,6 +43,9 @@ class Intake {
   // `expected` is the learner's prediction from the estimator's reading, under Acting().
   DataFault Take(const Arrival& arrival, const Actuator& commands, const Prediction& expected,
                  Learner& learner);
+  // Learns from a step that was left for later, and must come before any call that changes or saves
+  // the learner or this. Returns whether predictions made meanwhile no longer stand.
+  bool CatchUp(Learner& learner);
 
   // Save() follows the learner's and the actuator's.
   void Save(Record& record) const;
@@ -48,19 +53,36 @@ class Intake {
   void Transfer(Archive& archive);
 
  private:
-  DataFault Observe(const Arrival& arrival, const Actuator& commands, const Prediction& expected,
-                    Learner& learner);
-  void WatchForChange(const Transition& step, const Vector& action, bool frozen, Learner& learner);
+  // All that learning from the latest reading needs, beside the estimator.
+  struct Step {
+    Vector sent, acting;  // The latest command before it, and the one that the delay says acted.
+    Prediction expected;
+    Driver driver = Driver::kWary;
+    std::int64_t lost_steps = 0;
+    bool sent_is_known = false, acting_is_known = false;
+    bool follows = false;
+  };
+
+  // Whether the answer would be much the same with the latest step learned as without.
+  bool Ordinary() const;
+  // Each returns false if the step could not be learned.
+  bool Learn(Learner& learner);
+  bool LearnTransition(const Transition& transition, Learner& learner);
+  void WatchForChange(const Transition& transition, Learner& learner);
+  void LearnMemory(Learner& learner);
   // Whether this reading carries on from the last, for the model with memory.
-  bool Joins(const Arrival& arrival, const Actuator& commands, MemoryLearner& memory);
+  bool Joins(MemoryLearner& memory);
   // Gives the model with memory the reading before this one, which this one has now vouched for.
-  void Remember(const Arrival& arrival, const Actuator& commands, MemoryLearner& memory);
+  void Remember(MemoryLearner& memory);
   // What the step to this reading is worth to that model.
-  double Weigh(const Prediction& expected, bool remembers);
+  double Weigh(bool remembers);
 
   const Problem& problem_;
   Estimator estimator_;
   Monitor monitor_;
+  Step step_;
+  bool behind_ = false;   // That step is still to be learned.
+  bool alarmed_ = false;  // By that step.
   bool started_ = false;
   bool remembered_ = false;  // The model with memory foresaw the latest reading.
   // Of the latest reading, as a Sample.

@@ -34,7 +34,7 @@ void Networks::Transfer(Archive& archive) const {
   archive.Part("policy", *policy);
 }
 
-Learner::Learner(const Problem& problem, const Config& config)
+Learner::Learner(const Problem& problem, const Config& config, Allocation allocation)
     : problem_(problem),
       contest_(problem),
       comeback_(problem),
@@ -47,7 +47,8 @@ Learner::Learner(const Problem& problem, const Config& config)
   affine_model_ = affine.get();
   affine_.model = std::move(affine);
   affine_.policy = MakeAffinePolicy(problem, *affine_.model);
-  if (CanRemember(problem)) memory_ = std::make_unique<MemoryLearner>(problem, config.seed);
+  if (CanRemember(problem))
+    memory_ = std::make_unique<MemoryLearner>(problem, config.seed, allocation);
   if (config.approximator != Approximator::kRbf) return;
   auto model = std::make_unique<RbfModel>(problem);
   rbf_model_ = model.get();
@@ -58,7 +59,7 @@ Learner::Learner(const Problem& problem, const Config& config)
 
 bool Learner::Learn(VectorView state, VectorView sent, VectorView action, VectorView next,
                     const Prediction& expected) {
-  const bool rival = memory_ != nullptr && !remembers() && memory_->model().fitted();
+  const bool rival = memory_ != nullptr && !remembers() && memory_->fitted();
   if (!remembers()) defence_.Level();
   if (rival) {
     memory_->Predict(state, sent, by_memory_);

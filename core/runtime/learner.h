@@ -38,7 +38,7 @@ struct Networks {
 // Allocates only on construction.
 class Learner final : public Predictor {
  public:
-  Learner(const Problem& problem, const Config& config);
+  Learner(const Problem& problem, const Config& config, Allocation allocation);
 
   // Whether the model with memory answers. It takes commands as they are sent, whatever the delay.
   bool remembers() const { return memory_ != nullptr && memory_->leads(); }

@@ -17,10 +17,10 @@ constexpr std::int64_t kStepsBetweenTests = 8;
 
 }  // namespace
 
-MemoryLearner::MemoryLearner(const Problem& problem, std::uint64_t seed)
+MemoryLearner::MemoryLearner(const Problem& problem, std::uint64_t seed, Allocation allocation)
     : problem_(problem),
-      model_(problem),
-      policy_(problem, model_),
+      allocation_(allocation),
+      scout_(problem),
       probe_(problem.actions(), seed + 1),
       rest_(problem.cost.free_action),
       reach_(Vector::Ones(problem.actions())),
@@ -30,22 +30,41 @@ MemoryLearner::MemoryLearner(const Problem& problem, std::uint64_t seed)
       no_disturbance_(Vector::Zero(problem.states())),
       relative_ignorance_(Vector::Ones(problem.actions())),
       lower_(problem.actions()),
-      upper_(problem.actions()) {}
+      upper_(problem.actions()) {
+  if (allocation == Allocation::kUpFront) networks_ = std::make_unique<Networks>(problem_, scout_);
+}
+
+void MemoryLearner::Wake() {
+  if (networks_ == nullptr) networks_ = std::make_unique<Networks>(problem_, scout_);
+  awake_ = true;
+}
+
+void MemoryLearner::Sleep() {
+  if (allocation_ == Allocation::kOnDemand) networks_.reset();
+  awake_ = misfit_ = past_matters_ = false;
+}
+
+void MemoryLearner::Shift(const Vector& readings) {
+  scout_.Shift(readings);
+  if (awake_) model().Shift(readings);
+}
 
 bool MemoryLearner::Content() const {
   return excited_ && !misfit_ && suspected_for_ == 0 &&
-         (!leads() || (role_ == Role::kControl && policy_.ignorance() < kTrustedIgnorance));
+         (!leads() ||
+          (role_ == Role::kControl && networks_->policy.ignorance() < kTrustedIgnorance));
 }
 
 void MemoryLearner::TellFirstAction() {
-  model_.TellFirstAction();
+  scout_.TellFirstAction();
   rest_ = problem_.cost.free_action;
 }
 
 void MemoryLearner::Add(const Sample& sample, Driver driver) {
   driver_ = driver;
-  if (driver == Driver::kOther) model_.BeginInMidRun();
-  model_.Add(sample, driver == Driver::kFrozen);
+  if (driver == Driver::kOther) scout_.BeginInMidRun();
+  if (awake_) model().Add(sample, driver == Driver::kFrozen);
+  scout_.Add(driver == Driver::kFrozen ? sample.Unweighed() : sample);
   --test_in_;
   const bool off =
       leads() && driver != Driver::kOther && error_ > problem_.cost.state_hessian().trace() / 2;
@@ -86,8 +105,8 @@ void MemoryLearner::ChooseOpening(const Standings& standings, bool unclear) {
   const std::int64_t spell = kPromptSteps * weights;
   const double odds = age_ > weights + 2 ? standings.memoryless.odds() : 0;
   const bool past_shows = standings.with_past > standings.memoryless.evidence + kHint;
-  const bool still = model_.Liveliness() < kSluggish;
-  if (model_.scouted_steps() == 1) first_change_ = model_.Liveliness();
+  const bool still = scout_.Liveliness() < kSluggish;
+  if (scout_.steps() == 1) first_change_ = scout_.Liveliness();
   if (still) ++still_steps_;
   // Under long spells, a still plant's lag can pass for a small effect that comes at once.
   if (driven_ <= spell || !still || !leads())
@@ -105,12 +124,12 @@ void MemoryLearner::ChooseOpening(const Standings& standings, bool unclear) {
   role_ = tests ? Role::kStepTest : Role::kRival;
 }
 
-bool MemoryLearner::Scout(Rivalry rivalry) {
-  const Standings standings = model_.Scout();
+bool MemoryLearner::WorthWaking(Rivalry rivalry) {
+  const Standings standings = scout_.Compare();
   if (opening_ && !rivalry.nonlinear && !rivalry.favoured)
     ChooseOpening(standings, rivalry.unclear);
   const double lead = standings.with_past - standings.memoryless.evidence;
-  return leads() || driver_ == Driver::kOther || lead > (model_.awake() ? -kHint : kHint);
+  return leads() || driver_ == Driver::kOther || lead > (awake_ ? -kHint : kHint);
 }
 
 void MemoryLearner::Schedule() {
@@ -129,16 +148,15 @@ bool MemoryLearner::MayLead(const Standings& standings, Rivalry rivalry) const {
 
 void MemoryLearner::Fit(Rivalry rivalry) {
   Schedule();
-  if (model_.scouted_steps() < 1) return;
-  if (role_ != Role::kControl && !Scout(rivalry)) {
-    model_.Sleep();
-    misfit_ = past_matters_ = false;
-    return;
+  if (scout_.steps() < 1) return;
+  if (role_ != Role::kControl && !WorthWaking(rivalry)) return Sleep();
+  if (!awake_) {
+    Wake();
+    model().Start();
   }
-  if (!model_.awake()) model_.Wake();
-  if (!excited_) excited_ = model_.Excitation() > kLeastDither;
+  if (!excited_) excited_ = model().Excitation() > kLeastDither;
 
-  const Standings standings = model_.Compare();
+  const Standings standings = model().Compare();
   const double odds = standings.changes.odds();
   const bool proved = odds > kProof;
   if (proved && closed_at_ == 0) closed_at_ = static_cast<double>(age_);
@@ -159,7 +177,7 @@ void MemoryLearner::Fit(Rivalry rivalry) {
   past_matters_ = standings.with_past > standings.memoryless.evidence + kChangeProof;
   if (role_ == Role::kRival) misfit_ = past_matters && !rivalry.nonlinear && rivalry.lead > kProof;
   if (role_ == Role::kRival && !(proved && past_matters)) return;
-  if (!proved || !model_.Adopt(driver_ == Driver::kOther)) {
+  if (!proved || !model().Adopt(driver_ == Driver::kOther)) {
     if (in_step_test()) AwaitProof();
     return;
   }
@@ -169,15 +187,15 @@ void MemoryLearner::Fit(Rivalry rivalry) {
 }
 
 void MemoryLearner::AwaitProof() {
-  model_.AdoptStillness();
-  policy_.Realise();
+  model().AdoptStillness();
+  networks_->policy.Clear();
   DescribeTangent();
 }
 
 void MemoryLearner::Close(double odds) {
   // Evidence grows at least in proportion to the age, which says when a late winner had its proof.
   if (role_ == Role::kRival)
-    closed_at_ = std::min(closed_at_, std::max(model_.steps() * kProof / odds, kProof));
+    closed_at_ = std::min(closed_at_, std::max(model().steps() * kProof / odds, kProof));
   role_ = Role::kControl;
   opening_ = false;
 
@@ -194,32 +212,32 @@ void MemoryLearner::Reweigh() {
 }
 
 void MemoryLearner::Design() {
-  policy_.Design();
-  reach_ = reach_.cwiseMax(kReachPerDeviation * model_.clarity().cwiseSqrt());
+  networks_->policy.Design();
+  reach_ = reach_.cwiseMax(kReachPerDeviation * model().clarity().cwiseSqrt());
   DescribeTangent();
 }
 
 void MemoryLearner::DescribeTangent() {
-  const Realisation& plant = policy_.plant();
+  const Realisation& plant = networks_->policy.plant();
   const Index n = problem_.states();
   const auto readings = plant.jacobian.middleRows(plant.error_at(), n);
   SetProduct(readings.leftCols(plant.size()), plant.input, local_.jacobian.leftCols(n));
   local_.jacobian.rightCols(problem_.actions()) = readings.rightCols(problem_.actions());
-  local_.additive_covariance = model_.action_noise().base() * model_.fit().noise;
+  local_.additive_covariance = model().action_noise().base() * model().fit().noise;
   for (Index j = 0; j < problem_.actions(); ++j) {
     local_.noise.jacobian(j).col(n + j) =
-        (model_.action_noise().growth()(j) * model_.fit().noise.diagonal()).cwiseSqrt();
+        (model().action_noise().growth()(j) * model().fit().noise.diagonal()).cwiseSqrt();
   }
   gain_.setZero();
-  if (role_ == Role::kControl) SetProduct(policy_.gain(), plant.input, gain_);
-  relative_ignorance_ = model_.clarity().cwiseInverse();
+  if (role_ == Role::kControl) SetProduct(networks_->policy.gain(), plant.input, gain_);
+  relative_ignorance_ = model().clarity().cwiseInverse();
 }
 
 // A load and the action's answer to it come together, which looks just like a wrong model of the
 // action. So a first misfit is only a suspicion, which the moves after it must bear out.
 void MemoryLearner::TestResiduals() {
   test_in_ = kStepsBetweenTests;
-  const Misfit misfit = model_.TestResiduals(kStepsBetweenTests);
+  const Misfit misfit = model().TestResiduals(kStepsBetweenTests);
   const double youth = kYieldAfter * closed_at_;
   if (suspected_for_ > 0) suspected_for_ += kStepsBetweenTests;
   if (static_cast<double>(suspected_for_) > std::max(youth, kResidualWindow) * (stalled_ ? 2 : 1))
@@ -229,7 +247,7 @@ void MemoryLearner::TestResiduals() {
   const double overdue = static_cast<double>(off_for_) - youth;
   if (suspected_for_ == 0 && overdue > 0 && overdue <= kStepsBetweenTests) {
     suspected_for_ = 1;
-    return model_.RestartTest();
+    return model().RestartTest();
   }
   stalled_ = error_ > std::exchange(tested_error_, error_) * (1 - kMisfitSize) &&
              std::exchange(saturated_, false);
@@ -237,7 +255,7 @@ void MemoryLearner::TestResiduals() {
   if (!misfit_ || misfit.odds < kChangeProof || static_cast<double>(age_) < youth) return;
   if (suspected_for_ == 0) {
     suspected_for_ = 1;
-    model_.RestartTest();
+    model().RestartTest();
     return;
   }
   const std::int64_t since = std::exchange(suspected_for_, 1);
@@ -245,16 +263,18 @@ void MemoryLearner::TestResiduals() {
   if (driver_ == Driver::kFrozen) return;
   if (change_) return Restart(*change_);
   // Drift, or a slight change: older steps count for less, and the model may move to the newer.
-  const double share = Clamp(std::max(youth, kResidualWindow) / model_.steps(), kMisfitSize, 1);
-  model_.Discount(share);
+  const double share = Clamp(std::max(youth, kResidualWindow) / model().steps(), kMisfitSize, 1);
+  scout_.Discount(share);
+  model().Discount(share);
   age_ = fit_at_ = std::llround(share * static_cast<double>(age_));
   probe_.Restart();
 }
 
 void MemoryLearner::Restart(std::int64_t recent_steps) {
-  const Index kept = std::min<Index>(recent_steps, model_.history().size() - 1);
-  if (!leads()) model_.history().With(kept, [&](const Sample& before) { rest_ = before.sent; });
-  model_.Forget(kept);
+  const Index kept = std::min<Index>(recent_steps, scout_.history().size() - 1);
+  if (!leads()) scout_.history().With(kept, [&](const Sample& before) { rest_ = before.sent; });
+  scout_.Forget(kept);
+  if (awake_) model().Forget();
   age_ = fit_at_ = kept + 1;
   reach_.setOnes();
   closed_at_ = 0;
@@ -268,12 +288,12 @@ void MemoryLearner::Restart(std::int64_t recent_steps) {
 }
 
 void MemoryLearner::Forget(std::int64_t recent_steps) {
-  if (model_.history().size() > 0) Restart(recent_steps);
+  if (started()) Restart(recent_steps);
 }
 
 void MemoryLearner::Follow(VectorView state) {
   if (role_ == Role::kControl) {
-    policy_.Rest(state, steady_point_);
+    networks_->policy.Rest(state, steady_point_);
     local_.mean = state - steady_point_.head(problem_.states());
     problem_.Wrap(local_.mean);
     error_ = problem_.cost.OfDeviation(local_.mean);
@@ -292,7 +312,7 @@ void MemoryLearner::Decide(VectorView state, VectorView lower, VectorView upper,
     decision.costate.setZero();
     return;
   }
-  policy_.Decide(state, lower, upper, decision);
+  networks_->policy.Decide(state, lower, upper, decision);
 }
 
 // An unstable plant soon outgrows any fixed reach, so it keeps doubling unless the past shows.
@@ -323,7 +343,7 @@ void MemoryLearner::Probe(double share, VectorView lower, VectorView upper, Deci
         action.min(problem_.action_max.array() - 1).max(problem_.action_min.array() + 1);
     return;
   }
-  policy_.Idle(lower, upper, decision.action);
+  networks_->policy.Idle(lower, upper, decision.action);
   upper_ = reach_.cwiseMax(std::exp2(std::min(age / closed_at_ - 1, kResidualWindow)));
   lower_ = rest_ - upper_;
   decision.action = decision.action.cwiseMax(lower_).cwiseMin(rest_ + upper_);
@@ -334,17 +354,22 @@ Tangent MemoryLearner::tangent() const {
           steady_point_,
           no_disturbance_,
           gain_,
-          policy_.curvature(),
+          networks_->policy.curvature(),
           relative_ignorance_,
           1,
-          role_ == Role::kControl && !policy_.stabilises()};
+          role_ == Role::kControl && !networks_->policy.stabilises()};
 }
 
 void MemoryLearner::Transfer(Archive& archive) {
   std::int64_t change = change_.value_or(-1);
-  archive.Part("model", model_);
+  archive.Part("scout", scout_);
+  archive.Count("awake", awake_, true);
+  if (awake_) {
+    Wake();
+    archive.Part("model", model());
+  }
   archive.Part("probe", probe_);
-  archive.Count("role", role_, model_.fitted() ? Role::kControl : Role::kRival);
+  archive.Count("role", role_, fitted() ? Role::kControl : Role::kRival);
   archive.Count("driver", driver_, Driver::kFrozen);
   archive.Count("age", age_, kMaxCount);
   archive.Count("fit_at", fit_at_, kMaxCount);
@@ -372,9 +397,9 @@ void MemoryLearner::Transfer(Archive& archive) {
   archive.Array("rest", rest_);
   archive.Array("reach", reach_);
   archive.Array("steady_point", steady_point_);
-  archive.Part("policy", policy_);
   if (!leads()) return;
-  policy_.Realise();
+  archive.Part("policy", networks_->policy);
+  networks_->policy.Realise();
   DescribeTangent();
   local_.point = steady_point_;
   local_.mean = steady_point_.head(problem_.states());

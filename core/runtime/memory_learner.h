@@ -4,9 +4,11 @@
 #define WARY_CORE_RUNTIME_MEMORY_LEARNER_H_
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <utility>
 
+#include "core/controller.h"
 #include "core/model/memory/memory_model.h"
 #include "core/model/model.h"
 #include "core/policy/memory/held_probe.h"
@@ -35,10 +37,10 @@ struct Rivalry {
 // otherwise. A plant that hardly moves in a step and shows no immediate response gets a step test
 // first. Calls mean what Learner's do.
 //
-// Keeps a reference to the Problem. Not thread-safe. Allocates only on construction.
+// Keeps a reference to the Problem. Not thread-safe. Allocates as Allocation says.
 class MemoryLearner final : public Predictor {
  public:
-  MemoryLearner(const Problem& problem, std::uint64_t seed);
+  MemoryLearner(const Problem& problem, std::uint64_t seed, Allocation allocation);
 
   bool leads() const { return role_ != Role::kRival; }
   bool in_step_test() const { return role_ == Role::kStepTest; }
@@ -54,13 +56,17 @@ class MemoryLearner final : public Predictor {
   bool past_matters() const { return past_matters_; }
   // False while all evidence came from another controller that added no dither.
   bool excited() const { return excited_; }
-  MemoryModel& model() { return model_; }
-  const MemoryModel& model() const { return model_; }
-  const MemoryPolicy& policy() const { return policy_; }
+  bool started() const { return scout_.history().size() > 0; }
+  bool fitted() const { return awake_ && model().fitted(); }
+  // These need fitted().
+  MemoryModel& model() { return networks_->model; }
+  const MemoryModel& model() const { return networks_->model; }
+  const MemoryPolicy& policy() const { return networks_->policy; }
 
   // The Problem's free action is now what was applied before the first sample.
   void TellFirstAction();
   void Add(const Sample& sample, Driver driver);
+  void Shift(const Vector& readings);  // As Bank's.
   // Does whatever fit or test is due.
   void Rehearse(Rivalry rivalry);
   bool CanRehearseLater() const;
@@ -87,7 +93,7 @@ class MemoryLearner final : public Predictor {
 
   // The rest need leads(), or for Predict() a fitted model.
   void Predict(VectorView state, VectorView action, Prediction& prediction) override {
-    model_.Predict(state, action, prediction);
+    model().Predict(state, action, prediction);
   }
   void Follow(VectorView state);
   void Decide(VectorView state, VectorView lower, VectorView upper, Decision& decision);
@@ -104,11 +110,21 @@ class MemoryLearner final : public Predictor {
  private:
   enum class Role : std::uint8_t { kRival, kStepTest, kControl };
 
+  struct Networks {
+    Networks(const Problem& problem, const Scout& scout)
+        : model(problem, scout), policy(problem, model) {}
+
+    MemoryModel model;
+    MemoryPolicy policy;
+  };
+
+  // The networks run only while the scout gives them a chance.
+  void Wake();
+  void Sleep();
   void Schedule();
   bool MayLead(const Standings& standings, Rivalry rivalry) const;
   void Fit(Rivalry rivalry);
-  // Returns whether the full banks should run.
-  bool Scout(Rivalry rivalry);
+  bool WorthWaking(Rivalry rivalry);
   void ChooseOpening(const Standings& standings, bool unclear);
   void AwaitProof();
   void Close(double odds);
@@ -118,8 +134,10 @@ class MemoryLearner final : public Predictor {
   void Restart(std::int64_t recent_steps);
 
   const Problem& problem_;
-  MemoryModel model_;
-  MemoryPolicy policy_;
+  const Allocation allocation_;
+  Scout scout_;
+  std::unique_ptr<Networks> networks_;
+  bool awake_ = false;
   HeldProbe probe_;
 
   Role role_ = Role::kRival;

@@ -22,8 +22,13 @@ void MemoryLearner::Save(Record& record) const {
   saved.rest_action = Listed(rest_);
   saved.reach = Listed(reach_);
   saved.probe = Listed(probe_.level());
-  model_.Save(saved);
-  policy_.Save(saved);
+  const auto actions = static_cast<std::size_t>(problem_.actions());
+  saved.noise_growth = saved.mean_action = Record::Numbers(actions);
+  saved.last_action_gain = saved.action_curvature = Record::Numbers(actions * actions);
+  saved.error_gain = Record::Numbers(actions * problem_.states());
+  scout_.Save(saved);
+  if (awake_) model().Save(saved);
+  if (leads()) policy().Save(saved);
   AddHint("opening", opening_, record);
   AddHint("responds", responds_, record);
   AddHint("still_steps", still_steps_, record);
@@ -48,12 +53,15 @@ void MemoryLearner::Load(const Record& record) {
   rest_ = AsColumn(saved.rest_action);
   reach_ = AsColumn(saved.reach);
   probe_.level() = AsColumn(saved.probe);
-  const bool same_filters = model_.Load(saved, record.continuity.watched);
-  if (!saved.answers || !model_.awake()) return;
-  role_ = saved.closed && model_.fitted() ? Role::kControl : Role::kStepTest;
+  scout_.Load(saved);
+  if (!started() || saved.banks.size() < 2) return;
+  Wake();
+  const bool same_filters = model().Load(saved, record.continuity.watched);
+  if (!saved.answers) return;
+  role_ = saved.closed && fitted() ? Role::kControl : Role::kStepTest;
   if (in_step_test()) return AwaitProof();
   Design();
-  if (same_filters) policy_.Load(saved);
+  if (same_filters) networks_->policy.Load(saved);
   DescribeTangent();
 }
 

@@ -138,7 +138,8 @@ class BatchCall final : public AsyncCall {
 
   absl::Status Step(Slot& slot, const v1::StepRequest& step, std::string& reply) const {
     if (shared_.stopping) return absl::UnavailableError("the server is stopping");
-    return slot.Step(step, nullptr, true, reply).value_or(absl::OkStatus());
+    const auto keep = [&](const std::string& bytes) { reply = bytes; };
+    return slot.Step(step, nullptr, true, keep).value_or(absl::OkStatus());
   }
 
   void Pack() {

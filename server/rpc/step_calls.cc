@@ -21,17 +21,18 @@ class StepCall : public AsyncCall {
   // Steps with request_, calls Reply(), and then learns while the plant moves.
   void Answer(const std::shared_ptr<Slot>& slot, Claim* claim) {
     const auto attempt = [this, slot, claim, arrival = Clock::now()](bool may_wait) {
-      thread_local std::string reply;
-      const std::optional<absl::Status> status = slot->Step(request_, claim, may_wait, reply);
-      if (!status) return false;
-      if (status->ok()) {
+      const auto send = [&](const std::string& reply) {
         SetBytes(reply);
         shared_.metrics.CountSteps(1, Clock::now() - arrival);
-      } else {
-        shared_.metrics.CountRefusal(method_, *status);
-      }
+        // On the queue's own thread the call lasts until this returns to the queue.
+        if (!may_wait) Reply(absl::OkStatus());
+      };
+      const std::optional<absl::Status> status = slot->Step(request_, claim, may_wait, send);
+      if (!status) return false;
+      if (!status->ok()) shared_.metrics.CountRefusal(method_, *status);
       WorkerPool& workers = shared_.workers;
-      may_wait ? HandBack(*status) : Reply(*status);  // The call may be gone after this.
+      if (may_wait) HandBack(*status);  // The call may be gone after this.
+      if (!may_wait && !status->ok()) Reply(*status);
       if (status->ok() && !slot->CatchUp(may_wait)) workers.Post([slot] { slot->CatchUp(true); });
       return true;
     };

@@ -43,7 +43,8 @@ bool AreActions(std::span<const double> values, std::size_t steps, const Config&
 
 absl::StatusOr<std::unique_ptr<Session>> Session::Create(const v1::SessionConfig& config) {
   WARY_ASSIGN_OR_RETURN(Config converted, FromProto(config));
-  WARY_ASSIGN_OR_RETURN(auto controller, Controller::Create(std::move(converted)));
+  WARY_ASSIGN_OR_RETURN(auto controller,
+                        Controller::Create(std::move(converted), Allocation::kOnDemand));
   return std::unique_ptr<Session>(new Session(std::move(controller)));
 }
 
@@ -63,7 +64,7 @@ absl::StatusOr<std::unique_ptr<Session>> Session::Restore(const v1::Snapshot& sn
   return session;
 }
 
-absl::Status Session::Step(const v1::StepRequest& request) {
+absl::Status Session::Step(const v1::StepRequest& request, absl::FunctionRef<void()> answered) {
   if (request.sequence() == 0) {
     return absl::InvalidArgumentError("sequence is 0, but it starts at 1");
   }
@@ -75,7 +76,10 @@ absl::Status Session::Step(const v1::StepRequest& request) {
   if (request.sequence() == sequence()) {
     std::string entry;
     EncodeEntry(request, {}, entry);
-    if (last_entry_.starts_with(entry)) return absl::OkStatus();
+    if (last_entry_.starts_with(entry)) {
+      answered();
+      return absl::OkStatus();
+    }
     return absl::FailedPreconditionError(absl::StrFormat(
         "sequence is %d, but a different request has already used that number", sequence()));
   }
@@ -85,7 +89,7 @@ absl::Status Session::Step(const v1::StepRequest& request) {
         request.sequence(), sequence()));
   }
   WARY_RETURN_IF_ERROR(Take(request));
-  NoteAnswer(request);
+  NoteAnswer(request, answered);
   return absl::OkStatus();
 }
 
@@ -98,10 +102,11 @@ absl::Status Session::Take(const v1::StepRequest& request, bool is_known) {
   return absl::OkStatus();
 }
 
-void Session::NoteAnswer(const v1::StepRequest& request) {
+void Session::NoteAnswer(const v1::StepRequest& request, absl::FunctionRef<void()> answered) {
   thread_local v1::StepResponse response;
   Fill(controller_->answer(), request, response);
   response.SerializeToString(&last_reply_);
+  answered();
   EncodeEntry(request, controller_->answer().action, last_entry_);
 }
 

@@ -24,7 +24,8 @@ class Session {
   static absl::StatusOr<std::unique_ptr<Session>> Create(const v1::SessionConfig& config);
   static absl::StatusOr<std::unique_ptr<Session>> Restore(const v1::Snapshot& snapshot);
 
-  absl::Status Step(const v1::StepRequest& request);
+  // On success calls `answered` as soon as reply() stands, and before journal_entry() does.
+  absl::Status Step(const v1::StepRequest& request, absl::FunctionRef<void()> answered = [] {});
   // The last step's StepResponse, serialised. In a fleet a step's time goes on fetching its session
   // into the caches, and bytes take less room there than a message.
   const std::string& reply() const { return last_reply_; }
@@ -72,7 +73,7 @@ class Session {
   // Steps the controller with a request whose number is new. It learns nothing from the last
   // action unless that `is_known`.
   absl::Status Take(const v1::StepRequest& request, bool is_known = true);
-  void NoteAnswer(const v1::StepRequest& request);
+  void NoteAnswer(const v1::StepRequest& request, absl::FunctionRef<void()> answered = [] {});
   int ReplayWithoutActions(std::span<const v1::Journal> journals);
 
   std::unique_ptr<Controller> controller_;

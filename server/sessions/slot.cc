@@ -29,7 +29,7 @@ absl::Status Busy(const std::string& id) {
 }  // namespace
 
 std::optional<absl::Status> Slot::Step(const v1::StepRequest& request, Claim* claim, bool may_wait,
-                                       std::string& reply) {
+                                       absl::FunctionRef<void(const std::string&)> send) {
   const auto arrival = request.has_reminder() ? WallClock::now() : WallClock::time_point();
   Lock lock(mutex_, std::try_to_lock);
   const bool ready = lock && Ready();
@@ -45,23 +45,29 @@ std::optional<absl::Status> Slot::Step(const v1::StepRequest& request, Claim* cl
   const bool repeat = request.sequence() == session_->sequence();
   const Clock::time_point start = Clock::now();
   last_used_.store(start, std::memory_order_relaxed);
-  absl::Status status =
-      request.has_reminder() ? StepReminded(request, arrival) : session_->Step(request);
+  bool sent = false;
+  const auto answered = [&] {
+    if (!repeat) Record(start);
+    if (claim != nullptr && ownership_.NoteStep(*claim, request.sequence(), repeat)) {
+      tenure_.NoteTakeover();
+    }
+    // The process may have been paused in mid-step. To the client that is a lost reply.
+    sent = tenure_.Valid();
+    if (sent) send(session_->reply());
+  };
+  absl::Status status = request.has_reminder() ? StepReminded(request, arrival, answered)
+                                               : session_->Step(request, answered);
   if (!status.ok()) return WithNumbers(std::move(status));
-  reply = session_->reply();
   if (!repeat) {
-    Record(start);
+    backlog_.AddStep(session_->journal_entry());
     feed_.Publish([&](std::string& entries) { session_->AppendWatched(request, entries); });
   }
-  if (claim != nullptr && ownership_.NoteStep(*claim, request.sequence(), repeat)) {
-    tenure_.NoteTakeover();
-  }
-  // The process may have been paused in mid-step. To the client that is a lost reply.
-  return tenure_.Valid() ? absl::OkStatus() : LeaseHasRunOut();
+  return sent ? absl::OkStatus() : LeaseHasRunOut();
 }
 
 // The session gets a plain request, so that its journal and its replies owe nothing to a clock.
-absl::Status Slot::StepReminded(const v1::StepRequest& request, WallClock::time_point arrival) {
+absl::Status Slot::StepReminded(const v1::StepRequest& request, WallClock::time_point arrival,
+                                absl::FunctionRef<void()> answered) {
   const v1::Reminder& reminder = request.reminder();
   if (!std::isfinite(reminder.age_seconds()) || reminder.age_seconds() < 0) {
     return absl::InvalidArgumentError(absl::StrCat("reminder.age_seconds is ",
@@ -70,14 +76,14 @@ absl::Status Slot::StepReminded(const v1::StepRequest& request, WallClock::time_
   }
   v1::StepRequest plain = request;
   plain.clear_reminder();
-  if (!request.setpoint().empty()) return session_->Step(plain);
+  if (!request.setpoint().empty()) return session_->Step(plain, answered);
   if (session_->sequence() >= reminder.sequence()) {
-    absl::Status status = session_->Step(plain);
+    absl::Status status = session_->Step(plain, answered);
     // Unless it is a repeat, whose first attempt may be what brought the setpoint.
     if (status.ok() || request.sequence() != session_->sequence()) return status;
   }
   Remind(reminder, arrival, session_->config(), target_times_, plain);
-  return session_->Step(plain);
+  return session_->Step(plain, answered);
 }
 
 absl::Status Slot::WithNumbers(absl::Status refusal) const {
@@ -110,7 +116,6 @@ void Slot::Record(Clock::time_point start) {
   const Clock::duration time = Clock::now() - start;
   pace_.NoteStep(start, time);
   backlog_.AddWork(time);
-  backlog_.AddStep(session_->journal_entry());
   NoteUnsaved(start);
   // Whoever acts on these takes the lock, so a step need not pay for ordering them.
   const v1::Condition condition = session_->condition();

@@ -47,11 +47,12 @@ class Slot {
   Slot(std::string id, Store& store, MemoryLimit& memory)
       : id_(std::move(id)), store_(store), memory_(memory), tenure_(id_, store) {}
 
-  // Sets `reply` to a serialised StepResponse. `claim` is null for a unary call. Unless `may_wait`,
-  // returns nothing and does nothing if the step could be slow: the session is heavy, busy or not
-  // Ready(). UNAVAILABLE if another step has long been waiting.
+  // On success gives `send` a serialised StepResponse, under the lock and before the step is
+  // journalled, so that the plant need not wait for that. `claim` is null for a unary call. Unless
+  // `may_wait`, returns nothing and does nothing if the step could be slow: the session is heavy,
+  // busy or not Ready(). UNAVAILABLE if another step has long been waiting.
   std::optional<absl::Status> Step(const v1::StepRequest& request, Claim* claim, bool may_wait,
-                                   std::string& reply);
+                                   absl::FunctionRef<void(const std::string&)> send);
   // Does the learning that the last step left for later, unless the session is busy. Returns false
   // and does nothing if that could be slow and not `may_wait`.
   bool CatchUp(bool may_wait);
@@ -116,7 +117,8 @@ class Slot {
 
   static constexpr Clock::time_point kSaved = Clock::time_point::max();
 
-  absl::Status StepReminded(const v1::StepRequest& request, WallClock::time_point arrival);
+  absl::Status StepReminded(const v1::StepRequest& request, WallClock::time_point arrival,
+                            absl::FunctionRef<void()> answered);
   absl::Status WithNumbers(absl::Status refusal) const;
   absl::Status CheckOwner(const Claim* claim) const;
   void Record(Clock::time_point start);

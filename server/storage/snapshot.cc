@@ -173,7 +173,7 @@ absl::StatusOr<RestoredController> RestoreController(const v1::Snapshot& snapsho
         absl::StrCat("the snapshot's config is invalid: ", config.status().message()));
   }
   if (snapshot.build() == BuildTag()) {
-    WARY_ASSIGN_OR_RETURN(auto controller, Controller::Create(*config));
+    WARY_ASSIGN_OR_RETURN(auto controller, Controller::Create(*config, Allocation::kOnDemand));
     Reader reader(snapshot);
     controller->Transfer(reader);
     WARY_RETURN_IF_ERROR(reader.Finish());
@@ -182,7 +182,8 @@ absl::StatusOr<RestoredController> RestoreController(const v1::Snapshot& snapsho
   WARY_ASSIGN_OR_RETURN(Record record, snapshot.has_record()
                                            ? absl::StatusOr<Record>(FromProto(snapshot.record()))
                                            : ReadFormat1(*config, snapshot));
-  WARY_ASSIGN_OR_RETURN(auto controller, Controller::Rebuild(*config, std::move(record)));
+  WARY_ASSIGN_OR_RETURN(auto controller,
+                        Controller::Rebuild(*config, std::move(record), Allocation::kOnDemand));
   return RestoredController{std::move(controller), /*rebuilt=*/true};
 }
 

@@ -26,6 +26,7 @@ class ActionNoise {
   double Excess(VectorView action) const { return Factor(action) / base_; }
 
   void Clear() {
+    mean_.setZero();
     growth_.setZero();
     sums_.setZero();
     base_ = 1;

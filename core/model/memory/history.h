@@ -13,6 +13,8 @@ namespace wary {
 
 // A reading, and the command that answered it.
 struct Sample {
+  Sample Unweighed() const { return {reading, sent, acting, 0, restart}; }
+
   VectorView reading;  // Estimated, where it was missing.
   VectorView sent;
   VectorView acting;  // What a model without memory takes to act: the command of delay_steps ago.
@@ -44,6 +46,11 @@ class History {
     visit(Sample{column.head(states_), column.segment(states_, actions_),
                  column.segment(states_ + actions_, actions_), column(column.size() - 2),
                  column(column.size() - 1) != 0});
+  }
+
+  // One command of that sample, or of the oldest if that has gone.
+  double Sent(Index ago, Index action) const {
+    return samples_(states_ + action, (added_ - 1 - std::min(ago, size() - 1)) % kCapacity);
   }
 
   // Takes the weight from all but the latest samples.

@@ -16,7 +16,6 @@ namespace {
 constexpr Index kReadingFilters = 8;
 constexpr Index kActionFilters = 14;
 constexpr Index kMostFilters = 104;
-constexpr Index kScoutFilters = 2;
 
 BankShape FullShape(const Problem& problem) {
   const Index n = problem.states();
@@ -25,33 +24,23 @@ BankShape FullShape(const Problem& problem) {
   return {n, m, kReadingFilters * kMostFilters / wanted, kActionFilters * kMostFilters / wanted};
 }
 
-BankShape ScoutShape(const Problem& problem) {
-  return {problem.states(), problem.actions(), kScoutFilters, kScoutFilters};
-}
-
 }  // namespace
 
-MemoryModel::MemoryModel(const Problem& problem)
+MemoryModel::MemoryModel(const Problem& problem, const Scout& scout)
     : problem_(problem),
+      scout_(scout),
       shape_(FullShape(problem)),
-      history_(problem.states(), problem.actions()),
-      first_action_(problem.cost.free_action),
-      off_action_(first_action_),
-      scout_(problem, ScoutShape(problem), kFastestBank * kBankRatio),
-      scout_selector_(ScoutShape(problem)),
       selector_(shape_),
       fit_(shape_),
       forecaster_(shape_),
       lags_(Eigen::VectorX<Index>::Zero(problem.actions())),
       clarity_(Vector::Zero(problem.actions())),
-
       action_noise_(problem.actions()),
       test_(shape_),
       supposed_(shape_, 1),
       supposed_forecaster_(supposed_),
       work_(supposed_),
       spare_(shape_),
-      scouted_(ScoutShape(problem)),
       moments_(Columns(shape_).size, Columns(shape_).size),
       loads_(problem.states(), kLoadSteps * problem.actions()),
       load_steps_(problem.actions()),
@@ -71,28 +60,27 @@ MemoryModel::MemoryModel(const Problem& problem)
 
 Index MemoryModel::BankCount() const { return racing_ ? 2 * kBanks : kBanks; }
 
+void MemoryModel::Start() {
+  racing_ = scout_.start_is_unclear();
+  fitted_ = own_forecaster_ = false;
+  bank_ = forecaster_bank_ = 0;
+  selector_.Uncalibrate();
+  action_noise_.Clear();
+  Replay();
+}
+
+void MemoryModel::Replay() {
+  for (Index k = 0; k < BankCount(); ++k) scout_.Replay(banks_[k], k >= kBanks);
+}
+
 void MemoryModel::Add(const Sample& sample, bool frozen) {
-  if (history_.size() == 0) {
-    first_action_ =
-        problem_.cost.free_action.cwiseMax(problem_.action_min).cwiseMin(problem_.action_max);
-    if (mid_run_ && !told_) first_action_ = sample.sent;
-    off_action_ = told_ || mid_run_ ? first_action_ : problem_.cost.idle_action;
-    history_.Add(sample);
-    scout_.Start(sample, first_action_);
-    return;
-  }
   if (fitted_ && sample.weight > 0 && !sample.restart) Judge(sample, frozen);
-  const Sample weighed = {sample.reading, sample.sent, sample.acting, frozen ? 0 : sample.weight,
-                          sample.restart};
-  history_.Add(weighed);
-  scout_.Add(weighed);
-  for (Index k = 0; awake_ && k < BankCount(); ++k) banks_[k].Add(weighed);
+  for (Index k = 0; k < BankCount(); ++k) banks_[k].Add(frozen ? sample.Unweighed() : sample);
   if (fitted_) test_.Act(sample.sent);
 }
 
 void MemoryModel::Shift(const Vector& readings) {
-  scout_.Shift(readings);
-  for (Index k = 0; awake_ && k < BankCount(); ++k) banks_[k].Shift(readings);
+  for (Index k = 0; k < BankCount(); ++k) banks_[k].Shift(readings);
 }
 
 void MemoryModel::Judge(const Sample& sample, bool frozen) {
@@ -111,47 +99,12 @@ void MemoryModel::Judge(const Sample& sample, bool frozen) {
   const double square = residual.cwiseAbs2().cwiseQuotient(fit_.noise.diagonal()).mean();
 
   for (Index j = 0; j < shape_.actions; ++j) {
-    history_.With(std::min(lags_(j), history_.size() - 1),
-                  [&](const Sample& past) { action_(j) = past.sent(j); });
+    action_(j) = scout_.history().Sent(lags_(j), j);
   }
   const double factor = action_noise_.Factor(action_);
   const double excess = action_noise_.Excess(action_);
   if (!frozen) action_noise_.Add(action_, square * factor / (factor + ignorance));
   test_.Add(row_, 1 / (excess + ignorance), fit_);
-}
-
-Standings MemoryModel::Scout() {
-  const double steps = scout_.steps();
-  Standings standings;
-  standings.memoryless = scout_selector_.Memoryless(scout_.moments(), steps);
-  const Scored with_levels = scout_selector_.WithPast(scout_.moments(), steps, true);
-  standings.with_past = std::max(with_levels.evidence, with_levels.inert);
-  if (scout_selector_.Solve(scout_.moments(), steps, standings.memoryless.structure, scouted_)) {
-    reading_ = scouted_.noise.diagonal();
-    scout_selector_.Calibrate(scout_.moments(), reading_, HUGE_VAL);
-  }
-  return standings;
-}
-
-double MemoryModel::Liveliness() const {
-  return std::sqrt(scout_.moments().diagonal().tail(shape_.states).maxCoeff() / scout_.steps());
-}
-
-void MemoryModel::Replay(Bank& bank, bool off) {
-  history_.With(history_.size() - 1, [&](const Sample& first) {
-    action_ = off ? off_action_ : first_action_;
-    if (!history_.whole()) action_ = first.sent;
-    bank.Start(first, action_);
-  });
-  for (Index ago = history_.size() - 2; ago >= 0; --ago) {
-    history_.With(ago, [&](const Sample& sample) { bank.Add(sample); });
-  }
-}
-
-void MemoryModel::Wake() {
-  awake_ = true;
-  racing_ = history_.whole() && off_action_ != first_action_;
-  for (Index k = 0; k < BankCount(); ++k) Replay(banks_[k], k >= kBanks);
 }
 
 Standings MemoryModel::Compare() {
@@ -300,17 +253,13 @@ void MemoryModel::MeasureActions() {
   }
 }
 
-void MemoryModel::Forget(Index recent_steps) {
-  history_.Disown(recent_steps);
-  Replay(scout_, false);
-  if (!awake_) return;
-  // The same banks go on, so the adopted model still has its filters.
-  for (Index k = 0; k < BankCount(); ++k) Replay(banks_[k], k >= kBanks);
+// The same banks go on, so the adopted model still has its filters.
+void MemoryModel::Forget() {
+  Replay();
   if (fitted_) RestartTest();
 }
 
 void MemoryModel::Discount(double share) {
-  scout_.Discount(share);
   for (Index k = 0; k < BankCount(); ++k) banks_[k].Discount(share);
   RestartTest();
 }
@@ -328,7 +277,7 @@ void MemoryModel::Suppose(VectorView state, VectorView action) {
   supposed_.Act(action);
   See(forecaster_past(), state, supposed_forecaster_);
   supposed_forecaster_.Act(action);
-  supposing_ = true;
+  ++supposed_steps_;
 }
 
 double MemoryModel::Expect(const MemoryFit& fit, const Bank& bank, const Past& from,
@@ -363,25 +312,16 @@ void MemoryModel::Predict(VectorView state, VectorView action, Prediction& predi
   }
   action_ = action;
   for (Index j = 0; j < shape_.actions; ++j) {
-    if (lags_(j) == 0 || supposing_) continue;
-    history_.With(std::min(lags_(j), history_.size()) - 1,
-                  [&](const Sample& past) { action_(j) = past.sent(j); });
+    if (lags_(j) == 0) continue;
+    const Index ago = lags_(j) - 1 - supposed_steps_;
+    action_(j) = ago < 0 ? past().action()(j) : scout_.history().Sent(ago, j);
   }
   prediction.noise_covariance = action_noise_.Factor(action_) * fit.noise;
 }
 
 void MemoryModel::Transfer(Archive& archive) {
-  archive.Part("history", history_);
-  archive.Count("told", told_, true);
-  if (history_.size() == 0) return;
-  archive.Array("first_action", first_action_);
-  archive.Array("off_action", off_action_);
-  archive.Part("scout", scout_);
-  archive.Part("scout_prior", scout_selector_);
   archive.Part("prior", selector_);
   archive.Part("action_noise", action_noise_);
-  archive.Count("awake", awake_, true);
-  if (!awake_) return;
   archive.Count("racing", racing_, true);
   for (Index k = 0; k < BankCount(); ++k) archive.Part("bank" + std::to_string(k), banks_[k]);
   archive.Count("fitted", fitted_, true);

@@ -14,6 +14,7 @@
 #include "core/model/memory/bank.h"
 #include "core/model/memory/history.h"
 #include "core/model/memory/residual_test.h"
+#include "core/model/memory/scout.h"
 #include "core/model/memory/selection.h"
 #include "core/problem/local.h"
 #include "core/problem/problem.h"
@@ -25,42 +26,20 @@ inline bool CanRemember(const Problem& problem) {
   return problem.states() <= kMaxMemoryStates && problem.actions() <= kMaxMemoryActions;
 }
 
-// The evidence for each kind of model, in nats.
-struct Standings {
-  Scored memoryless;
-  Scored changes;    // With a past, on changes alone.
-  double with_past;  // The best with a past, levels or not.
-};
-
-// Keeps a reference to the Problem. Not thread-safe. Allocates only on construction, and touches
-// most of that only once awake.
+// Keeps references to its arguments. Not thread-safe. Allocates only on construction.
 class MemoryModel {
  public:
-  explicit MemoryModel(const Problem& problem);
+  MemoryModel(const Problem& problem, const Scout& scout);
 
-  // Says what was applied before the first sample. Unless told, the banks race "at rest under the
-  // free action" against "off".
-  void TellFirstAction() { told_ = true; }
-  // The same for the first sample's own action, as in a log.
-  void BeginInMidRun() { mid_run_ = true; }
-  // If `frozen`, the sample only moves the filters and tests the model.
+  // Forgets all else, and starts from the scout's history. Unless that says how the plant began,
+  // the banks race "at rest" against "off". Comes before any call but Load() and Transfer().
+  void Start();
+  // Before the scout takes the same sample. A `frozen` model is tested by it, and learns nothing.
   void Add(const Sample& sample, bool frozen);
   void Shift(const Vector& readings);  // As Bank's.
-  const History& history() const { return history_; }
-
-  // A small bank always runs, and says cheaply whether the past may matter.
-  Standings Scout();
-  double scouted_steps() const { return scout_.steps(); }
-  // The root mean square of the largest reading's change in a step.
-  double Liveliness() const;
-
-  // The full banks run only while awake. They start from the history.
-  bool awake() const { return awake_; }
-  void Wake();
-  void Sleep() { awake_ = fitted_ = false; }
   double steps() const { return banks_.front().steps(); }
 
-  // Scores every bank and order. Must be awake, as for all below.
+  // Scores every bank and order.
   Standings Compare();
   // Adopts the winner on changes of the last Compare(), having let it rehearse a load. With
   // `best_forecasts`, predictions come from the likeliest model of all instead, as suits a plant
@@ -71,8 +50,8 @@ class MemoryModel {
   bool fitted() const { return fitted_; }
   double Excitation();
 
-  // Drops all evidence but the latest steps'.
-  void Forget(Index recent_steps);
+  // Keeps only the evidence that the scout's history still owns.
+  void Forget();
   // Makes all evidence so far count for this share.
   void Discount(double share);
   // Call every `interval` steps. Must be fitted, as for all below.
@@ -82,21 +61,21 @@ class MemoryModel {
 
   // The adopted model, and the filters that it reads as of the last sample.
   const MemoryFit& fit() const { return fit_; }
-  const Past& past() const { return supposing_ ? supposed_ : banks_[bank_].past(); }
+  const Past& past() const { return supposed_steps_ > 0 ? supposed_ : banks_[bank_].past(); }
   const ActionNoise& action_noise() const { return action_noise_; }
   // Of each action: the square of its effect over its variance, at the horizon where that is most.
   const Vector& clarity() const { return clarity_; }
   // The model that predicts, and its filters.
   const MemoryFit& forecaster() const { return own_forecaster_ ? forecaster_ : fit_; }
   const Past& forecaster_past() const {
-    return supposing_ ? supposed_forecaster_ : banks_[forecaster_bank_].past();
+    return supposed_steps_ > 0 ? supposed_forecaster_ : banks_[forecaster_bank_].past();
   }
 
   // As Predictor's, where `state` is the reading after the last sample.
   void Predict(VectorView state, VectorView action, Prediction& prediction);
   // Carries the past on by a step that has not been added, until Withdraw().
   void Suppose(VectorView state, VectorView action);
-  void Withdraw() { supposing_ = false; }
+  void Withdraw() { supposed_steps_ = 0; }
   // Sets `past` to `from` carried on to this reading.
   void See(const Past& from, VectorView reading, Past& past) const;
 
@@ -108,7 +87,7 @@ class MemoryModel {
  private:
   static constexpr Index kBanks = 5;
 
-  void Replay(Bank& bank, bool off);
+  void Replay();
   // Scores the adopted model on a sample.
   void Judge(const Sample& sample, bool frozen);
   // Sets `change` to what the fit expects of the next reading. Returns its ignorance, over the
@@ -123,14 +102,8 @@ class MemoryModel {
   Index BankCount() const;
 
   const Problem& problem_;
+  const Scout& scout_;
   BankShape shape_;
-  History history_;
-  Vector first_action_, off_action_;
-  bool told_ = false, mid_run_ = false;
-  Bank scout_;
-  Selector scout_selector_;
-
-  bool awake_ = false;
   bool racing_ = false;  // The later half of the banks started from "off".
   std::vector<Bank> banks_;
   Selector selector_;
@@ -150,9 +123,9 @@ class MemoryModel {
     Scored scored;
   };
   Winner on_changes_, of_all_;
-  bool supposing_ = false;
+  Index supposed_steps_ = 0;
   Past supposed_, supposed_forecaster_, work_;
-  MemoryFit spare_, scouted_;
+  MemoryFit spare_;
   Matrix moments_, loads_;
   Eigen::VectorX<Index> load_steps_;
   Vector row_, weighted_, reading_, action_, effect_;

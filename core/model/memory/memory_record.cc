@@ -67,7 +67,7 @@ void ActionNoise::Load(const Record::Memory& saved) {
   mean_ = AsColumn(saved.mean_action);
 }
 
-void MemoryModel::Save(Record::Memory& saved) const {
+void Scout::Save(Record::Memory& saved) const {
   for (Index ago = history_.size() - 1; ago >= 0; --ago) {
     history_.With(ago, [&](const Sample& sample) {
       Append(sample.reading, saved.readings);
@@ -77,17 +77,12 @@ void MemoryModel::Save(Record::Memory& saved) const {
       saved.restarts.push_back(sample.restart ? 1 : 0);
     });
   }
-  action_noise_.Save(saved);
-  if (history_.size() == 0) return;
-  saved.banks.push_back(scout_.Save());
-  for (Index k = 0; awake_ && k < BankCount(); ++k) saved.banks.push_back(banks_[k].Save());
-  saved.bank = fitted_ ? 1 + bank_ : 0;
+  if (history_.size() > 0) saved.banks.push_back(bank_.Save());
 }
 
-// A bank that this build does not have starts again from the samples.
-bool MemoryModel::Load(const Record::Memory& saved, bool best_forecasts) {
-  const Index n = shape_.states;
-  const Index m = shape_.actions;
+void Scout::Load(const Record::Memory& saved) {
+  const Index n = problem_.states();
+  const Index m = problem_.actions();
   const Index count = std::min({std::ssize(saved.readings) / n, std::ssize(saved.sent) / m,
                                 std::ssize(saved.acting) / m, std::ssize(saved.weights),
                                 std::ssize(saved.restarts)});
@@ -96,23 +91,33 @@ bool MemoryModel::Load(const Record::Memory& saved, bool best_forecasts) {
                   AsColumn(saved.sent).segment(k * m, m), AsColumn(saved.acting).segment(k * m, m),
                   std::clamp(saved.weights[k], 0.0, 1.0), saved.restarts[k] != 0});
   }
-  if (count == 0) return false;
+  if (count == 0) return;
   first_action_ = off_action_ = AsColumn(saved.sent).head(m);
+  Restore(saved, 0, bank_);
+}
+
+bool Scout::Restore(const Record::Memory& saved, Index number, Bank& bank) const {
+  bool same = number < std::ssize(saved.banks);
+  history_.With(0,
+                [&](const Sample& last) { same = same && bank.Load(saved.banks[number], last); });
+  if (!same) Replay(bank, false);
+  return same;
+}
+
+// Its banks follow the scout's.
+void MemoryModel::Save(Record::Memory& saved) const {
+  action_noise_.Save(saved);
+  for (Index k = 0; k < BankCount(); ++k) saved.banks.push_back(banks_[k].Save());
+  saved.bank = fitted_ ? 1 + bank_ : 0;
+}
+
+bool MemoryModel::Load(const Record::Memory& saved, bool best_forecasts) {
   action_noise_.Load(saved);
-  const auto restore = [&](Index stored, Bank& bank) {
-    bool same = stored < std::ssize(saved.banks);
-    history_.With(0,
-                  [&](const Sample& last) { same = same && bank.Load(saved.banks[stored], last); });
-    if (!same) Replay(bank, false);
-    return same;
-  };
-  restore(0, scout_);
-  awake_ = saved.banks.size() > 1;
   racing_ = std::ssize(saved.banks) > 1 + kBanks;
   bool kept = false;
-  for (Index k = 0; awake_ && k < BankCount(); ++k)
-    kept = (restore(1 + k, banks_[k]) && saved.bank == 1 + k) || kept;
-  if (!awake_ || saved.bank == 0) return false;
+  for (Index k = 0; k < BankCount(); ++k)
+    kept = (scout_.Restore(saved, 1 + k, banks_[k]) && saved.bank == 1 + k) || kept;
+  if (saved.bank == 0) return false;
   // The prior follows the noise, and the first comparison is what measures that.
   Compare();
   Compare();

@@ -62,6 +62,7 @@ class Selector {
   // Scales the prior to noise of these variances, as far as `steps` can tell them. Any units will
   // then do. A reading that the moments show never to have changed says nothing of that.
   void Calibrate(const Matrix& moments, VectorView noise, double steps);
+  void Uncalibrate() { unit_.setOnes(); }
 
   // Each takes the lower triangle of a Bank's moments, and the steps that they are worth.
 

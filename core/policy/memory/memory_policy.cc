@@ -98,8 +98,17 @@ void MemoryPolicy::Realise() {
   plant_.FindRest(model_.fit(), problem_.cost);
 }
 
-void MemoryPolicy::Design() {
+void MemoryPolicy::Clear() {
   Realise();
+  gain_.setZero();
+  costate_gain_.setZero();
+  curvature_ = problem_.cost.action_hessian();
+  ignorance_ = 1;
+  stabilises_ = false;
+}
+
+void MemoryPolicy::Design() {
+  Clear();
   local_.jacobian = plant_.jacobian;
   ExpandCosts();
   const int doublings = std::min<int>(kMostDoublings, std::ilogb(model_.steps() + 1) + 1);
@@ -116,8 +125,6 @@ void MemoryPolicy::Design() {
   targets_.ActorTarget(lower_, unbounded_, actor_);
   targets_.CriticTarget(actor_, target_);
   stabilises_ = actor_.gain.allFinite() && target_.slope.allFinite() && price >= 0;
-  ignorance_ = 1;
-  gain_.setZero();
   if (!stabilises_) return;
   gain_ = actor_.gain;
   curvature_ = targets_.cost().hessian.bottomRightCorner(problem_.actions(), problem_.actions());

@@ -23,6 +23,8 @@ class MemoryPolicy {
 
   // Solves both theorems on the adopted model. Call it after each adoption and change of cost.
   void Design();
+  // Realises the adopted model with no feedback on it.
+  void Clear();
   // Only brings plant() up to date, as after Transfer().
   void Realise();
 
