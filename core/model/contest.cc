@@ -5,33 +5,40 @@
 
 #include "core/base/clamp.h"
 #include "core/base/record_parts.h"
+#include "core/model/tuning.h"
 
 namespace wary {
 namespace {
 
-// In nats of predictive likelihood. A needless handover is dear during start-up, and to a plant
-// with many weights to estimate. No one step may count for much: it could be a spike.
-constexpr double kConvincingEarly = 12;
-constexpr double kConvincingPerState = 3;
-constexpr double kLargestLead = 2;
-// Past this age the bar rises, or chance alone would clear it in a long log.
-constexpr double kLongRun = 2000;
-// Steps before the nonlinear critic is worth asking, and before the two error models are compared.
-constexpr std::int64_t kFirstVerdict = 50;
-constexpr std::int64_t kNoiseYouth = 200;
-
-// A fault makes both models wrong, and then the vaguer one wins without being the better. So a step
-// that the nonlinear model misses by this many variances does not count, and after a change that
-// model starts this far behind, which wears off by this much a step.
-constexpr double kBothWrong = 9;
-constexpr double kHandicap = 20;
-constexpr double kHandicapFade = 0.1;
+double Variance(const Prediction& prediction, Index state) {
+  return prediction.noise_covariance(state, state) + prediction.model_variance(state);
+}
 
 }  // namespace
 
-bool Contest::Score(const Prediction& affine, const Prediction& nonlinear, VectorView next) {
-  ++age_;
-  lead_ = std::max(lead_ + Lead(affine, nonlinear, next), std::min(lead_ + kHandicapFade, 0.0));
+double LeadInAStep(const Prediction& holder, const Prediction& challenger, VectorView next,
+                   bool means_alone) {
+  double score = 0;
+  for (Index i = 0; i < next.size(); ++i) {
+    double held = Variance(holder, i);
+    double challenged = Variance(challenger, i);
+    if (means_alone) held = challenged = std::sqrt(held * challenged);
+    score += std::pow(next(i) - holder.mean(i), 2) / held -
+             std::pow(next(i) - challenger.mean(i), 2) / challenged + std::log(held / challenged);
+  }
+  return std::isnan(score) ? 0 : Clamp(score / 2, -kLargestLead, kLargestLead);
+}
+
+bool Contest::Score(const Prediction& holder, const Prediction& challenger, VectorView next) {
+  const bool young = ++age_ < kNoiseYouth;
+  bool counts = true;
+  for (Index i = 0; i < next.size() && !young; ++i) {
+    if (std::pow(next(i) - challenger.mean(i), 2) > kBothWrong * Variance(challenger, i))
+      counts = false;
+  }
+  const double fade = kHandicap / static_cast<double>(kNoiseYouth);
+  lead_ = std::max(lead_ + (counts ? LeadInAStep(holder, challenger, next, young) : 0),
+                   std::min(lead_ + fade, 0.0));
   return lead_ > Convincing();
 }
 
@@ -39,31 +46,13 @@ void Contest::PlantChanged() {
   if (age_ > kNoiseYouth) lead_ = std::min(lead_, -kHandicap);
 }
 
-bool Contest::seasoned() const { return age_ >= kFirstVerdict; }
+bool Contest::seasoned() const { return age_ >= kNoiseYouth / 4; }
 
+// The bar rises with a great age, or chance alone would clear it in a long log.
 double Contest::Convincing() const {
   const auto states = static_cast<double>(std::max<Index>(problem_.states(), 2));
-  const double chance = 3 * std::log(std::max(static_cast<double>(age_) / kLongRun, 1.0));
-  return std::max(kConvincingPerState * states + chance, age_ < kNoiseYouth ? kConvincingEarly : 0);
-}
-
-// How much better the nonlinear model predicted the step. While young, the error models differ
-// mostly by their priors, so both means are judged under one variance.
-double Contest::Lead(const Prediction& by_affine, const Prediction& by_nonlinear,
-                     VectorView next) const {
-  double score = 0;
-  for (Index i = 0; i < next.size(); ++i) {
-    double linear = by_affine.noise_covariance(i, i) + by_affine.model_variance(i);
-    double nonlinear = by_nonlinear.noise_covariance(i, i) + by_nonlinear.model_variance(i);
-    if (age_ < kNoiseYouth) {
-      linear = nonlinear = std::sqrt(linear * nonlinear);
-    } else if (std::pow(next(i) - by_nonlinear.mean(i), 2) > kBothWrong * nonlinear) {
-      return 0;
-    }
-    score += std::pow(next(i) - by_affine.mean(i), 2) / linear -
-             std::pow(next(i) - by_nonlinear.mean(i), 2) / nonlinear + std::log(linear / nonlinear);
-  }
-  return std::isnan(score) ? 0 : Clamp(score / 2, -kLargestLead, kLargestLead);
+  const double chance = std::log(std::max(static_cast<double>(age_) / 10 / kNoiseYouth, 1.0));
+  return kConvincingPerState * std::max(states + chance, age_ < kNoiseYouth ? 4.0 : 0.0);
 }
 
 void Contest::Transfer(Archive& archive) {

@@ -1,4 +1,4 @@
-// Chooses between an affine model and a nonlinear one, by which predicts the plant better.
+// Chooses between a model and a richer one that challenges it, by which predicts the plant better.
 
 #ifndef WARY_CORE_MODEL_CONTEST_H_
 #define WARY_CORE_MODEL_CONTEST_H_
@@ -13,20 +13,25 @@
 
 namespace wary {
 
+// How much better the challenger foresaw a step that ended in `next`, in nats. No one step counts
+// for much: it could be a spike. If `means_alone`, both are judged under one variance.
+double LeadInAStep(const Prediction& holder, const Prediction& challenger, VectorView next,
+                   bool means_alone);
+
 // Keeps a reference to the Problem. Allocates nothing.
 class Contest {
  public:
   explicit Contest(const Problem& problem) : problem_(problem) {}
 
-  // Takes a step that ended in `next`, with what each model foresaw. Returns whether the nonlinear
-  // model is now clearly ahead.
-  bool Score(const Prediction& affine, const Prediction& nonlinear, VectorView next);
+  // Takes a step that ended in `next`, with what each model foresaw. Returns whether the
+  // challenger is now clearly ahead.
+  bool Score(const Prediction& holder, const Prediction& challenger, VectorView next);
   void PlantChanged();
   // The lead so far no longer counts.
   void Level() { lead_ = 0; }
   double lead() const { return lead_; }
 
-  // Whether the nonlinear model has seen enough for a policy on it to be worth asking.
+  // Whether the challenger has seen enough for a policy on it to be worth asking.
   bool seasoned() const;
 
   void Save(Record& record) const;
@@ -34,12 +39,11 @@ class Contest {
   void Transfer(Archive& archive);
 
  private:
-  double Lead(const Prediction& by_affine, const Prediction& by_nonlinear, VectorView next) const;
   double Convincing() const;
 
   const Problem& problem_;
   std::int64_t age_ = 0;
-  double lead_ = 0;  // The nonlinear model's, since it was last behind.
+  double lead_ = 0;  // The challenger's, since it was last behind.
 };
 
 }  // namespace wary

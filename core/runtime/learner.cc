@@ -38,7 +38,6 @@ Learner::Learner(const Problem& problem, const Config& config, Allocation alloca
     : problem_(problem),
       contest_(problem),
       comeback_(problem),
-      defence_(problem),
       by_affine_(problem.states()),
       by_memory_(problem.states()),
       by_rbf_(problem.states()),
@@ -59,16 +58,7 @@ Learner::Learner(const Problem& problem, const Config& config, Allocation alloca
 
 bool Learner::Learn(VectorView state, VectorView sent, VectorView action, VectorView next,
                     const Prediction& expected) {
-  const bool rival = memory_ != nullptr && !remembers() && memory_->fitted();
-  if (!remembers()) defence_.Level();
-  if (rival) {
-    memory_->Predict(state, sent, by_memory_);
-    comeback_.Score(expected, by_memory_, next);
-  } else if (steps_from_last_action() && !handed_over_ && defence_.lead() < kComeback) {
-    ChallengeMemory(state, action, next, expected);
-  } else {
-    comeback_.Level();
-  }
+  if (memory_ != nullptr) ScoreMemory(state, sent, action, next, expected);
   if (rbf_model_ == nullptr) return affine_.Learn(state, action, next) != Lesson::kUndone;
   if (handed_over_ && !remembers()) return rbf_.Learn(state, action, next) != Lesson::kUndone;
 
@@ -80,10 +70,16 @@ bool Learner::Learn(VectorView state, VectorView sent, VectorView action, Vector
     outdoes_affine = contest_.Score(by_affine_, by_rbf_, next);
   }
   rbf_.Learn(state, action, next);
-  // A lag makes any model without memory err smoothly, which the RBF one takes for a curve. So it
-  // must also halve the squared errors of the model with memory, which is given time to show
-  // itself.
-  const bool lags = remembers() || (rival && memory_->past_matters() && !WholeStateLikely());
+  const bool outdoes_memory = OutdoesMemory(next, expected);
+  const bool waits = !WholeStateLikely() && (!contest_.seasoned() || memory_->in_step_test());
+  if (outdoes_affine && outdoes_memory && !waits) HandOver();
+  return true;
+}
+
+// A lag makes any model without memory err smoothly, which the RBF one takes for a curve.
+bool Learner::OutdoesMemory(VectorView next, const Prediction& expected) {
+  const bool lags =
+      remembers() || (memory_->fitted() && memory_->past_matters() && !WholeStateLikely());
   compared_ =
       lags && !memory_->in_step_test() && remembers() == compared_as_leader_ ? compared_ + 1 : 0;
   compared_as_leader_ = remembers();
@@ -91,23 +87,28 @@ bool Learner::Learn(VectorView state, VectorView sent, VectorView action, Vector
   memory_errors_ =
       keep * memory_errors_ + (next - (remembers() ? expected : by_memory_).mean).squaredNorm();
   rbf_errors_ = keep * rbf_errors_ + (next - by_rbf_.mean).squaredNorm();
-  const bool outdoes_memory =
-      2 * rbf_errors_ < memory_errors_ && (!remembers() || compared_ > kResidualWindow);
-  const bool waits = !WholeStateLikely() && (!contest_.seasoned() || memory_->in_step_test());
-  if (outdoes_affine && !waits && (!lags || outdoes_memory)) HandOver();
-  return true;
+  return !lags ||
+         (2 * rbf_errors_ < memory_errors_ && (!remembers() || compared_ > kResidualWindow));
 }
 
 // Noise that grows with the state can pass for a past, but only the affine model foresees it. So a
 // memory in charge stays on trial until one of the two is far ahead.
-void Learner::ChallengeMemory(VectorView state, VectorView action, VectorView next,
-                              const Prediction& by_memory) {
-  affine_.model->Predict(state, action, by_affine_);
-  defence_.Score(by_affine_, by_memory, next);
-  comeback_.Score(by_memory, by_affine_, next);
-  if (comeback_.lead() < kComeback || !memory_->answers_at_once()) return;
-  memory_->Yield();
-  comeback_.Level();
+void Learner::ScoreMemory(VectorView state, VectorView sent, VectorView action, VectorView next,
+                          const Prediction& expected) {
+  if (!remembers() && memory_->fitted()) {
+    memory_->Predict(state, sent, by_memory_);
+    comeback_.Score(expected, by_memory_, next);
+  } else {
+    comeback_.Level();
+  }
+  if (!steps_from_last_action()) {
+    trial_ = 0;
+  } else if (!handed_over_ && trial_ < kComeback) {
+    affine_.model->Predict(state, action, by_affine_);
+    trial_ += LeadInAStep(by_affine_, expected, next, /*means_alone=*/false);
+    if (trial_ < -kComeback && memory_->answers_at_once()) memory_->Yield();
+    trial_ = std::max(trial_, -kComeback);
+  }
 }
 
 void Learner::HandOver() {
@@ -199,8 +200,8 @@ void Learner::Probe(VectorView state, double share, ActionFilter& filter, Decisi
     filter.Hold(decision.action);
     return;
   }
-  if (memory_ != nullptr && !handed_over_ && !WholeStateLikely())
-    memory_->Restrain(decision.action);
+  const bool restrains = memory_ != nullptr && !handed_over_ && !WholeStateLikely();
+  if (restrains) memory_->Restrain(1, decision.action);
   policy().Probe(state, decision, probe_);
   // A probe could only pull an action off a limit that the plant needs it on, which pays only while
   // its effect is unclear.
@@ -214,6 +215,9 @@ void Learner::Probe(VectorView state, double share, ActionFilter& filter, Decisi
     probe_(j, j) = 1e-100;
   }
   filter.Perturb(probe_, share, decision);
+  if (!restrains) return;
+  memory_->Restrain(2, decision.action);  // The probe may go as far again.
+  filter.Hold(decision.action);
 }
 
 void Learner::Restart() {
@@ -272,7 +276,7 @@ void Learner::Transfer(Archive& archive) {
   archive.Count("compared_as_leader", compared_as_leader_, true);
   archive.Number("rbf_errors", rbf_errors_);
   archive.Part("comeback", comeback_);
-  archive.Part("defence", defence_);
+  archive.Number("trial", trial_);
   if (memory_ != nullptr) archive.Part("memory", *memory_);
   if (!handed_over_) archive.Part("affine", affine_);
 }

@@ -90,8 +90,11 @@ class Learner final : public Predictor {
 
  private:
   Policy& policy() const { return *Leader().policy; }
-  void ChallengeMemory(VectorView state, VectorView action, VectorView next,
-                       const Prediction& by_memory);
+  void ScoreMemory(VectorView state, VectorView sent, VectorView action, VectorView next,
+                   const Prediction& expected);
+  // Whether the RBF model has halved the squared errors of a memory that has had time to show
+  // itself, or no memory stands in its way.
+  bool OutdoesMemory(VectorView next, const Prediction& expected);
   void HandOver();
   // A user who gives ranges for more readings than there are actions most likely sends the whole
   // state of a curved plant, which looks still only because its scales are wide.
@@ -112,10 +115,9 @@ class Learner final : public Predictor {
   RbfModel* rbf_model_ = nullptr;  // rbf_'s, if the session has them.
   AffineModel* affine_model_ = nullptr;
   std::unique_ptr<MemoryLearner> memory_;
-  Contest contest_;  // The RBF model against the affine one.
-
+  Contest contest_;   // The RBF model against the affine one.
   Contest comeback_;  // The model with memory against the one in charge.
-  Contest defence_;   // Of a memory in charge, against the affine model.
+  double trial_ = 0;  // Nats by which a memory in charge has led the affine model.
   // Fading sums of squared errors, over this many steps in which the same model was in charge.
   double memory_errors_ = 0, rbf_errors_ = 0, compared_ = 0;
   bool compared_as_leader_ = false;

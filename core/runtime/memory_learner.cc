@@ -119,7 +119,9 @@ void MemoryLearner::ChooseOpening(const Standings& standings, bool unclear) {
       past_leads || driven_ <= still_steps_ * spell || (leads() && past_shows) ||
       (unclear && static_cast<double>(driven_) > kProof * static_cast<double>(spell));
   if (!still && driven_ > kLongestStepTest) opening_ = false;
-  const bool tests = opening_ && driver_ == Driver::kWary && !responds_ && can_wait &&
+  // The white probe shows an immediate effect sooner than a step test would, so it comes first.
+  const bool probed = driven_ >= spell - weights;
+  const bool tests = opening_ && driver_ == Driver::kWary && !responds_ && can_wait && probed &&
                      (leads() || past_leads || odds < kHint);
   role_ = tests ? Role::kStepTest : Role::kRival;
 }
@@ -161,9 +163,9 @@ void MemoryLearner::Fit(Rivalry rivalry) {
   const bool proved = odds > kProof;
   if (proved && closed_at_ == 0) closed_at_ = static_cast<double>(age_);
   const bool past_matters = standings.changes.evidence > standings.memoryless.evidence + kProof;
-  answers_at_once_ = standings.memoryless.odds() > kProof;
-  const bool needless =
-      standings.memoryless.evidence > standings.with_past + kHint && answers_at_once_;
+  answers_at_once_ = standings.memoryless.odds() > std::max(odds, kProof);
+  const bool needless = standings.memoryless.evidence > standings.with_past + kHint &&
+                        standings.memoryless.odds() > kProof;
   if (role_ == Role::kControl && needless && static_cast<double>(age_) > kYieldAfter * closed_at_) {
     Yield();
   }
@@ -213,7 +215,9 @@ void MemoryLearner::Reweigh() {
 
 void MemoryLearner::Design() {
   networks_->policy.Design();
-  reach_ = reach_.cwiseMax(kReachPerDeviation * model().clarity().cwiseSqrt());
+  // A few steps can be fitted closely by chance, so each is worth one squared deviation at most.
+  reach_ =
+      reach_.cwiseMax(kReachPerDeviation * model().clarity().cwiseMin(model().steps()).cwiseSqrt());
   DescribeTangent();
 }
 
@@ -316,10 +320,10 @@ void MemoryLearner::Decide(VectorView state, VectorView lower, VectorView upper,
 }
 
 // An unstable plant soon outgrows any fixed reach, so it keeps doubling unless the past shows.
-void MemoryLearner::Restrain(Vector& action) const {
+void MemoryLearner::Restrain(double reaches, Vector& action) const {
   if (!opening_ || responds_ || driver_ != Driver::kWary) return;
   const double reach =
-      std::max(first_change_, 1.0) *
+      reaches * std::max(first_change_, 1.0) *
       std::exp2(static_cast<double>(std::max<std::int64_t>(driven_ - doubted_, 0)) /
                 kReachDoubling);
   action = action.array().min(rest_.array() + reach).max(rest_.array() - reach);

@@ -50,7 +50,7 @@ class MemoryLearner final : public Predictor {
   bool BreaksPromise() const;
   // Whether recent residuals show something that the model in charge misses.
   bool misfit() const { return misfit_; }
-  // Whether an action's effect shows in the very next reading.
+  // Whether the very next reading shows as much of the actions' effect as all later ones add up to.
   bool answers_at_once() const { return answers_at_once_; }
   // Whether a model without memory is known to be wrong, so that its surprises mean little.
   bool past_matters() const { return past_matters_; }
@@ -89,7 +89,7 @@ class MemoryLearner final : public Predictor {
 
   // Holds another policy's action near rest while no action has shown any effect. With a lag or a
   // dead time its first models are plain wrong, and only look right.
-  void Restrain(Vector& action) const;
+  void Restrain(double reaches, Vector& action) const;
 
   // The rest need leads(), or for Predict() a fitted model.
   void Predict(VectorView state, VectorView action, Prediction& prediction) override {

@@ -35,7 +35,7 @@ WARY_TUNING(double, kYieldAfter, 4);
 // Scales that an action may stray for each deviation by which a young model knows its effect.
 WARY_TUNING(double, kReachPerDeviation, 0.5);
 // Steps in which the reach of an unproved model without memory doubles.
-WARY_TUNING(double, kReachDoubling, 6);
+WARY_TUNING(double, kReachDoubling, 8);
 // Nats for the past that start a step test even on a lively plant.
 WARY_TUNING(double, kPastLead, 5);
 // The share of the actions' effect, in squares, that a model must miss to be unfit, and for the

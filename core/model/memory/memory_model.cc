@@ -158,6 +158,7 @@ void MemoryModel::ImagineLoads() {
 }
 
 void MemoryModel::RehearseLoads(const Bank& bank) {
+  const double weight = std::clamp(on_changes_.scored.odds() / kLoadProof, 0.0, 1.0);
   moments_ = bank.moments();
   work_ = bank.past();
   row_.setZero();
@@ -169,7 +170,7 @@ void MemoryModel::RehearseLoads(const Bank& bank) {
       const auto reading = loads_.col(j * kLoadSteps + step);
       row_.segment(bank.columns().readings, shape_.size()) = work_.filters();
       row_.tail(shape_.states) = reading - work_.reading();
-      AddMoments(row_, 1, moments_);
+      AddMoments(row_, weight, moments_);
       work_.See(reading);
     }
   }

@@ -22,6 +22,9 @@ WARY_TUNING(double, kNoiseKnownAfter, 100);
 // that is cut short after a long dead time teaches that a rise goes on for ever.
 WARY_TUNING(Index, kLoadSteps, 400);
 WARY_TUNING(double, kLoadReach, 10);
+// Nats of proof that the actions matter, at which a rehearsed load counts as much as a real one.
+// Counted fully on less, it drowns the steps that show the actions' effect.
+WARY_TUNING(double, kLoadProof, 200);
 // Nats: the lead in evidence that counts as proof. With less, loops close on chance.
 WARY_TUNING(double, kProof, 8);
 // Scales of change in a step beyond which a step counts for less. The steps of a runaway would

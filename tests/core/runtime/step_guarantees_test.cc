@@ -1,5 +1,7 @@
 // What every session promises of every step, whatever its networks and features.
 
+#include <malloc.h>
+
 #include <cmath>
 #include <cstddef>
 #include <limits>
@@ -288,6 +290,32 @@ TEST_P(SessionWithMemory, AllocatesNothingInAStepOrInCatchingUp) {
     ASSERT_TRUE(ok);
     loop_.simulation.Step(loop_.answer().action);
   }
+}
+
+// The first two come to need their memory. The others try it at times, and drop it.
+TEST(AllocationOnDemand, ChangesNoAnswer) {
+  for (const char* name : {"column", "late-cart", "suspension", "misleading-variance"}) {
+    for (std::uint64_t seed = 1; seed <= 4; ++seed) {
+      Loop loop(PlantNamed(name), seed);
+      const auto lean =
+          Controller::Create(loop.controller->config(), Allocation::kOnDemand).value();
+      for (int step = 0; step < 200; ++step) {
+        ASSERT_TRUE(lean->Step(loop.simulation.Observe()).ok());
+        loop.Run(1);
+        ASSERT_EQ(lean->answer().action, loop.answer().action) << name << " step " << step;
+        ASSERT_EQ(lean->answer().predicted_upper, loop.answer().predicted_upper) << name;
+      }
+      EXPECT_TRUE(Save(*lean) == Save(*loop.controller)) << name;
+    }
+  }
+}
+
+TEST(AllocationOnDemand, LeavesAFullyMeasuredPlantsSessionSmall) {
+  const std::size_t before = mallinfo2().uordblks + mallinfo2().hblkhd;
+  Loop loop(PlantNamed("random-4x2"));
+  loop.controller = Controller::Create(loop.controller->config(), Allocation::kOnDemand).value();
+  loop.Run(2000);
+  EXPECT_LT(mallinfo2().uordblks + mallinfo2().hblkhd - before, 250'000);
 }
 
 TEST_P(SessionWithMemory, ContinuesBitForBitHoweverOftenItIsRestored) {
