@@ -90,7 +90,9 @@ class Table : public EachStore {
   absl::StatusOr<v1::StepResponse> Step(const v1::StepRequest& request) {
     std::string reply;
     WARY_RETURN_IF_ERROR(
-        *table_->Find(request.session_id()).value()->Step(request, nullptr, true, reply));
+        *table_->Find(request.session_id())
+             .value()
+             ->Step(request, nullptr, true, [&](const std::string& bytes) { reply = bytes; }));
     return Parsed(reply);
   }
 
