@@ -15,23 +15,28 @@ constexpr Index kMostResponseWork = 30'000'000;
 // need not be followed further.
 constexpr double kSettledBand = 0.05;
 constexpr double kAtRest = 1e-7;
-// A response has begun once it moves at this share of its fastest.
-constexpr double kBegun = 0.25;
+
+// When a path first gets this far from 0, in steps since the change.
+double TimeToReach(const Vector& path, double level) {
+  double before = 0;
+  for (Index k = 0; k < path.size(); ++k) {
+    const double here = std::abs(path(k));
+    if (here > level) return static_cast<double>(k) + (level - before) / (here - before);
+    before = here;
+  }
+  return 0;
+}
 
 // `path` starts one step after the change.
 Response Summarise(const Vector& path, bool settles) {
   Response response;
   const Index steps = path.size();
-  Vector moves = path;
-  moves.tail(steps - 1) -= path.head(steps - 1);
-  moves = moves.cwiseAbs();
   const double last = path(steps - 1);
-  // One that runs away is judged by its first scale of travel.
-  Index judged = 1;
-  while (judged < steps && (settles || std::abs(path(judged - 1)) < 1)) ++judged;
-  const double fastest = moves.head(judged).maxCoeff();
-  while (response.dead_steps + 1 < judged && moves(response.dead_steps) < kBegun * fastest)
-    ++response.dead_steps;
+  // The dead time ends where the line through a tenth and a fifth of the response starts, which a
+  // learned model's ripple hardly moves. One that runs away is judged by its first scale of travel.
+  const double size = std::min(path.cwiseAbs().maxCoeff(), settles ? HUGE_VAL : 1);
+  const double start = 2 * TimeToReach(path, size / 10) - TimeToReach(path, size / 5);
+  response.dead_steps = start > 0 ? static_cast<int>(std::lround(start)) : 0;
   if (!settles) return response;
   response.gain = last;
   const double band =
