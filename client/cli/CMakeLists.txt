@@ -1,4 +1,5 @@
 add_subdirectory(text)
+add_subdirectory(design)
 add_subdirectory(formats)
 add_subdirectory(output)
 add_subdirectory(commands)

@@ -158,11 +158,13 @@ class CommandLine {
   }
 
   void AddTrain() {
-    CLI::App& command = AddRemote(app_, "train", "Learn from a log, whole or not at all",
-                                  [this](const Client& c) { return Train(c, id_, path_, log_); });
+    CLI::App& command =
+        AddRemote(app_, "train", "Learn from a log, whole or not at all",
+                  [this](const Client& c) { return Train(c, id_, path_, log_, report_path_); });
     command.add_option("--session", id_, "The session that learns")->required();
     command.add_option("LOG", path_, "A table with a column, or a tag, for each signal")
         ->required();
+    command.add_option("--report", report_path_, "Draw what was learned in this HTML file");
     command.add_option("--encoding", log_.encoding, "Such as windows-1252; default: UTF-8");
     command.add_option("--columns", log_.columns, "Every column's name, for a log with no header")
         ->delimiter(',')
@@ -241,10 +243,16 @@ class CommandLine {
             [this](const Client& c) { return ExportSession(c, id_, path_); })
         .add_option("FILE", path_, "Where to write it")
         ->required();
-    with_id("policy", "Save a session's policy as JSON, to act without a server",
+    with_id("policy", "Save a session's policy, to act without a server",
             [this](const Client& c) { return ExportPolicy(c, id_, path_); })
-        .add_option("FILE", path_, "Where to write it")
+        .add_option("FILE", path_, "Where to write it: a C99 header if it ends in .h, else JSON")
         ->required();
+    CLI::App& pid = with_id("pid", "Design a PI and a PID on a single loop's learned model",
+                            [this](const Client& c) { return ShowPid(c, id_, pid_); });
+    pid.add_option("--max_peak", pid_.max_peak,
+                   "The bound on the sensitivity peak; lower is slower and more robust")
+        ->capture_default_str();
+    pid.add_flag("--json", pid_.json, "Print the gains as JSON");
     CLI::App& import =
         AddRemote(sessions, "import", "Make a new session from a snapshot",
                   [this](const Client& c) { return ImportSession(c, path_, new_id_); });
@@ -301,11 +309,13 @@ class CommandLine {
   SimulateOptions simulate_;
   UpdateOptions update_;
   ForecastOptions forecast_;
+  PidOptions pid_;
   LogOptions log_;
   WatchOptions watch_;
   std::string id_;
   std::string new_id_;
   std::string path_;
+  std::string report_path_;
   double discount_ = 1;
   bool json_ = false;
 };

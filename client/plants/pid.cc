@@ -28,7 +28,8 @@ Vector Pid::Step(const Vector& reading, const Vector& setpoint) {
     Loop& loop = loops_[i];
     const auto& [gain, reset_steps, derivative_steps, rest] = loop.tuning;
     const double change = reading(i) - loop.last_reading;
-    loop.slope += ((std::isnan(change) ? 0 : change) - loop.slope) / (1 + derivative_steps / 8);
+    loop.slope +=
+        ((std::isnan(change) ? 0 : change) - loop.slope) / (1 + loop.tuning.filter_steps());
     if (!std::isnan(reading(i))) loop.last_reading = reading(i);
 
     const double push =

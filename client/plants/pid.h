@@ -15,8 +15,11 @@ namespace wary {
 struct PidTuning {
   double gain = 0;
   double reset_steps = 1;
-  double derivative_steps = 0;  // The slope is filtered over an eighth of this.
+  double derivative_steps = 0;
   double rest = 0;
+
+  // The time constant of the slope's filter.
+  double filter_steps() const { return derivative_steps / 8; }
 };
 
 // Skogestad's SIMC rule for gain e^(−dead_steps s) / (lag_steps s + 1).

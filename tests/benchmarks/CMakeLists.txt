@@ -26,6 +26,9 @@ set_source_files_properties(timing.cc PROPERTIES COMPILE_DEFINITIONS
 add_dependencies(wary-bench wary wary-echo)
 
 wary_add_tests(bench_tests . wary_bench_table)
+add_test(NAME Pid.MeetsItsTargetsOnEightTruePlants COMMAND wary-bench pid --only=-40 --seeds=1 --jobs=1)
+set_tests_properties(Pid.MeetsItsTargetsOnEightTruePlants PROPERTIES TIMEOUT 300
+  PASS_REGULAR_EXPRESSION "geometric mean[^\n]*pass.*Targets missed, aims apart: 0")
 
 # Built only on request, and where Highway is installed.
 find_package(hwy CONFIG QUIET)

@@ -37,6 +37,12 @@ double Quantile(std::vector<double> values, double share) {
   return low == high ? low : (1 - weight) * low + weight * high;
 }
 
+double GeometricMean(const std::vector<Sample>& samples) {
+  double sum = 0;
+  for (const Sample& sample : samples) sum += std::log(sample.value);
+  return std::exp(sum / static_cast<double>(samples.size()));
+}
+
 double Mean(const std::vector<double>& values) {
   return std::reduce(values.begin(), values.end()) / static_cast<double>(values.size());
 }

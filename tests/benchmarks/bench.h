@@ -102,6 +102,7 @@ class Bench {
 // Interpolates between the sorted values, which must not be empty.
 double Quantile(std::vector<double> values, double share);
 double Mean(const std::vector<double>& values);
+double GeometricMean(const std::vector<Sample>& samples);
 
 }  // namespace wary::bench
 

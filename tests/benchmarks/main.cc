@@ -44,6 +44,7 @@ constexpr auto kSuites = std::to_array<Suite>({
     {"output-draws", "Control from outputs: random loops and hard plants", OutputDraws},
     {"output-status", "Control from outputs: handovers, dead parts and missing readings",
      OutputStatus},
+    {"pid", "The PI and PID that a session designs, on the true plant", ExportedPid},
     {"train", "Learning from logs", Train},
     {"cluster", "Replicas on PostgreSQL behind HAProxy", Replicas},
     {"speed", "Speed: Wary / baseline = ratio, in µs", Speed, &Bench::StartComparisons},

@@ -84,10 +84,8 @@ class LoopPool {
     for (std::size_t i = 0; i < figures_.size(); ++i) {
       bench_.Print(subject, figures_[i], pooled_[i]);
       if (i >= of_means.size()) continue;
-      std::vector<double> logarithms;
-      for (const Sample& sample : pooled_[i]) logarithms.push_back(std::log(sample.value));
       bench_.Print(subject, {figures_[i].label + ", geometric mean", of_means[i]},
-                   {{0, std::exp(Mean(logarithms))}});
+                   {{0, GeometricMean(pooled_[i])}});
     }
   }
 

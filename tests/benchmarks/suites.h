@@ -33,6 +33,9 @@ void Outputs(Bench& bench, Backend& backend);
 void OutputDraws(Bench& bench, Backend& backend);
 void OutputStatus(Bench& bench, Backend& backend);
 
+// pid_suites.cc
+void ExportedPid(Bench& bench, Backend& backend);
+
 // rig_suites.cc
 void Coverage(Bench& bench, Backend& backend);
 void Units(Bench& bench, Backend& backend);

@@ -19,7 +19,8 @@ TEST_F(CommandTest, EveryCommandHasHelpWithTheExitCodes) {
   for (const char* command :
        {"", "simulate", "riccati", "health", "train", "watch", "sessions", "sessions create",
         "sessions policy", "sessions list", "sessions show", "sessions update", "sessions delete",
-        "sessions forecast", "sessions export", "sessions import", "sessions clone"}) {
+        "sessions forecast", "sessions pid", "sessions export", "sessions import",
+        "sessions clone"}) {
     EXPECT_THAT(Succeed(absl::StrCat("wary ", command, " --help")),
                 AllOf(HasSubstr("Usage: wary"), HasSubstr("Exit codes")));
   }

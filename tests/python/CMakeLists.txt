@@ -17,7 +17,7 @@ function(wary_add_python_test name subject selection)
 endfunction()
 
 # gym_test.py is left to ./run gym.
-foreach(subject client control_loop docs outputs proxy routing scenario)
+foreach(subject alerts client control_loop docs outputs proxy report routing scenario take_away)
   wary_add_python_test(Python.${subject} ${subject} "not test_endure")
 endforeach()
 wary_add_python_test(Endurance.Proxy proxy test_endure CONFIGURATIONS endure)

@@ -7,66 +7,18 @@ import re
 import runpy
 import subprocess
 import time
-import urllib.request
-from collections import deque
 
 import numpy as np
 import pytest
 from conftest import BIN, ROOT, Server
 from grpc import StatusCode
 from numpy.testing import assert_allclose, assert_array_equal
+from pipe import CONFIG, Pipe, command, embedded, learned, scrape
 
 import wary
-from wary import Config, Signal, SignalChange
+from wary import SignalChange
 
 POLICY = runpy.run_path(str(ROOT / "docs/examples/policy.py"))
-CONFIG = Config(
-    [Signal("level", scale=1, target=50)],
-    [Signal("valve", min=0, max=100, scale=5)],
-    period_seconds=2,
-)
-
-
-class Pipe:
-    """A lag of 15 steps and a gain of 1.5, behind 8 steps of dead time."""
-
-    def __init__(self):
-        self.level, self.load = 50.0, 0.0
-        self._pipe = deque([40.0] * 8)
-        self._noise = np.random.default_rng(1).normal
-
-    def read(self):
-        return self.level + self._noise(0, 0.05)
-
-    def apply(self, action):
-        self._pipe.append(float(np.ravel(action)[0]))
-        steady = 50 + 1.5 * (self._pipe.popleft() + self.load - 40)
-        self.level += (1 - math.exp(-1 / 15)) * (steady - self.level)
-
-    def drive(self, loop, steps, **options):
-        replies = []
-        for _ in range(steps):
-            replies.append(loop.step(self.read(), **options).reply)
-            self.apply(replies[-1].action)
-        return replies
-
-
-def learned(client, config=CONFIG):
-    """A plant at rest at 50, and the loop of its session "pipe"."""
-    client.create_session(config, "pipe")
-    pipe, loop = Pipe(), client.attach("pipe", deadline=60)
-    for setpoint in (50, 55, 47, 53, 50, 56, 50, 50):
-        pipe.drive(loop, 150, setpoint=setpoint)
-    return pipe, loop
-
-
-def command(server, *words):
-    words = [BIN / "wary", *words, f"--server={server.address}"]
-    return subprocess.run(words, check=True, stdout=subprocess.PIPE, text=True).stdout
-
-
-def embedded(page, name):
-    return json.loads(re.search(f'id="{name}">(.*?)</script>', page.read_text())[1])
 
 
 def test_the_report_gives_the_response_in_steps_and_seconds(server, client):
@@ -243,11 +195,11 @@ def test_a_lost_sensor_shows_everywhere(tmp_path, capfd):
         assert advice[0] in command(server, "sessions", "show", "pipe")
 
         run = embedded(page, "run")
-        assert "sensor fault" in [row[0] for row in run["conditions"]]
+        assert "sensor fault" in [row["status"] for row in run["conditions"]]
         assert run["latest"][-1]["state"] == [None]
         assert run["latest"][-1]["predicted"] == [99]
         assert math.isfinite(run["latest"][-1]["cost"])
-        assert run["responses"][1][:2] == ["valve", "level"]
+        assert run["verdict"]["headline"] == "Check the sensors"
         assert embedded(page, "session")["report"]["advice"] == advice
 
         log, deadline = "", time.monotonic() + 60
@@ -255,9 +207,7 @@ def test_a_lost_sensor_shows_everywhere(tmp_path, capfd):
             assert time.monotonic() < deadline
             time.sleep(0.05)
             log += capfd.readouterr().err
-        address = re.search(r'metrics_listening address="(.*?)"', log)[1]
-        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        metrics = direct.open(f"http://{address}/metrics").read().decode()
+        metrics = scrape(log)
         assert 'wary_sessions{status="sensor_fault"} 1' in metrics
         assert 'wary_sessions{status="poor_control"} 0' in metrics
     finally:

@@ -10,6 +10,7 @@
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
+#include "client/cli/design/pid_design.h"
 #include "client/cli/formats/log_header.h"
 #include "client/client.h"
 #include "client/plants/simulation.h"
@@ -33,9 +34,9 @@ struct SimulateOptions {
 absl::Status Simulate(const Client& client, absl::Duration patience,
                       const SimulateOptions& options);
 
-// Progress and warnings go to standard error.
+// Progress and warnings go to standard error. With an empty `report_path` there is no report.
 absl::Status Train(const Client& client, const std::string& id, const std::string& path,
-                   const LogOptions& options);
+                   const LogOptions& options, const std::string& report_path);
 
 struct WatchOptions {
   std::int64_t steps = 0;  // 0: no limit.
@@ -64,12 +65,20 @@ struct ForecastOptions {
 absl::Status ShowForecast(const Client& client, const std::string& id,
                           const ForecastOptions& options);
 
+struct PidOptions {
+  double max_peak = kDefaultMaxPeak;
+  bool json = false;
+};
+
+absl::Status ShowPid(const Client& client, const std::string& id, const PidOptions& options);
+
 absl::Status CreateSession(const Client& client, const std::string& path, const std::string& id);
 absl::Status ListSessions(const Client& client);
 absl::Status ShowSession(const Client& client, const std::string& id, bool json);
 absl::Status UpdateSession(const Client& client, const std::string& id,
                            const UpdateOptions& options);
 absl::Status ExportSession(const Client& client, const std::string& id, const std::string& path);
+// As a C header if the path ends in .h, else as JSON.
 absl::Status ExportPolicy(const Client& client, const std::string& id, const std::string& path);
 absl::Status ImportSession(const Client& client, const std::string& path, const std::string& id);
 absl::Status CloneSession(const Client& client, const std::string& id, const std::string& new_id);

@@ -1,5 +1,6 @@
 #include "client/cli/commands/remote_session.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "client/plants/plant.h"
@@ -36,6 +37,27 @@ Answer ToAnswer(const v1::StepResponse& reply) {
   return answer;
 }
 
+Report ToReport(const v1::Report& message) {
+  const v1::AffineMap& model = message.model();
+  const v1::Memory& memory = message.memory();
+  const v1::MemoryFilter& filter = memory.filter();
+  Report report;
+  report.condition = FromProto(message.status());
+  report.advice.assign(message.advice().begin(), message.advice().end());
+  report.model = {Copy(model.state_matrix()), Copy(model.action_matrix()), Copy(model.offset())};
+  report.model_kind = FromProto(message.model_kind());
+  report.gain = Copy(message.gain());
+  report.memory = {{filter.size(), Copy(filter.transition()), Copy(filter.from_reading()),
+                    Copy(filter.from_action())},
+                   Copy(memory.effect()),
+                   Copy(memory.last_action_effect()),
+                   Copy(memory.memory_gain()),
+                   Copy(memory.last_action_gain())};
+  report.outliers = message.outliers();
+  report.plant_changes = message.plant_changes();
+  return report;
+}
+
 absl::StatusOr<std::unique_ptr<RemoteSession>> RemoteSession::Create(const Client& client,
                                                                      const std::string& id,
                                                                      const Config& config,
@@ -47,6 +69,11 @@ absl::StatusOr<std::unique_ptr<RemoteSession>> RemoteSession::Attach(const Clien
                                                                      const std::string& id,
                                                                      absl::Duration patience) {
   return Open(client, client.GetSession(id), patience, /*temporary=*/false);
+}
+
+absl::StatusOr<std::unique_ptr<RemoteSession>> RemoteSession::Import(const Client& client,
+                                                                     const std::string& snapshot) {
+  return Open(client, client.ImportSession("", snapshot), absl::Minutes(1), /*temporary=*/true);
 }
 
 absl::StatusOr<std::unique_ptr<plants::Session>> RemoteSession::Clone() {
@@ -112,14 +139,7 @@ absl::Status RemoteSession::SetMode(Mode mode) {
 
 absl::StatusOr<Report> RemoteSession::MakeReport() {
   WARY_ASSIGN_OR_RETURN(const v1::Session session, client_.GetSession(created_.session_id()));
-  const v1::AffineMap& model = session.report().model();
-  Report report;
-  report.model = {Copy(model.state_matrix()), Copy(model.action_matrix()), Copy(model.offset())};
-  report.model_kind = FromProto(session.report().model_kind());
-  report.gain = Copy(session.report().gain());
-  report.outliers = session.report().outliers();
-  report.plant_changes = session.report().plant_changes();
-  return report;
+  return ToReport(session.report());
 }
 
 }  // namespace wary::cli

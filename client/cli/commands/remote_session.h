@@ -17,6 +17,9 @@ namespace wary::cli {
 
 // Without covariances.
 Answer ToAnswer(const v1::StepResponse& reply);
+// Only the status and advice, the model with its kind, the gain, the memory, and the counts of
+// outliers and changes.
+Report ToReport(const v1::Report& message);
 
 class RemoteSession final : public plants::Session {
  public:
@@ -30,6 +33,9 @@ class RemoteSession final : public plants::Session {
   static absl::StatusOr<std::unique_ptr<RemoteSession>> Attach(const Client& client,
                                                                const std::string& id,
                                                                absl::Duration patience);
+  // A new session from a snapshot, which is deleted with this object.
+  static absl::StatusOr<std::unique_ptr<RemoteSession>> Import(const Client& client,
+                                                               const std::string& snapshot);
   RemoteSession(const RemoteSession&) = delete;
   RemoteSession& operator=(const RemoteSession&) = delete;
   ~RemoteSession() override;
@@ -37,7 +43,7 @@ class RemoteSession final : public plants::Session {
   // As the server created it.
   const v1::Session& created() const { return created_; }
 
-  // Answers have no covariances, and reports only the model, its kind, the gain and the counters.
+  // Answers and reports are as ToAnswer() and ToReport() give them.
   absl::Status Step(const Observation& observation) override;
   const Answer& answer() const override { return answer_; }
   absl::StatusOr<std::vector<Answer>> Evaluate(const std::vector<Vector>& states,

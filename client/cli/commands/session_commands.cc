@@ -205,26 +205,6 @@ absl::Status ExportSession(const Client& client, const std::string& id, const st
   return ReplaceFile(path, snapshot);
 }
 
-absl::Status ExportPolicy(const Client& client, const std::string& id, const std::string& path) {
-  WARY_ASSIGN_OR_RETURN(const v1::Policy policy, client.ExportPolicy(id));
-  WARY_ASSIGN_OR_RETURN(const std::string json, ToJson(policy, /*indent=*/true));
-  WARY_RETURN_IF_ERROR(ReplaceFile(path, json));
-  if (policy.has_linear()) {
-    std::cout << "A linear rule, exact to rounding.\n";
-  } else if (policy.has_memory()) {
-    std::cout << "A linear rule with memory, to be evaluated at every step in turn.\n";
-  } else {
-    std::cout << absl::StrFormat(
-        "A table, which is approximate. Its error in action scales: median %.2g, 95th percentile "
-        "%.2g, worst %.2g.\n",
-        policy.error().median(), policy.error().p95(), policy.error().worst());
-  }
-  if (policy.only_within_ranges()) {
-    std::cout << "It holds only within the states' ranges, and has no fallback gain.\n";
-  }
-  return absl::OkStatus();
-}
-
 absl::Status ImportSession(const Client& client, const std::string& path, const std::string& id) {
   const absl::StatusOr<std::string> snapshot = ReadFile(path, kMaxSnapshotBytes);
   if (!snapshot.ok()) return absl::InvalidArgumentError(snapshot.status().message());

@@ -10,8 +10,8 @@
 #include "client/cli/commands/commands.h"
 #include "client/cli/commands/exit_code.h"
 #include "client/cli/commands/remote_session.h"
+#include "client/cli/commands/report_page.h"
 #include "client/cli/formats/plant_file.h"
-#include "client/cli/output/html_report.h"
 #include "client/cli/output/output_file.h"
 #include "client/cli/output/summaries.h"
 #include "client/cli/output/trace.h"
@@ -82,18 +82,10 @@ class Run {
               simulation_.reading(), simulation_.setpoint()};
       if (history != nullptr) WARY_RETURN_IF_ERROR(RecordExactCost(step.number));
       Answer answer = session_.answer();
+      if (history != nullptr) Record(step, observation, *history);
       step.cost = simulation_.Step(answer.action);
       // Until a handover, what reaches the plant is not the session's action.
       if (plant_.handover) answer.action = Flatten(simulation_.applied());
-      if (history != nullptr) {
-        history->Add(step.number,
-                     {.state = Flatten(step.state),
-                      .applied_action = {},
-                      .setpoint = Flatten(step.setpoint),
-                      .episode_start = observation.episode_start,
-                      .terminal = observation.terminal},
-                     answer);
-      }
       WARY_RETURN_IF_ERROR(trace.Write(step, answer));
       if (simulation_.diverged()) return Diverged();
       paid_ += step.cost;
@@ -133,6 +125,17 @@ class Run {
     return UnstableError(absl::StrFormat("the plant ran away: after %d steps a state reached %g",
                                          simulation_.steps(),
                                          simulation_.state().cwiseAbs().maxCoeff()));
+  }
+
+  void Record(const Trace::Step& step, Observation observation, History& history) const {
+    if (simulation_.handing_over()) {
+      Config config = history.config();
+      config.mode = Mode::kControl;
+      history.Reprice(config);
+    }
+    const std::vector<double> setpoint = Flatten(step.setpoint);
+    observation.setpoint = setpoint;
+    history.Add(step.number, observation, session_.answer());
   }
 
   // With memory, the report's gain is only a part of the policy.
@@ -274,10 +277,13 @@ absl::Status Simulate(const Client& client, absl::Duration patience,
   if (reporting && (played.ok() || absl::IsFailedPrecondition(played))) {
     WARY_ASSIGN_OR_RETURN(const v1::Session last,
                           client.GetSession(session->created().session_id()));
-    WARY_ASSIGN_OR_RETURN(const std::string page,
-                          MakeHtmlReport(absl::StrCat(plant.name, ", seed ", options.seed), history,
-                                         run.exact_costs(), last, &client));
-    WARY_RETURN_IF_ERROR(ReplaceFile(options.report_path, page));
+    WARY_RETURN_IF_ERROR(
+        WriteLiveReport(options.report_path,
+                        {.title = absl::StrCat(plant.name, ", seed ", options.seed),
+                         .source = Page::Source::kSimulation,
+                         .session = last,
+                         .exact = run.exact_costs()},
+                        history, &client));
   }
   WARY_RETURN_IF_ERROR(played);
   const absl::Status summary = run.Summarise();

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <deque>
+#include <filesystem>
 #include <iostream>
 #include <string>
 
@@ -9,7 +11,9 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "client/cli/commands/commands.h"
+#include "client/cli/commands/report_page.h"
 #include "client/cli/formats/log_file.h"
+#include "client/cli/output/output_file.h"
 #include "client/cli/output/summaries.h"
 #include "client/cli/text/text.h"
 #include "core/base/status_macros.h"
@@ -19,6 +23,8 @@ namespace wary::cli {
 namespace {
 
 constexpr int kRowsPerRequest = 500;
+// A report takes a session through its rows again, one call each.
+constexpr std::size_t kMostReportedRows = 10'000;
 // An action's effect counts as known if it is this many times the model's doubt.
 constexpr double kKnownEffect = 3;
 
@@ -86,7 +92,31 @@ void ShowColumns(const LogEntries& entries, const LogOptions& options) {
   if (!ignored.empty()) std::cerr << "Ignoring " << absl::StrJoin(ignored, ", ") << '\n';
 }
 
-absl::StatusOr<v1::TrainResponse> Send(const Client& client, const std::string& id, LogFile& log) {
+// The log's last rows, for its report.
+void KeepRow(const LogFile& log, const LogRow& row, std::deque<PlantStep>& kept) {
+  const std::optional<LogClock>& clock = log.entries().clock();
+  const bool dated = clock && (clock->date || clock->time.style.kind() == TimeStyle::Kind::kDate);
+  PlantStep step = {.number = kept.empty() ? 1 : kept.back().number + 1,
+                    .time = dated ? log.time() : NAN,
+                    .state = ToVector(row.state),
+                    .action = ToVector(row.action),
+                    .follows = !row.episode_start,
+                    .terminal = row.terminal};
+  kept.push_back(std::move(step));
+  if (kept.size() > kMostReportedRows) kept.pop_front();
+}
+
+// A numeric time column does not say its unit.
+std::optional<double> PeriodOfLog(const LogFile& log, const LogOptions& options) {
+  const std::optional<LogClock>& clock = log.entries().clock();
+  if (!clock || clock->time.style.is_number()) return std::nullopt;
+  const double period = options.period.value_or(clock->time.period);
+  return period > 0 ? std::optional(period) : std::nullopt;
+}
+
+// `kept` is null unless there is to be a report.
+absl::StatusOr<v1::TrainResponse> Send(const Client& client, const std::string& id, LogFile& log,
+                                       std::deque<PlantStep>* kept) {
   ProgressBar bar;
   std::int64_t rows = 0;
   auto result = client.Train(id, [&](v1::TrainRequest& request) -> absl::Status {
@@ -96,6 +126,7 @@ absl::StatusOr<v1::TrainResponse> Send(const Client& client, const std::string& 
       WARY_ASSIGN_OR_RETURN(const std::optional<LogRow> row, log.Next());
       request.set_commit(!row);
       if (!row) break;
+      if (kept != nullptr) KeepRow(log, *row, *kept);
       v1::TrainRequest::Row& sent = *request.add_rows();
       Assign(row->state, sent.mutable_state());
       Assign(row->action, sent.mutable_action());
@@ -143,12 +174,21 @@ void WarnOfUnknownEffects(const Client& client, const v1::Session& session) {
 }  // namespace
 
 absl::Status Train(const Client& client, const std::string& id, const std::string& path,
-                   const LogOptions& options) {
+                   const LogOptions& options, const std::string& report_path) {
+  const bool reporting = !report_path.empty();
+  if (std::error_code missing; std::filesystem::equivalent(path, report_path, missing)) {
+    return absl::InvalidArgumentError("--report would overwrite the log");
+  }
+  if (reporting) WARY_RETURN_IF_ERROR(CheckReplaceable(report_path));
   WARY_ASSIGN_OR_RETURN(const v1::Session before, client.GetSession(id));
-  WARY_ASSIGN_OR_RETURN(const Config config, FromProto(before.config()));
+  WARY_ASSIGN_OR_RETURN(Config config, FromProto(before.config()));
   WARY_ASSIGN_OR_RETURN(LogFile log, LogFile::Open(path, config, options));
   ShowColumns(log.entries(), options);
-  WARY_ASSIGN_OR_RETURN(const v1::TrainResponse result, Send(client, id, log));
+  WARY_ASSIGN_OR_RETURN(const std::string snapshot,
+                        reporting ? client.ExportSession(id) : std::string());
+  std::deque<PlantStep> kept;
+  WARY_ASSIGN_OR_RETURN(const v1::TrainResponse result,
+                        Send(client, id, log, reporting ? &kept : nullptr));
 
   const v1::Report& report = result.session().report();
   const v1::Report& old = before.report();
@@ -171,7 +211,13 @@ absl::Status Train(const Client& client, const std::string& id, const std::strin
     std::cerr << "Empty rows skipped, and not taken for breaks: " << empty << '\n';
   }
   WarnOfUnknownEffects(client, result.session());
-  return absl::OkStatus();
+  if (!reporting) return absl::OkStatus();
+
+  std::cout << std::flush;
+  std::cerr << "Replaying " << kept.size() << " rows for the report\n";
+  if (!config.period_seconds) config.period_seconds = PeriodOfLog(log, options);
+  return WriteLogReport(report_path, {id, Page::Source::kLog, result.session()}, config, kept,
+                        snapshot, client);
 }
 
 }  // namespace wary::cli

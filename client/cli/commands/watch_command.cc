@@ -15,8 +15,8 @@
 #include "client/cli/commands/commands.h"
 #include "client/cli/commands/exit_code.h"
 #include "client/cli/commands/remote_session.h"
+#include "client/cli/commands/report_page.h"
 #include "client/cli/output/history.h"
-#include "client/cli/output/html_report.h"
 #include "client/cli/output/output_file.h"
 #include "client/cli/text/text.h"
 #include "core/base/status_macros.h"
@@ -100,16 +100,11 @@ class Watcher {
 
   void Add(const v1::WatchResponse::Step& step, History& history) {
     const std::uint64_t number = step.response().sequence();
-    Answer answer = ToAnswer(step.response());
     if (!history.latest().empty()) unseen_ += number - last_.response().sequence() - 1;
-    // In watch mode the session's own action is only advice.
-    if (session_.config().mode() == v1::MODE_WATCH && !step.request().applied_action().empty()) {
-      answer.action.assign(step.request().applied_action().begin(),
-                           step.request().applied_action().end());
-    }
-    history.Add(number, ToObservation(step.request(), /*after_gap=*/false), answer);
-    last_ = step;
     stepped_ = absl::Now();
+    history.Add(number, ToObservation(step.request(), /*after_gap=*/false),
+                ToAnswer(step.response()), absl::ToDoubleSeconds(stepped_ - absl::UnixEpoch()));
+    last_ = step;
   }
 
   std::string Status() const {
@@ -223,10 +218,9 @@ absl::Status Watch(const Client& client, const std::string& id, const WatchOptio
 
   // What was seen is worth keeping even if the session or the server has gone.
   const absl::StatusOr<v1::Session> now = ending.ok() ? client.GetSession(id) : ending;
-  WARY_ASSIGN_OR_RETURN(const std::string page,
-                        MakeHtmlReport(id, *history, {}, now.value_or(watcher.session()),
-                                       now.ok() ? &client : nullptr));
-  WARY_RETURN_IF_ERROR(ReplaceFile(options.report_path, page));
+  WARY_RETURN_IF_ERROR(WriteLiveReport(options.report_path,
+                                       {id, Page::Source::kWatch, now.value_or(watcher.session())},
+                                       *history, now.ok() ? &client : nullptr));
   return ending;
 }
 

@@ -26,6 +26,8 @@ class LogFile {
   absl::StatusOr<std::optional<LogRow>> Next();
 
   const LogEntries& entries() const { return entries_; }
+  // Of the last row, as LogClock::Read() gives it.
+  double time() const { return entry_.time; }
   std::int64_t breaks() const { return breaks_; }
   std::int64_t missing_readings() const { return missing_readings_; }
 

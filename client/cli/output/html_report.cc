@@ -1,14 +1,11 @@
 #include "client/cli/output/html_report.h"
 
-#include <google/protobuf/struct.pb.h>
-
-#include <algorithm>
 #include <array>
-#include <cmath>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "client/cli/output/assets.h"
+#include "client/cli/output/json_value.h"
 #include "client/cli/output/summaries.h"
 #include "client/cli/text/text.h"
 #include "core/base/status_macros.h"
@@ -17,134 +14,148 @@
 namespace wary::cli {
 namespace {
 
-using google::protobuf::Value;
-
-constexpr int kMapCells = 48;
-
-Value& Key(Value& object, const std::string& key) {
-  return (*object.mutable_struct_value()->mutable_fields())[key];
+std::string ConditionWords(Condition condition) {
+  return EnumWords(v1::Condition_Name(ToProto(condition)));
 }
 
-Value& Append(Value& list) { return *list.mutable_list_value()->add_values(); }
-
-// JSON has no infinity.
-void Set(Value& value, double number) {
-  if (std::isfinite(number)) return value.set_number_value(number);
-  value.set_null_value(google::protobuf::NULL_VALUE);
-}
-
-template <typename Numbers>
-void SetList(Value& list, const Numbers& numbers) {
-  list.mutable_list_value();
-  for (const double number : numbers) Set(Append(list), number);
+JsonValue& AppendStep(JsonValue& list, const PlantStep& step) {
+  JsonValue& row = Append(list);
+  Set(Key(row, "step"), static_cast<double>(step.number));
+  Set(Key(row, "time"), step.time);
+  SetList(Key(row, "state"), step.state);
+  SetList(Key(row, "action"), step.action);
+  return row;
 }
 
 template <typename Steps>
-void SetSteps(Value& list, const Steps& steps) {
-  list.mutable_list_value();
+void SetSteps(JsonValue& list, const Steps& steps) {
   for (const History::Step& step : steps) {
-    Value& row = Append(list);
-    Set(Key(row, "step"), static_cast<double>(step.number));
-    SetList(Key(row, "state"), step.state);
-    SetList(Key(row, "setpoint"), step.setpoint);
-    SetList(Key(row, "action"), step.action);
-    SetList(Key(row, "lower"), step.lower);
-    SetList(Key(row, "upper"), step.upper);
-    Set(Key(row, "steps"), step.totals.steps);
-    Set(Key(row, "cost"), step.totals.cost);
-    SetList(Key(row, "predicted"), step.totals.predicted);
-    SetList(Key(row, "inside"), step.totals.inside);
-  }
-}
-
-void SetTable(Value& table, const std::vector<Row>& rows) {
-  table.mutable_list_value();
-  for (const Row& row : rows) {
-    Value& cells = Append(table);
-    for (const std::string& cell : row) Append(cells).set_string_value(cell);
-  }
-}
-
-std::vector<Row> ConditionRows(const History& history) {
-  std::vector<Row> rows = {{"Status", "Steps", "First", "Last"}};
-  for (const auto& [condition, spell] : history.conditions()) {
-    rows.push_back({EnumWords(v1::Condition_Name(ToProto(condition))), absl::StrCat(spell.steps),
-                    absl::StrCat(spell.first), absl::StrCat(spell.last)});
-  }
-  return rows;
-}
-
-// The state's range, else most of where it has been, and at least a scale around its target.
-std::pair<double, double> MapSpan(const History& history, Index i) {
-  const Signal& signal = history.config().states[i];
-  std::vector<double> seen;
-  for (const History::Step& step : history.overview()) seen.push_back(step.state(i));
-  std::erase_if(seen, [](double value) { return std::isnan(value); });
-  std::ranges::sort(seen);
-  double low = signal.target.value_or(0) - signal.scale.value_or(1);
-  double high = signal.target.value_or(0) + signal.scale.value_or(1);
-  if (!seen.empty()) {
-    low = std::min(low, seen[seen.size() / 200]);
-    high = std::max(high, seen[seen.size() - 1 - seen.size() / 200]);
-  }
-  return {signal.min.value_or(low), signal.max.value_or(high)};
-}
-
-absl::Status SetMap(Value& map, const History& history, const Client& client,
-                    const std::string& id) {
-  const std::array spans = {MapSpan(history, 0), MapSpan(history, 1)};
-  Set(Key(map, "cells"), kMapCells);
-  for (const auto& [low, high] : spans) SetList(Append(Key(map, "spans")), std::array{low, high});
-  v1::EvaluateRequest request;
-  request.set_session_id(id);
-  for (int cell = 0; cell < kMapCells * kMapCells; ++cell) {
-    v1::EvaluateRequest::Point& point = *request.add_points();
-    for (const auto& [span, index] :
-         {std::pair{spans[0], cell % kMapCells}, {spans[1], cell / kMapCells}}) {
-      point.add_state(std::lerp(span.first, span.second, (index + 0.5) / kMapCells));
+    JsonValue& row = AppendStep(list, step);
+    const History::Totals& totals = step.totals;
+    for (const auto& [key, values] : {std::pair{"setpoint", &step.setpoint},
+                                      {"proposal", &step.proposal},
+                                      {"lower", &step.lower},
+                                      {"upper", &step.upper},
+                                      {"least", &step.least},
+                                      {"greatest", &step.greatest},
+                                      {"predicted", &totals.predicted},
+                                      {"inside", &totals.inside},
+                                      {"travel", &totals.travel}}) {
+      SetList(Key(row, key), *values);
+    }
+    Set(Key(row, "steps"), totals.steps);
+    Set(Key(row, "cost"), totals.cost);
+    for (const auto& [condition, count] : totals.conditions) {
+      Set(Key(Key(row, "conditions"), ConditionWords(condition)), count);
     }
   }
-  WARY_ASSIGN_OR_RETURN(const v1::EvaluateResponse response, client.Evaluate(request));
-  for (const v1::Evaluation& result : response.results()) {
-    SetList(Append(Key(map, "action")), result.action());
-    SetList(Append(Key(map, "noise")), result.noise_stddev());
+}
+
+void SetUsage(JsonValue& object, const History::Usage& usage) {
+  Set(Key(object, "steps"), usage.steps);
+  for (const auto& [key, values] : {std::pair{"read", &usage.read},
+                                    {"squared_error", &usage.squared_error},
+                                    {"outside", &usage.outside},
+                                    {"travel", &usage.travel},
+                                    {"reversals", &usage.reversals},
+                                    {"at_limit", &usage.at_limit}}) {
+    SetList(Key(object, key), *values);
   }
-  return absl::OkStatus();
+}
+
+void SetHistory(JsonValue& run, const History& history) {
+  Set(Key(run, "period"), history.config().period_seconds.value_or(NAN));
+  Set(Key(run, "stride"), static_cast<double>(history.stride()));
+  Set(Key(run, "streak"), static_cast<double>(history.streak()));
+  SetSteps(List(run, "overview"), history.overview());
+  SetSteps(List(run, "latest"), history.latest());
+  SetUsage(Key(run, "incumbent"), history.usage(/*watching=*/true));
+  SetUsage(Key(run, "wary"), history.usage(/*watching=*/false));
+  JsonValue& conditions = List(run, "conditions");
+  for (const auto& [condition, spell] : history.conditions()) {
+    JsonValue& row = Append(conditions);
+    Key(row, "status").set_string_value(ConditionWords(condition));
+    Key(row, "level").set_string_value(std::string(VerdictOn(Mode::kWatch, condition).level));
+    Set(Key(row, "steps"), static_cast<double>(spell.steps));
+    Set(Key(row, "first"), static_cast<double>(spell.first));
+    Set(Key(row, "last"), static_cast<double>(spell.last));
+  }
+}
+
+// A list of steps for each signal.
+void SetCourse(JsonValue& object, const Course& course) {
+  for (const auto& [key, matrix] : {std::pair{"action", &course.action},
+                                    {"mean", &course.mean},
+                                    {"lower", &course.lower},
+                                    {"upper", &course.upper}}) {
+    JsonValue& signals = List(object, key);
+    for (Index i = 0; i < matrix->rows(); ++i) SetList(Append(signals), matrix->row(i));
+  }
+}
+
+void SetForecasts(JsonValue& run, const Page& page) {
+  JsonValue& responses = List(run, "responses");
+  for (const ResponseCurve& curve : page.responses) {
+    JsonValue& row = Append(responses);
+    Set(Key(row, "change"), curve.change);
+    SetCourse(row, curve.course);
+  }
+  JsonValue& hindcasts = List(run, "hindcasts");
+  for (const Hindcast& hindcast : page.hindcasts) {
+    JsonValue& row = Append(hindcasts);
+    for (const PlantStep& step : hindcast.steps) AppendStep(Key(row, "steps"), step);
+    SetCourse(row, hindcast.course);
+  }
+  if (page.outlook) SetCourse(Key(run, "outlook"), *page.outlook);
+}
+
+void SetMap(JsonValue& object, const PolicyMap& map) {
+  Set(Key(object, "cells"), map.cells);
+  for (const auto& [low, high] : map.spans) {
+    SetList(Append(Key(object, "spans")), std::array{low, high});
+  }
+  for (const v1::Evaluation& result : map.response.results()) {
+    SetList(Append(Key(object, "action")), result.action());
+    SetList(Append(Key(object, "noise")), result.noise_stddev());
+  }
 }
 
 }  // namespace
 
-absl::StatusOr<std::string> MakeHtmlReport(const std::string& title, const History& history,
-                                           const std::vector<ExactCosts>& exact,
-                                           const v1::Session& session, const Client* client) {
-  Value run;
-  Key(run, "title").set_string_value(title);
-  Set(Key(run, "stride"), static_cast<double>(history.stride()));
-  SetSteps(Key(run, "overview"), history.overview());
-  SetSteps(Key(run, "latest"), history.latest());
-  SetTable(Key(run, "conditions"), ConditionRows(history));
-  SetTable(Key(run, "responses"), ResponseRows(history.config(), session.report()));
-  Key(run, "exact").mutable_list_value();
-  for (const ExactCosts& costs : exact) {
-    Value& row = Append(Key(run, "exact"));
+absl::StatusOr<std::string> MakeHtmlReport(const Page& page, const History& history) {
+  constexpr std::array kSources = {"watch", "log", "simulation"};
+  JsonValue run;
+  Key(run, "title").set_string_value(page.title);
+  Key(run, "source").set_string_value(kSources[static_cast<int>(page.source)]);
+  for (const auto& [key, text] : {std::pair{"level", page.verdict.level},
+                                  {"headline", page.verdict.headline},
+                                  {"reason", page.verdict.reason}}) {
+    Key(Key(run, "verdict"), key).set_string_value(std::string(text));
+  }
+  JsonValue& notes = List(run, "notes");
+  for (const std::string& note : page.notes) Append(notes).set_string_value(Printable(note));
+  SetHistory(run, history);
+  SetForecasts(run, page);
+  JsonValue& exact = List(run, "exact");
+  for (const ExactCosts& costs : page.exact) {
+    JsonValue& row = Append(exact);
     Set(Key(row, "step"), static_cast<double>(costs.step));
     Set(Key(row, "learned"), costs.learned);
     Set(Key(row, "optimum"), costs.optimum);
   }
-  // With memory, the action is no function of the two readings.
-  if (history.config().states.size() == 2 && client != nullptr && !session.report().has_memory()) {
-    WARY_RETURN_IF_ERROR(SetMap(Key(run, "map"), history, *client, session.session_id()));
-  }
+  if (page.map) SetMap(Key(run, "map"), *page.map);
 
   WARY_ASSIGN_OR_RETURN(std::string run_json, ToJson(run, /*indent=*/false));
-  WARY_ASSIGN_OR_RETURN(std::string session_json, ToJson(session, /*indent=*/false));
+  WARY_ASSIGN_OR_RETURN(std::string session_json, ToJson(page.session, /*indent=*/false));
   // With no "<" in it, no text can end its element. The page then only ever shows it as text.
   for (std::string* json : {&run_json, &session_json}) {
     absl::StrReplaceAll({{"<", "\\u003c"}}, json);
   }
-  return absl::StrReplaceAll(
-      kReportPage,
-      {{"{{library}}", kChartLibrary}, {"{{run}}", run_json}, {"{{session}}", session_json}});
+  return absl::StrReplaceAll(kReportPage, {{"{{library}}", kChartLibrary},
+                                           {"{{charts}}", kReportCharts},
+                                           {"{{sections}}", kReportSections},
+                                           {"{{run}}", run_json},
+                                           {"{{session}}", session_json}});
 }
 
 }  // namespace wary::cli

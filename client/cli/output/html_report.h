@@ -1,15 +1,19 @@
-// A run as one self-contained web page. report.html draws it.
+// A run as one self-contained web page. report.html and its scripts draw it.
 
 #ifndef WARY_CLIENT_CLI_OUTPUT_HTML_REPORT_H_
 #define WARY_CLIENT_CLI_OUTPUT_HTML_REPORT_H_
 
+#include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "client/cli/output/history.h"
-#include "client/client.h"
+#include "client/cli/output/verdict.h"
+#include "wary/v1/controller_service.pb.h"
 
 namespace wary::cli {
 
@@ -20,14 +24,47 @@ struct ExactCosts {
   double optimum = 0;  // Infinite if every gain is.
 };
 
-// The maps are of the session's present policy, and are left out without a client to ask for it.
-absl::StatusOr<std::string> MakeHtmlReport(const std::string& title, const History& history,
-                                           const std::vector<ExactCosts>& exact,
-                                           const v1::Session& session, const Client* client);
+// Readings ahead with their 95% band, and the actions that lead to them: a column for each step.
+struct Course {
+  Matrix action, mean, lower, upper;
+};
 
-// The page and the plotting library, built into the program.
-extern const char* const kReportPage;
-extern const char* const kChartLibrary;
+// The changes of the readings after a lasting change of one action. The band may be empty.
+struct ResponseCurve {
+  double change = 0;
+  Course course;
+};
+
+// A forecast under the actions that really followed, beside what happened.
+struct Hindcast {
+  std::vector<PlantStep> steps;  // The one that it starts from, and then one for each column.
+  Course course;
+};
+
+// The policy at the middle of each cell of a square grid over two states, row by row.
+struct PolicyMap {
+  int cells = 0;
+  std::array<std::pair<double, double>, 2> spans;
+  v1::EvaluateResponse response;
+};
+
+// Everything on a page but the steps themselves.
+struct Page {
+  enum class Source : std::uint8_t { kWatch, kLog, kSimulation };
+
+  std::string title;
+  Source source = Source::kWatch;
+  v1::Session session = {};
+  Verdict verdict = kSessionGone;
+  std::vector<ExactCosts> exact = {};
+  std::vector<ResponseCurve> responses = {};  // One for each action, or none.
+  std::vector<Hindcast> hindcasts = {};
+  std::optional<Course> outlook = {};  // Under the policy, from the last step on.
+  std::optional<PolicyMap> map = {};
+  std::vector<std::string> notes = {};  // What is left out, and why.
+};
+
+absl::StatusOr<std::string> MakeHtmlReport(const Page& page, const History& history);
 
 }  // namespace wary::cli
 

@@ -1,0 +1,1 @@
+wary_layer(wary_cli_design . USES wary_plants)

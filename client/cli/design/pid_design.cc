@@ -1,0 +1,137 @@
+#include "client/cli/design/pid_design.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <random>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "client/cli/design/learned_model.h"
+#include "client/plants/plant.h"
+#include "core/base/status_macros.h"
+
+namespace wary::cli {
+namespace {
+
+// Differential evolution: the usual ten members for each gain, and the usual step.
+constexpr std::size_t kMembers = 30;
+constexpr int kGenerations = 50;
+constexpr double kStride = 0.6;
+
+class Search {
+ public:
+  struct Candidate {
+    std::array<double, 3> logarithms = {};  // Of the three parallel gains, without their sign.
+    double sign = 1;
+    PidDesign::Choice choice = {};
+    // How far the larger peak is over the bound, and then the logarithm of the costs' product.
+    double excess = HUGE_VAL, cost = HUGE_VAL;
+
+    bool operator<(const Candidate& other) const {
+      return std::tie(excess, cost) < std::tie(other.excess, other.cost);
+    }
+  };
+
+  Search(const LoopSpectrum& loop, double max_peak) : loop_(loop), max_peak_(max_peak) {}
+
+  // Starts from loops that cross over at each frequency. Each derivative time is in radians there.
+  Candidate Best(const std::vector<double>& derivatives) {
+    std::vector<Candidate> members;
+    for (int k = 0; k < 20; ++k) {
+      const double frequency = 2 * std::pow(0.55, k);
+      for (const double reset : {0.1, 1.0, 3.0, 10.0}) {
+        for (const double derivative : derivatives) {
+          const PidTuning shape = {1, reset / frequency, derivative / frequency};
+          const double gain = loop_.CrossingGain(shape, frequency);
+          const std::array logarithms = {std::log(gain), std::log(gain / shape.reset_steps),
+                                         std::log(gain * shape.derivative_steps)};
+          for (const double sign : {1, -1}) members.push_back(Judge(logarithms, sign));
+        }
+      }
+    }
+    std::stable_sort(members.begin(), members.end());
+    members.resize(kMembers);
+    for (int generation = 0; generation < kGenerations; ++generation) Evolve(members);
+    return *std::min_element(members.begin(), members.end());
+  }
+
+ private:
+  Candidate Judge(const std::array<double, 3>& logarithms, double sign) const {
+    const auto [proportional, integral, derivative] = logarithms;
+    const PidTuning tuning = {sign * std::exp(proportional), std::exp(proportional - integral),
+                              std::exp(derivative - proportional)};
+    const LoopScore score = loop_.Score(tuning);
+    Candidate candidate = {logarithms, sign, {tuning, score}};
+    const double cost =
+        std::log(score.setpoint_cost) + std::log(score.load_cost) + std::log(score.noise_cost);
+    if (!score.stable || !std::isfinite(cost)) return candidate;
+    candidate.excess =
+        std::max({score.sensitivity_peak, score.complementary_peak, max_peak_}) - max_peak_;
+    candidate.cost = cost;
+    return candidate;
+  }
+
+  // Moves each member toward the best, and by the difference of two others.
+  void Evolve(std::vector<Candidate>& members) {
+    const Candidate best = *std::min_element(members.begin(), members.end());
+    for (Candidate& member : members) {
+      const Candidate& one = members[random_() % kMembers];
+      const Candidate& other = members[random_() % kMembers];
+      std::array<double, 3> trial = member.logarithms;
+      for (std::size_t k = 0; k < trial.size(); ++k) {
+        if (std::isinf(trial[k])) continue;  // A PI's derivative stays at 0.
+        trial[k] +=
+            kStride * (best.logarithms[k] - trial[k] + one.logarithms[k] - other.logarithms[k]);
+      }
+      member = std::min(member, Judge(trial, best.sign));
+    }
+  }
+
+  const LoopSpectrum& loop_;
+  double max_peak_;
+  std::mt19937 random_;  // The same gains every time.
+};
+
+absl::Status NoPid(const std::string& why) {
+  return absl::FailedPreconditionError("no PID can be designed: " + why);
+}
+
+absl::Status CheckLoop(const Config& config, const Report& report) {
+  if (config.states.size() != 1 || config.actions.size() != 1) {
+    return NoPid(absl::StrFormat("it takes one state and one action, and the session has %d and %d",
+                                 config.states.size(), config.actions.size()));
+  }
+  if (!(CostOf(config).state(0, 0) > 0)) return NoPid("the state has no weight");
+  if (report.model_kind == ModelKind::kRbf) {
+    return NoPid("the plant was found to be nonlinear, so no one set of gains is known to hold it");
+  }
+  // A limit casts no doubt on the model, and any doubt that it outranks has advice of its own.
+  const bool only_limited = report.condition == Condition::kSaturated && report.advice.size() == 1;
+  if (report.condition == Condition::kNominal || only_limited) return absl::OkStatus();
+  return NoPid("the model is not to be relied on until the session's status is nominal. " +
+               absl::StrJoin(report.advice, " "));
+}
+
+}  // namespace
+
+absl::StatusOr<PidDesign> DesignPid(const Config& config, const Report& report, double max_peak) {
+  WARY_RETURN_IF_ERROR(CheckLoop(config, report));
+  const LoopSpectrum loop(config, LearnedModel(config, report));
+  Search search(loop, max_peak);
+  const Search::Candidate pi = search.Best({0});
+  const Search::Candidate pid = std::min(pi, search.Best({0.1, 0.5, 2}));
+  if (std::isinf(pid.excess)) return NoPid("none stabilises the learned model");
+  if (pid.excess > 0) {
+    return NoPid(absl::StrFormat(
+        "the most robust has a sensitivity peak of %.3g on the learned model, and the bound is %g",
+        max_peak + pid.excess, max_peak));
+  }
+  return PidDesign{pi.excess > 0 ? std::nullopt : std::optional(pi.choice), pid.choice,
+                   loop.ScorePolicy()};
+}
+
+}  // namespace wary::cli
