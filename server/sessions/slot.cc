@@ -91,7 +91,8 @@ absl::Status Slot::WithNumbers(absl::Status refusal) const {
   v1::Error details;
   details.set_session_sequence(session_->sequence());
   details.set_stream_sequence(ownership_.sequence());
-  refusal.SetPayload(kErrorDetails, absl::Cord(details.SerializeAsString()));
+  // Cord's constructor from a string has one name under GCC and another under clang 18 or later.
+  refusal.SetPayload(kErrorDetails, absl::Cord(absl::string_view(details.SerializeAsString())));
   return refusal;
 }
 
