@@ -166,7 +166,7 @@ class ControlLoop:
     def _note_applied(self, applied: list[float]) -> None:
         """Puts what the plant really got in the place of the last command."""
         for i, signal in enumerate(self._config.actions):
-            if _believable(applied[i], signal):
+            if believable(applied[i], signal):
                 continue
             if not self._action:
                 return
@@ -269,13 +269,9 @@ class ControlLoop:
 
     def _fall_back(self) -> None:
         signals = self._config.actions
-        held = self._action or [signal.target or 0.0 for signal in signals]
-        goals = self._safe_action or held
-        commands = []
-        for signal, last, goal in zip(signals, held, goals, strict=True):
-            rate = signal.max_rate if signal.max_rate and self._action else math.inf
-            commands.append(_clip(_clip(goal, last - rate, last + rate), signal.min, signal.max))
-        self._action = commands
+        goals = self._safe_action or self._action or [signal.target or 0.0 for signal in signals]
+        held: Sequence[float | None] = self._action or [None] * len(signals)
+        self._action = list(map(approach, signals, held, goals))
 
     def _check_safe_action(self) -> None:
         signals = self._config.actions
@@ -288,6 +284,13 @@ class ControlLoop:
                 )
 
 
+def approach(action: Signal, last: float | None, goal: float) -> float:
+    """The command nearest to the goal that the action's limits, and its rate from `last`, allow."""
+    if action.max_rate and last is not None:
+        goal = _clip(goal, last - action.max_rate, last + action.max_rate)
+    return _clip(goal, action.min, action.max)
+
+
 def _is(outcome: object, code: StatusCode) -> bool:
     return isinstance(outcome, Error) and outcome.code is code
 
@@ -296,7 +299,8 @@ def _ahead(sequence: int, steps: int) -> int:
     return min(sequence + steps, _LAST_SEQUENCE)
 
 
-def _believable(applied: float, action: Signal) -> bool:
+def believable(applied: float, action: Signal) -> bool:
+    """False for what is more than one range beyond a limit, such as an error code."""
     if action.min is None or action.max is None:
         return True
     return abs(applied - _clip(applied, action.min, action.max)) <= action.max - action.min
