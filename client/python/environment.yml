@@ -1,4 +1,4 @@
-# What ./run lint and ./run gym need beyond Debian 12.
+# What ./run lint, ./run gym and ./run bridge need beyond Debian 12.
 channels: [conda-forge, nodefaults]
 dependencies:
   - python=3.12
@@ -12,9 +12,17 @@ dependencies:
   - imageio
   - mujoco-python
   - grpcurl
+  # The bridge.
+  - asyncua
+  - fmpy-base
+  - paho-mqtt
+  - pymodbus
+  - pyyaml
   # The checks. These two are pinned, because a new version finds new faults.
   - mypy=1.20
   - ruff=0.16
   - markdown-it-py
   - pytest
+  - pytest-xdist
   - types-protobuf
+  - types-pyyaml

@@ -1,0 +1,5 @@
+import sys
+
+from wary.bridge.main import main
+
+sys.exit(main())

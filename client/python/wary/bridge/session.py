@@ -1,0 +1,127 @@
+"""A loop's side of the server: its steps, and the session's mode and config as they stand."""
+
+import time
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from grpc import StatusCode
+
+from wary import _convert
+from wary._api import Message
+from wary.bridge.link import Simulation
+from wary.bridge.notices import LOG
+from wary.bridge.plan import LoopPlan
+from wary.bridge.wiring import Wiring
+from wary.control_loop import ControlLoop
+from wary.errors import Error
+from wary.records import Condition, Config, Mode
+
+_OWED_SECONDS = 10  # Later, a watch mode may as well be an operator's.
+
+
+class Answer(NamedTuple):
+    action: Sequence[float]
+    condition: Condition
+    holds: bool  # The plant has just changed hands, so the action applied is to stay, not `action`.
+
+
+class RemoteSession:
+    """Not thread-safe. Each method raises Error if the server refuses, or does not answer."""
+
+    def __init__(self, plan: LoopPlan) -> None:
+        self._plan = plan
+        # For a step. Half of the period is left for writing, but a stream takes time to open.
+        self.deadline = (
+            1 if isinstance(plan.link, Simulation) else min(max(plan.period / 2, 0.1), 1)
+        )
+        self._control: ControlLoop | None = None
+        self._known: tuple[Message, Config] | None = None  # The config, in both forms.
+        self._owed: Mode | None = None  # The mode that a take-over has yet to put back.
+        self._owed_until = 0.0
+        self._remembers = False
+        try:
+            self.config = self._fetch()
+        except Error as error:
+            if error.code is not StatusCode.NOT_FOUND or plan.config is None:
+                raise
+            Wiring(plan, plan.config)  # A wrong file must leave no session behind.
+            self._create(plan.config)
+            self.config = self._fetch()
+
+    @property
+    def watching(self) -> bool:
+        return self.config.mode == "watch"
+
+    def look(self) -> None:
+        """Brings `config` up to date."""
+        if self._owed and time.monotonic() < self._owed_until:
+            self._plan.client.update_session(self._plan.session_id, mode=self._owed)
+        elif self._owed:
+            LOG.warning(
+                "%s: a take-over was cut short, and may have left it watching",
+                self._plan.session_id,
+            )
+        self._owed = None
+        config = self._fetch()
+        if _names(config) != _names(self.config):
+            message = "the session has been replaced by one with other signals: restart the bridge"
+            raise Error(StatusCode.FAILED_PRECONDITION, message)
+        self.config = config
+
+    def step(
+        self, readings: Sequence[float], *, taking_over: bool, fade: bool, **options: Any
+    ) -> Answer:
+        """Takes ControlLoop.step()'s options.
+
+        A reply does not say in which mode it was given, so the mode is asked for after each. With
+        `taking_over` and `fade`, the actions that follow start from the one applied.
+        """
+        if self._control is None:
+            self._control = self._plan.client.attach(self._plan.session_id, deadline=self.deadline)
+            self.look()
+        if taking_over and fade and not self.watching and not self._remembers:
+            # Such a policy fades in only after a step in watch mode. One with memory always does.
+            self.look()
+            if not self.watching:
+                self._owed, self._owed_until = self.config.mode, time.monotonic() + _OWED_SECONDS
+                options["after_gap"] |= self._owed == "frozen"  # It is to learn nothing.
+                self._plan.client.update_session(self._plan.session_id, mode="watch")
+        was_watching = self.watching or self._owed is not None
+        command = self._control.step(readings, **options)
+        if command.error and command.error.code is StatusCode.NOT_FOUND:
+            self.close()
+        reply = command.reply
+        self.look()
+        # If watch mode ended about now, the action may be only a proposal.
+        return Answer(reply.action.tolist(), reply.status, taking_over or was_watching)
+
+    def close(self) -> None:
+        if self._control:
+            self._control.close()
+        self._control = None
+
+    def _fetch(self) -> Config:
+        # Client.get_session() would convert the whole report, which takes longer than a step.
+        session = self._plan.client._call("GetSession", session_id=self._plan.session_id)
+        self._remembers = session.report.HasField("memory")
+        if self._known is None or self._known[0] != session.config:
+            size = _convert.Size.of(session.config)
+            self._known = session.config, _convert.read(Config, session.config, size)
+        return self._known[1]
+
+    def _create(self, config: Config) -> None:
+        try:
+            self._plan.client.create_session(config, self._plan.session_id)
+        except ValueError as error:
+            raise self._plan.fields["config"].error(f"is wrong: {error}") from None
+        except Error as error:
+            if error.code is StatusCode.INVALID_ARGUMENT:
+                raise self._plan.fields["config"].error(f"is wrong: {error.message}") from None
+            if error.code is not StatusCode.ALREADY_EXISTS:
+                raise
+        else:
+            LOG.info("%s: created, in %s mode", self._plan.session_id, config.mode)
+
+
+def _names(config: Config) -> tuple[list[str], list[str]]:
+    return [state.name for state in config.states], [action.name for action in config.actions]
