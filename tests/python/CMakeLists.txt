@@ -20,4 +20,7 @@ endfunction()
 foreach(subject alerts client control_loop docs outputs proxy report routing scenario take_away)
   wary_add_python_test(Python.${subject} ${subject} "not test_endure")
 endforeach()
+# With Debian's paho 1.6. The rest of the bridge's tests are left to ./run bridge.
+wary_add_python_test(Python.bridge.mqtt bridge/mqtt "not stall")
+wary_add_python_test(Python.bridge.commissioning bridge/commissioning "mqtt and not test_endure")
 wary_add_python_test(Endurance.Proxy proxy test_endure CONFIGURATIONS endure)

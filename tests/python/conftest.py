@@ -2,6 +2,7 @@
 
 import os
 import signal
+import socket
 import subprocess
 from pathlib import Path
 
@@ -12,6 +13,15 @@ import wary
 
 ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("WARY_BIN_DIR", ROOT / "build/bin"))
+
+
+def free_port():
+    """It is below those that the system hands out, so no client takes it during a restart."""
+    while True:
+        port = 10000 + int.from_bytes(os.urandom(2), "big") % 20000
+        with socket.socket() as probe:
+            if probe.connect_ex(("127.0.0.1", port)):
+                return port
 
 
 class Server:

@@ -11,24 +11,29 @@ whose port takes the place of 50051. A block's first line says what to do with i
     ```ANY from=PATH         Must be an excerpt of that file, which is then run if it is C++ or
                              Python. tests/install/run builds the CMake projects.
     ```sh serves             Starts a server, which replaces the page's.
+    ```sh background         Runs until the page ends. A free port takes the place of 18830.
     ```ANY needs=NAME        Run only where that program or module is installed, as in ./run gym.
     ```ANY skip="THE REASON" Cannot be run by a test.
 """
 
+import contextlib
 import doctest
 import importlib.util
 import os
 import re
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
 import warnings
 from pathlib import Path
 
 import pytest
-from conftest import BIN, ROOT
+from conftest import BIN, ROOT, free_port
 from markdown_it import MarkdownIt
+
+import wary
 
 PAGES = sorted([*ROOT.glob("README.md"), *ROOT.glob("docs/*.md")])
 
@@ -39,6 +44,13 @@ class Reader:
     def __init__(self, server):
         self._server = server
         self._namespace = {"__name__": "__main__"}
+        self._port = str(free_port())
+        self._background = []
+
+    def close(self):
+        for process in self._background:
+            os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
 
     def follow(self, page):
         for block in MarkdownIt().parse(page.read_text()):
@@ -49,11 +61,12 @@ class Reader:
                 self._follow_block(language, options, block.content)
 
     def _follow_block(self, language, options, code):
-        assert set(options) <= {"file", "from", "needs", "serves", "skip"}, __doc__
+        assert set(options) <= {"background", "file", "from", "needs", "serves", "skip"}, __doc__
         if "from" in options:
             source = ROOT / options["from"]
             assert " ".join(code.split()) in " ".join(source.read_text().split()), f"see {source}"
         code = code.replace(":50051", ":" + self._server.address.rpartition(":")[2])
+        code = code.replace("18830", self._port)
         needed = options.get("needs")
         if needed and not (shutil.which(needed) or importlib.util.find_spec(needed)):
             warnings.warn(f"a block was not run, because it needs {needed}", stacklevel=1)
@@ -66,6 +79,8 @@ class Reader:
         elif "serves" in options:
             self._server.kill()
             self._server.launch(["bash", "-ec", code])
+        elif "background" in options:
+            self._background.append(subprocess.Popen(["bash", "-ec", code], start_new_session=True))
         elif language == "sh":
             shell(code)
         elif language == "python":
@@ -113,10 +128,13 @@ def reader(server, tmp_path, monkeypatch):
     launcher.write_text(f'#!/bin/sh\nexec "{BIN}/wary-server" --listen={server.address} "$@"\n')
     launcher.chmod(0o755)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PATH", f"{programs}:{Path(sys.executable).parent}", prepend=os.pathsep)
+    scripts = Path(wary.__file__).parents[1] / "bin"  # Where pip --target puts wary-bridge.
+    path = f"{programs}:{scripts}:{Path(sys.executable).parent}"
+    monkeypatch.setenv("PATH", path, prepend=os.pathsep)
     monkeypatch.setenv("WARY_SERVER", server.address)
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
-    return Reader(server)
+    with contextlib.closing(Reader(server)) as reader:
+        yield reader
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
