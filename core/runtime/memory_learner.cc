@@ -50,7 +50,7 @@ void MemoryLearner::Shift(const Vector& readings) {
 }
 
 bool MemoryLearner::Content() const {
-  return excited_ && !misfit_ && suspected_for_ == 0 &&
+  return excited_ && !misfit_ && suspected_for_ == 0 && !strayed() &&
          (!leads() ||
           (role_ == Role::kControl && networks_->policy.ignorance() < kTrustedIgnorance));
 }
@@ -60,20 +60,29 @@ void MemoryLearner::TellFirstAction() {
   rest_ = problem_.cost.free_action;
 }
 
+void MemoryLearner::TrackError(const Sample& sample) {
+  const bool was_off = std::exchange(off_, leads() && driver_ != Driver::kOther &&
+                                               error_ > problem_.cost.state_hessian().trace() / 2);
+  off_for_ = off_ && error_ > largest_error_ / 4 ? off_for_ + 1 : 0;
+  largest_error_ = off_for_ == 0 ? error_ : std::max(largest_error_, error_);
+  if (role_ != Role::kControl) return;
+  if (off_) {
+    if (std::exchange(pinned_, false) && error_ >= tested_error_) ++pinned_for_;
+    return;
+  }
+  ++held_for_;
+  calm_for_ = was_off ? 1 : calm_for_ + 1;
+  if (suspected_for_ == 0 && static_cast<double>(age_) > kYieldAfter * closed_at_)
+    rest_ += (sample.sent - rest_) / closed_at_;
+}
+
 void MemoryLearner::Add(const Sample& sample, Driver driver) {
   driver_ = driver;
   if (driver == Driver::kOther) scout_.BeginInMidRun();
   if (awake_) model().Add(sample, driver == Driver::kFrozen);
   scout_.Add(driver == Driver::kFrozen ? sample.Unweighed() : sample);
   --test_in_;
-  const bool off =
-      leads() && driver != Driver::kOther && error_ > problem_.cost.state_hessian().trace() / 2;
-  off_for_ = off && error_ > largest_error_ / 4 ? off_for_ + 1 : 0;
-  if (role_ == Role::kControl && !off && suspected_for_ == 0 &&
-      static_cast<double>(age_) > kYieldAfter * closed_at_) {
-    rest_ += (sample.sent - rest_) / closed_at_;
-  }
-  largest_error_ = off_for_ == 0 ? error_ : std::max(largest_error_, error_);
+  TrackError(sample);
   if (driver == Driver::kFrozen) return;
   // Wary's own probes are dither, but it takes a few to say anything.
   excited_ = excited_ || driven_ > kPromptSteps * (problem_.states() + problem_.actions() + 1);
@@ -91,6 +100,10 @@ bool MemoryLearner::CanRehearseLater() const {
 }
 
 void MemoryLearner::Rehearse(Rivalry rivalry) {
+  if (NeverWorked()) {
+    patience_ *= kYieldAfter;
+    Restart(0);
+  }
   if (role_ == Role::kControl && test_in_ <= 0) TestResiduals();
   if (driver_ != Driver::kFrozen && age_ >= fit_at_) Fit(rivalry);
 }
@@ -154,7 +167,7 @@ void MemoryLearner::Fit(Rivalry rivalry) {
   if (role_ != Role::kControl && !WorthWaking(rivalry)) return Sleep();
   if (!awake_) {
     Wake();
-    model().Start();
+    model().Begin();
   }
   if (!excited_) excited_ = model().Excitation() > kLeastDither;
 
@@ -207,6 +220,11 @@ void MemoryLearner::Close(double odds) {
 // The policy promises to halve any error well within the time that the model took to learn.
 bool MemoryLearner::BreaksPromise() const {
   return role_ == Role::kControl && static_cast<double>(off_for_) > kYieldAfter * closed_at_;
+}
+
+bool MemoryLearner::NeverWorked() const {
+  return role_ == Role::kControl && driver_ != Driver::kFrozen && held_for_ < closed_at_ &&
+         pinned_for_ > patience_ * closed_at_;
 }
 
 void MemoryLearner::Reweigh() {
@@ -283,6 +301,7 @@ void MemoryLearner::Restart(std::int64_t recent_steps) {
   reach_.setOnes();
   closed_at_ = 0;
   suspected_for_ = off_for_ = 0;
+  held_for_ = pinned_for_ = calm_for_ = 0;
   opening_ = false;
   misfit_ = false;
   probe_.Restart();
@@ -338,9 +357,8 @@ void MemoryLearner::Probe(double share, VectorView lower, VectorView upper, Deci
   if (open) return;
   // An action that a limit holds tells nothing, so a suspect one is stepped off it for spells.
   const auto action = decision.action.array();
-  saturated_ =
-      saturated_ ||
-      (action <= problem_.action_min.array() || action >= problem_.action_max.array()).any();
+  pinned_ = (action <= problem_.action_min.array() || action >= problem_.action_max.array()).any();
+  saturated_ = saturated_ || pinned_;
   const auto spell = static_cast<std::int64_t>(1 + closed_at_ / 2);
   if (suspected_for_ > 0 && stalled_ && age_ / spell % 2 == 0) {
     decision.action =
@@ -349,6 +367,7 @@ void MemoryLearner::Probe(double share, VectorView lower, VectorView upper, Deci
   }
   networks_->policy.Idle(lower, upper, decision.action);
   upper_ = reach_.cwiseMax(std::exp2(std::min(age / closed_at_ - 1, kResidualWindow)));
+  pinned_ = pinned_ || ((decision.action - rest_).array().abs() > upper_.array()).any();
   lower_ = rest_ - upper_;
   decision.action = decision.action.cwiseMax(lower_).cwiseMin(rest_ + upper_);
 }
@@ -394,6 +413,12 @@ void MemoryLearner::Transfer(Archive& archive) {
   archive.Count("stalled", stalled_, true);
   archive.Count("off_for", off_for_, kMaxCount);
   archive.Number("largest_error", largest_error_);
+  archive.Number("held_for", held_for_);
+  archive.Number("pinned_for", pinned_for_);
+  archive.Number("calm_for", calm_for_);
+  archive.Count("pinned", pinned_, true);
+  archive.Count("off", off_, true);
+  archive.Number("patience", patience_);
   archive.Number("error", error_);
   archive.Number("tested_error", tested_error_);
   archive.Integer("change", change, -1, kMaxCount);

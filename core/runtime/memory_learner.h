@@ -48,6 +48,9 @@ class MemoryLearner final : public Predictor {
   bool Content() const;
   // Whether an error of over a scale has lasted far longer than the policy should let it.
   bool BreaksPromise() const;
+  // Whether the plant has left a setpoint that it was holding. Until it is back, nothing tells a
+  // load from an actuator that has stopped.
+  bool strayed() const { return role_ == Role::kControl && off_ && calm_for_ > kResidualWindow; }
   // Whether recent residuals show something that the model in charge misses.
   bool misfit() const { return misfit_; }
   // Whether the very next reading shows as much of the actions' effect as all later ones add up to.
@@ -73,7 +76,10 @@ class MemoryLearner final : public Predictor {
   // Fits now.
   void Converge(Rivalry rivalry);
   // The setpoint moved.
-  void Retarget() { off_for_ = 0; }
+  void Retarget() {
+    off_for_ = 0;
+    calm_for_ = 0;
+  }
   // The Problem's weights or rates changed.
   void Reweigh();
   // Another model has proved better.
@@ -130,6 +136,10 @@ class MemoryLearner final : public Predictor {
   void Close(double odds);
   void Design();
   void DescribeTangent();
+  // Whether a policy is stuck without ever having held the plant, so that its proof may be false.
+  bool NeverWorked() const;
+  // Counts a step under Wary's control by how far off the plant was.
+  void TrackError(const Sample& sample);
   void TestResiduals();
   void Restart(std::int64_t recent_steps);
 
@@ -163,6 +173,12 @@ class MemoryLearner final : public Predictor {
   // Steps since the error was last within a scale, or halved; and its largest cost since.
   std::int64_t off_for_ = 0;
   double largest_error_ = 0;
+  // Steps of this policy within a scale, and pinned without coming nearer.
+  double held_for_ = 0, pinned_for_ = 0;
+  double patience_ = 1;  // Grows each time that a policy is given up for that.
+  bool pinned_ = false;  // The last action was held by a limit or by its reach.
+  bool off_ = false;     // By over a scale.
+  double calm_for_ = 0;  // The length of the latest spell within a scale of this setpoint.
   std::optional<std::int64_t> change_;
   // The action stays within `reach_` of `rest_`, which widens as the model grows sure.
   Vector rest_, reach_;

@@ -33,6 +33,7 @@ void MemoryLearner::Save(Record& record) const {
   AddHint("responds", responds_, record);
   AddHint("still_steps", still_steps_, record);
   AddHint("driven", driven_, record);
+  AddHint("held_for", held_for_, record);
 }
 
 void MemoryLearner::Load(const Record& record) {
@@ -46,6 +47,8 @@ void MemoryLearner::Load(const Record& record) {
   TakeHint(record, "responds", responds_, 1);
   TakeHint(record, "still_steps", still_steps_, 1e9);
   TakeHint(record, "driven", driven_);
+  held_for_ = saved.closed_after;
+  TakeHint(record, "held_for", held_for_);
   excited_ = saved.dithered;
   age_ = saved.steps;
   Schedule();

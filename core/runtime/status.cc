@@ -90,6 +90,10 @@ std::vector<std::string> Diagnosis::Advise(const Config& config, Condition condi
     advice.emplace_back(
         "A step test is running: the actions go up and down until the readings answer. That takes "
         "the dead time and about two time constants.");
+  } else if (memory != nullptr && memory->strayed()) {
+    advice.emplace_back(
+        "Something has pushed the plant off its setpoint. If it does not come back, check that the "
+        "actuator works.");
   } else if (memory != nullptr && memory->misfit()) {
     advice.emplace_back(
         "Past actions explain errors that the model does not. If that lasts, the plant is too far "

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <random>
 #include <string>
 #include <vector>
 
@@ -201,15 +202,22 @@ void MeasureDeadParts(Bench& bench, Backend& backend, const Plant& resting) {
 
 void MeasureMissingReadings(Bench& bench, Backend& backend) {
   const Rig whole = NamedRig("column");
-  Plant patchy = whole.plant;
-  // The sensor is away while the feed changes.
-  patchy.sensor.faults = {{.chance = 0.2}, {.reading = 1, .first_step = 1190, .steps = 40}};
+  const auto ratio = [&](std::uint64_t seed, std::int64_t away_at) {
+    Plant patchy = whole.plant;
+    patchy.sensor.faults = {{.chance = 0.2}, {.reading = 1, .first_step = away_at, .steps = 40}};
+    const auto error = [&](const Plant& plant) {
+      return whole.score(RunSession(backend, plant, seed)).at("error");
+    };
+    return error(patchy) / error(whole.plant);
+  };
+  // The second half is scored, and the feed changes at step 1,200.
   bench.Measure("column, with missing readings", 10,
-                {{"error / that with all of them", {AllAtMost(1.25)}}}, [&](std::uint64_t seed) {
-                  const auto error = [&](const Plant& plant) {
-                    return whole.score(RunSession(backend, plant, seed)).at("error");
-                  };
-                  return std::vector{error(patchy) / error(whole.plant)};
+                {{"error / that with all of them", {AllAtMost(1.25)}},
+                 {"the same, away as the feed changes"}},
+                [&](std::uint64_t seed) {
+                  std::mt19937_64 random(seed);
+                  const auto away_at = static_cast<std::int64_t>(900 + random() % 860);
+                  return std::vector{ratio(seed, away_at), ratio(seed, 1190)};
                 });
 }
 

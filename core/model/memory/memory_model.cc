@@ -16,6 +16,8 @@ namespace {
 constexpr Index kReadingFilters = 8;
 constexpr Index kActionFilters = 14;
 constexpr Index kMostFilters = 104;
+// In scales. An unstable plant's load is left here, well short of swamping the sums' precision.
+constexpr double kFarthestLoad = 1e4;
 
 BankShape FullShape(const Problem& problem) {
   const Index n = problem.states();
@@ -49,8 +51,8 @@ MemoryModel::MemoryModel(const Problem& problem, const Scout& scout)
       reading_(problem.states()),
       action_(problem.actions()),
       effect_(problem.states()) {
-  banks_.reserve(2 * kBanks);
-  for (Index k = 0; k < 2 * kBanks; ++k) {
+  banks_.reserve(kStarts * kBanks);
+  for (Index k = 0; k < kStarts * kBanks; ++k) {
     // The first is plain delays, which a resonance or a short dead time needs.
     const Index rank = k % kBanks;
     banks_.emplace_back(problem, shape_,
@@ -58,10 +60,9 @@ MemoryModel::MemoryModel(const Problem& problem, const Scout& scout)
   }
 }
 
-Index MemoryModel::BankCount() const { return racing_ ? 2 * kBanks : kBanks; }
-
-void MemoryModel::Start() {
-  racing_ = scout_.start_is_unclear();
+void MemoryModel::Begin() {
+  first_ = 0;
+  end_ = scout_.start_is_unclear() ? kStarts * kBanks : kBanks;
   fitted_ = own_forecaster_ = false;
   bank_ = forecaster_bank_ = 0;
   selector_.Uncalibrate();
@@ -70,17 +71,22 @@ void MemoryModel::Start() {
 }
 
 void MemoryModel::Replay() {
-  for (Index k = 0; k < BankCount(); ++k) scout_.Replay(banks_[k], k >= kBanks);
+  for (Index k = first_; k < end_; ++k) scout_.Replay(banks_[k], static_cast<Start>(k / kBanks));
+}
+
+void MemoryModel::EndRace(Index winner) {
+  first_ = winner / kBanks * kBanks;
+  end_ = first_ + kBanks;
 }
 
 void MemoryModel::Add(const Sample& sample, bool frozen) {
   if (fitted_ && sample.weight > 0 && !sample.restart) Judge(sample, frozen);
-  for (Index k = 0; k < BankCount(); ++k) banks_[k].Add(frozen ? sample.Unweighed() : sample);
+  for (Index k = first_; k < end_; ++k) banks_[k].Add(frozen ? sample.Unweighed() : sample);
   if (fitted_) test_.Act(sample.sent);
 }
 
 void MemoryModel::Shift(const Vector& readings) {
-  for (Index k = 0; k < BankCount(); ++k) banks_[k].Shift(readings);
+  for (Index k = first_; k < end_; ++k) banks_[k].Shift(readings);
 }
 
 void MemoryModel::Judge(const Sample& sample, bool frozen) {
@@ -109,30 +115,31 @@ void MemoryModel::Judge(const Sample& sample, bool frozen) {
 
 Standings MemoryModel::Compare() {
   on_changes_ = {};
-  for (Index k = 0; k < BankCount(); ++k) {
+  for (Index k = first_; k < end_; ++k) {
     if (on_changes_.scored.Merge(selector_.WithPast(banks_[k].moments(), steps(), false)))
       on_changes_.bank = k;
   }
-  of_all_ = on_changes_;
+  Winner of_all = on_changes_;
   const Index first = on_changes_.bank / kBanks * kBanks;
   for (Index k = first; k < first + kBanks; ++k) {
-    if (of_all_.scored.Merge(selector_.WithPast(banks_[k].moments(), steps(), true)))
-      of_all_.bank = k;
+    const Scored scored = selector_.WithPast(banks_[k].moments(), steps(), true);
+    if (k == first) plain_ = scored.structure;
+    if (of_all.scored.Merge(scored)) of_all.bank = k;
   }
-  if (selector_.Solve(banks_[of_all_.bank].moments(), steps(), of_all_.scored.structure, spare_)) {
+  if (selector_.Solve(banks_[of_all.bank].moments(), steps(), of_all.scored.structure, spare_)) {
     reading_ = spare_.noise.diagonal();
   }
 
-  const Standings standings = {selector_.Memoryless(banks_.front().moments(), steps()),
+  const Standings standings = {selector_.Memoryless(banks_[first_].moments(), steps()),
                                on_changes_.scored,
-                               std::max(of_all_.scored.evidence, of_all_.scored.inert)};
-  if (reading_.allFinite()) selector_.Calibrate(banks_.front().moments(), reading_, steps());
+                               std::max(of_all.scored.evidence, of_all.scored.inert)};
+  if (reading_.allFinite()) selector_.Calibrate(banks_[first_].moments(), reading_, steps());
   return standings;
 }
 
 double MemoryModel::Excitation() {
   double least = 1;
-  for (Index k = 0; k < kBanks; ++k)
+  for (Index k = first_; k < first_ + kBanks; ++k)
     least = std::min(least, selector_.Excitation(banks_[k].moments()));
   return least;
 }
@@ -146,8 +153,8 @@ void MemoryModel::ImagineLoads() {
     work_.Rest(reading_, action_);
     action_(j) = 1;
     Index& step = load_steps_(j);
-    for (step = 0;
-         step < kLoadSteps && static_cast<double>(step) < steps() && reading_.norm() < kLoadReach;
+    for (step = 0; step < kLoadSteps && static_cast<double>(step) < steps() &&
+                   reading_.norm() < kFarthestLoad;
          ++step) {
       work_.Act(action_);
       AddProduct(spare_.weights.rightCols(shape_.size()), work_.filters(), reading_);
@@ -170,7 +177,7 @@ void MemoryModel::RehearseLoads(const Bank& bank) {
       const auto reading = loads_.col(j * kLoadSteps + step);
       row_.segment(bank.columns().readings, shape_.size()) = work_.filters();
       row_.tail(shape_.states) = reading - work_.reading();
-      AddMoments(row_, weight, moments_);
+      AddMoments(row_, weight * std::min(kLoadReach / reading.norm(), 1.0), moments_);
       work_.See(reading);
     }
   }
@@ -200,9 +207,11 @@ bool MemoryModel::Adopt(bool best_forecasts, std::optional<Index> only_bank) {
   action_noise_.Solve(std::exp(fit_.noise.diagonal().array().log().mean() - old_noise));
   bank_ = rehearsed.bank;
   fitted_ = true;
-  own_forecaster_ = best_forecasts && selector_.Solve(banks_[of_all_.bank].moments(), steps(),
-                                                      of_all_.scored.structure, forecaster_);
-  forecaster_bank_ = own_forecaster_ ? of_all_.bank : bank_;
+  if (on_changes_.scored.odds() > kLoadProof) EndRace(bank_);
+  const Index plain = bank_ / kBanks * kBanks;
+  own_forecaster_ =
+      best_forecasts && selector_.Solve(banks_[plain].moments(), steps(), plain_, forecaster_);
+  forecaster_bank_ = own_forecaster_ ? plain : bank_;
   MeasureActions();
   return true;
 }
@@ -211,14 +220,14 @@ void MemoryModel::AdoptStillness() {
   fit_.weights.setZero();
   fit_.noise.setZero();
   fit_.noise.diagonal() =
-      (banks_.front().moments().diagonal().tail(shape_.states).array() + kReadingPrior) /
+      (banks_[first_].moments().diagonal().tail(shape_.states).array() + kReadingPrior) /
       std::max(steps(), 1.0);
   fit_.covariance.setZero();
   fit_.covariance(0, 0) = 1;
-  test_.Clear(banks_.front().past());
+  test_.Clear(banks_[first_].past());
   fitted_ = true;
   own_forecaster_ = false;
-  bank_ = forecaster_bank_ = 0;
+  bank_ = forecaster_bank_ = first_;
   action_noise_.Clear();
   MeasureActions();
 }
@@ -256,12 +265,13 @@ void MemoryModel::MeasureActions() {
 
 // The same banks go on, so the adopted model still has its filters.
 void MemoryModel::Forget() {
+  EndRace(bank_);
   Replay();
   if (fitted_) RestartTest();
 }
 
 void MemoryModel::Discount(double share) {
-  for (Index k = 0; k < BankCount(); ++k) banks_[k].Discount(share);
+  for (Index k = first_; k < end_; ++k) banks_[k].Discount(share);
   RestartTest();
 }
 
@@ -298,14 +308,14 @@ void MemoryModel::Predict(VectorView state, VectorView action, Prediction& predi
   prediction.mean = state + effect_;
   prediction.model_variance = ignorance * fit_.noise.diagonal();
   if (own_forecaster_) {
-    // The likeliest model fits better, and the adopted one is safer on new ground. Each counts by
-    // the inverse of its error, which for the second includes what it fits worse.
+    // Two unlike models seldom err alike on new ground. Each counts by the inverse of its error:
+    // its ignorance, and what it fits worse than the other.
     const double own =
         Expect(fit, banks_[forecaster_bank_], forecaster_past(), state, action, reading_);
     for (Index i = 0; i < shape_.states; ++i) {
-      const double rival = own * fit.noise(i, i);
-      const double adopted =
-          prediction.model_variance(i) + std::max(fit_.noise(i, i) - fit.noise(i, i), 0.0);
+      const double worse = fit.noise(i, i) - fit_.noise(i, i);
+      const double rival = own * fit.noise(i, i) + std::max(worse, 0.0);
+      const double adopted = prediction.model_variance(i) + std::max(-worse, 0.0);
       const double share = rival > 0 ? adopted / (adopted + rival) : 1;
       prediction.mean(i) += share * (reading_(i) - effect_(i));
       prediction.model_variance(i) = share * rival;
@@ -317,18 +327,24 @@ void MemoryModel::Predict(VectorView state, VectorView action, Prediction& predi
     const Index ago = lags_(j) - 1 - supposed_steps_;
     action_(j) = ago < 0 ? past().action()(j) : scout_.history().Sent(ago, j);
   }
-  prediction.noise_covariance = action_noise_.Factor(action_) * fit.noise;
+  const Matrix& noise = fit.noise.trace() < fit_.noise.trace() ? fit.noise : fit_.noise;
+  prediction.noise_covariance = action_noise_.Factor(action_) * noise;
 }
 
 void MemoryModel::Transfer(Archive& archive) {
   archive.Part("prior", selector_);
   archive.Part("action_noise", action_noise_);
-  archive.Count("racing", racing_, true);
-  for (Index k = 0; k < BankCount(); ++k) archive.Part("bank" + std::to_string(k), banks_[k]);
+  Index set = first_ / kBanks;
+  bool races = racing();
+  archive.Count("set", set, kStarts - 1);
+  archive.Count("racing", races, set == 0);
+  EndRace(set * kBanks);
+  if (races) end_ = kStarts * kBanks;
+  for (Index k = first_; k < end_; ++k) archive.Part("bank" + std::to_string(k), banks_[k]);
   archive.Count("fitted", fitted_, true);
   if (!fitted_) return;
-  archive.Count("bank", bank_, BankCount() - 1);
-  archive.Count("forecaster_bank", forecaster_bank_, BankCount() - 1);
+  archive.Integer("bank", bank_, first_, end_ - 1);
+  archive.Integer("forecaster_bank", forecaster_bank_, first_, end_ - 1);
   archive.Part("fit", fit_);
   archive.Count("own_forecaster", own_forecaster_, true);
   if (own_forecaster_) archive.Part("forecaster", forecaster_);

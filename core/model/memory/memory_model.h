@@ -32,17 +32,17 @@ class MemoryModel {
   MemoryModel(const Problem& problem, const Scout& scout);
 
   // Forgets all else, and starts from the scout's history. Unless that says how the plant began,
-  // the banks race "at rest" against "off". Comes before any call but Load() and Transfer().
-  void Start();
+  // a set of banks races for each Start. Comes before any call but Load() and Transfer().
+  void Begin();
   // Before the scout takes the same sample. A `frozen` model is tested by it, and learns nothing.
   void Add(const Sample& sample, bool frozen);
   void Shift(const Vector& readings);  // As Bank's.
-  double steps() const { return banks_.front().steps(); }
+  double steps() const { return banks_[first_].steps(); }
 
   // Scores every bank and order.
   Standings Compare();
   // Adopts the winner on changes of the last Compare(), having let it rehearse a load. With
-  // `best_forecasts`, predictions come from the likeliest model of all instead, as suits a plant
+  // `best_forecasts`, predictions also draw on a model of plain delays and levels, as suits a plant
   // that Wary does not drive. Returns false if that would not be finite.
   bool Adopt(bool best_forecasts, std::optional<Index> only_bank = {});
   // Adopts the model that no reading changes, which cannot be confidently wrong.
@@ -85,7 +85,8 @@ class MemoryModel {
   void Transfer(Archive& archive);
 
  private:
-  static constexpr Index kBanks = 5;
+  static constexpr Index kBanks = 5;  // In a set.
+  static constexpr Index kStarts = 3;
 
   void Replay();
   // Scores the adopted model on a sample.
@@ -99,12 +100,14 @@ class MemoryModel {
   void RehearseLoads(const Bank& bank);
   // Sets lags_ and clarity_.
   void MeasureActions();
-  Index BankCount() const;
+  bool racing() const { return end_ - first_ > kBanks; }
+  // Only the set with this bank runs on.
+  void EndRace(Index winner);
 
   const Problem& problem_;
   const Scout& scout_;
   BankShape shape_;
-  bool racing_ = false;  // The later half of the banks started from "off".
+  Index first_ = 0, end_ = kBanks;  // The banks that run.
   std::vector<Bank> banks_;
   Selector selector_;
 
@@ -122,7 +125,8 @@ class MemoryModel {
     Index bank = 0;
     Scored scored;
   };
-  Winner on_changes_, of_all_;
+  Winner on_changes_;
+  Structure plain_;  // The likeliest on the first bank of the winner's set, levels included.
   Index supposed_steps_ = 0;
   Past supposed_, supposed_forecaster_, work_;
   MemoryFit spare_;

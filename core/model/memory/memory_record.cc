@@ -92,7 +92,7 @@ void Scout::Load(const Record::Memory& saved) {
                   std::clamp(saved.weights[k], 0.0, 1.0), saved.restarts[k] != 0});
   }
   if (count == 0) return;
-  first_action_ = off_action_ = AsColumn(saved.sent).head(m);
+  first_action_ = off_action_ = opposite_action_ = AsColumn(saved.sent).head(m);
   Restore(saved, 0, bank_);
 }
 
@@ -100,22 +100,22 @@ bool Scout::Restore(const Record::Memory& saved, Index number, Bank& bank) const
   bool same = number < std::ssize(saved.banks);
   history_.With(0,
                 [&](const Sample& last) { same = same && bank.Load(saved.banks[number], last); });
-  if (!same) Replay(bank, false);
+  if (!same) Replay(bank);
   return same;
 }
 
 // Its banks follow the scout's.
 void MemoryModel::Save(Record::Memory& saved) const {
   action_noise_.Save(saved);
-  for (Index k = 0; k < BankCount(); ++k) saved.banks.push_back(banks_[k].Save());
-  saved.bank = fitted_ ? 1 + bank_ : 0;
+  for (Index k = first_; k < end_; ++k) saved.banks.push_back(banks_[k].Save());
+  saved.bank = fitted_ ? 1 + bank_ - first_ : 0;
 }
 
 bool MemoryModel::Load(const Record::Memory& saved, bool best_forecasts) {
   action_noise_.Load(saved);
-  racing_ = std::ssize(saved.banks) > 1 + kBanks;
+  end_ = std::ssize(saved.banks) > kStarts * kBanks ? kStarts * kBanks : kBanks;
   bool kept = false;
-  for (Index k = 0; k < BankCount(); ++k)
+  for (Index k = first_; k < end_; ++k)
     kept = (scout_.Restore(saved, 1 + k, banks_[k]) && saved.bank == 1 + k) || kept;
   if (saved.bank == 0) return false;
   // The prior follows the noise, and the first comparison is what measures that.

@@ -18,6 +18,7 @@ Scout::Scout(const Problem& problem)
       history_(problem.states(), problem.actions()),
       first_action_(problem.cost.free_action),
       off_action_(first_action_),
+      opposite_action_(first_action_),
       bank_(problem, ScoutShape(problem), kFastestBank * kBankRatio),
       selector_(ScoutShape(problem)),
       fit_(ScoutShape(problem)),
@@ -30,6 +31,7 @@ void Scout::Add(const Sample& sample) {
       problem_.cost.free_action.cwiseMax(problem_.action_min).cwiseMin(problem_.action_max);
   if (mid_run_ && !told_) first_action_ = sample.sent;
   off_action_ = told_ || mid_run_ ? first_action_ : problem_.cost.idle_action;
+  opposite_action_ = 2 * first_action_ - off_action_;
   bank_.Start(sample, first_action_);
 }
 
@@ -49,10 +51,12 @@ double Scout::Liveliness() const {
   return std::sqrt(bank_.moments().diagonal().tail(problem_.states()).maxCoeff() / steps());
 }
 
-void Scout::Replay(Bank& bank, bool off) const {
+void Scout::Replay(Bank& bank, Start start) const {
   history_.With(history_.size() - 1, [&](const Sample& first) {
     if (!history_.whole()) return bank.Start(first, first.sent);
-    bank.Start(first, off ? off_action_ : first_action_);
+    if (start != Start::kOpposite)
+      return bank.Start(first, start == Start::kIdle ? off_action_ : first_action_);
+    bank.Start(first, opposite_action_);
   });
   for (Index ago = history_.size() - 2; ago >= 0; --ago) {
     history_.With(ago, [&](const Sample& sample) { bank.Add(sample); });
@@ -61,7 +65,7 @@ void Scout::Replay(Bank& bank, bool off) const {
 
 void Scout::Forget(Index recent_steps) {
   history_.Disown(recent_steps);
-  Replay(bank_, false);
+  Replay(bank_);
 }
 
 void Scout::Transfer(Archive& archive) {
@@ -70,6 +74,7 @@ void Scout::Transfer(Archive& archive) {
   if (history_.size() == 0) return;
   archive.Array("first_action", first_action_);
   archive.Array("off_action", off_action_);
+  archive.Array("opposite_action", opposite_action_);
   archive.Part("bank", bank_);
   archive.Part("prior", selector_);
 }

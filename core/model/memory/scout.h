@@ -4,6 +4,8 @@
 #ifndef WARY_CORE_MODEL_MEMORY_SCOUT_H_
 #define WARY_CORE_MODEL_MEMORY_SCOUT_H_
 
+#include <cstdint>
+
 #include "core/algebra.h"
 #include "core/archive.h"
 #include "core/model/memory/bank.h"
@@ -21,6 +23,9 @@ struct Standings {
   double with_past;  // The best with a past, levels or not.
 };
 
+// What the actions were before the first sample: free, idle, or as far from free the other way.
+enum class Start : std::uint8_t { kFree, kIdle, kOpposite };
+
 // Keeps a reference to the Problem. Not thread-safe. Allocates only on construction.
 class Scout {
  public:
@@ -30,7 +35,7 @@ class Scout {
   void TellFirstAction() { told_ = true; }
   // The same for the first sample's own action, as in a log.
   void BeginInMidRun() { mid_run_ = true; }
-  // Whether the history leaves open if the plant began at rest under the free action, or off.
+  // Whether the history leaves open how the plant began.
   bool start_is_unclear() const { return history_.whole() && off_action_ != first_action_; }
 
   void Add(const Sample& sample);
@@ -43,8 +48,8 @@ class Scout {
   // The root mean square of the largest reading's change in a step.
   double Liveliness() const;
 
-  // Starts a bank afresh from the history, with the plant `off` before it or at rest.
-  void Replay(Bank& bank, bool off) const;
+  // Starts a bank afresh from the history.
+  void Replay(Bank& bank, Start start = Start::kFree) const;
   // Drops all evidence but the latest steps'.
   void Forget(Index recent_steps);
   void Discount(double share) { bank_.Discount(share); }
@@ -58,7 +63,7 @@ class Scout {
  private:
   const Problem& problem_;
   History history_;
-  Vector first_action_, off_action_;
+  Vector first_action_, off_action_, opposite_action_;
   bool told_ = false, mid_run_ = false;
   Bank bank_;
   Selector selector_;

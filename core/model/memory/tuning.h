@@ -18,8 +18,8 @@ WARY_TUNING(double, kBankRatio, 3);  // A ratio.
 WARY_TUNING(double, kReadingPrior, 0.01);
 // Steps. Until then the noise is taken to be at least about a tenth of a scale.
 WARY_TUNING(double, kNoiseKnownAfter, 100);
-// Steps that a rehearsed load is followed for, and the distance in scales at which it is left. One
-// that is cut short after a long dead time teaches that a rise goes on for ever.
+// Steps that a rehearsed load is followed for, and the distance in scales beyond which they count
+// for less. One that is cut short teaches that a rise speeds up for ever.
 WARY_TUNING(Index, kLoadSteps, 400);
 WARY_TUNING(double, kLoadReach, 10);
 // Nats of proof that the actions matter, at which a rehearsed load counts as much as a real one.

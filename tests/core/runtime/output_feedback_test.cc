@@ -74,6 +74,7 @@ TEST_P(FromOutputs, ALongRestDoesNotSpoilTheNextSetpointChange) {
   const bench::Scores scores = RunRig("quiet-then-step", GetParam()).scores;
   EXPECT_LE(scores.at("overshoot"), 1.5);
   EXPECT_LE(scores.at("error / PID's"), 0.8);
+  EXPECT_LE(scores.at("worst error at rest"), 8);
 }
 
 TEST_P(FromOutputs, AnUnstableReactorIsNominalByItsHandoverAndDoesNotTrip) {
@@ -189,6 +190,39 @@ TEST_P(FromOutputs, ASetpointOutOfReachSaturatesAndWindsNothingUp) {
   EXPECT_GT(held.action.mean(), 59.5);
   EXPECT_LT(RunStretch(loop, 200).error.tail(140).abs().maxCoeff(), 1);
   EXPECT_EQ(loop.controller->MakeReport().plant_changes, 0);
+}
+
+// The drift that follows can pass for the answer to the first probes, with either sign.
+TEST(APlantThatRestedAtAnUntoldTrim, ComesUnderControl) {
+  for (const double gain : {-kLagGain, kLagGain}) {
+    for (const double trim : {15, 30, 70, 85}) {
+      for (std::uint64_t seed = 1; seed <= 3; ++seed) {
+        Plant plant = LagPlant(gain);
+        plant.config.actions[0].scale = 5;
+        plant.load = [trim](std::int64_t) { return Vector{{50 - trim}}; };
+        plant.initial_action = Vector{{trim}};
+        plant.baseline.clear();
+        Loop loop(plant, seed);
+        double error = 0;
+        for (int step = 0; step < 1500; ++step) {
+          Observation observation = loop.simulation.Observe();
+          observation.applied_action = {};
+          loop.simulation.Step(loop.Ask(observation).action);
+          if (step >= 1400) error = std::max(error, std::abs(loop.simulation.output()(0) - 53));
+        }
+        EXPECT_LT(error, 1) << "gain " << gain << ", trim " << trim << ", seed " << seed;
+      }
+    }
+  }
+}
+
+TEST_P(FromOutputs, AnIntegratorWhoseGainTriplesIsHeldAgain) {
+  Plant plant = PlantNamed("loop-integrator-40");
+  plant.fault = {.step = 1000, .action_factor = 3};
+  plant.load = [](std::int64_t) { return Vector::Zero(1); };
+  plant.setpoint = [](std::int64_t step) { return Vector{{step / 400 % 2 == 0 ? 1 : 0.3}}; };
+  Loop loop(plant, GetParam());
+  EXPECT_LT(RunStretch(loop, 2350).error.tail(100).abs().maxCoeff(), 0.1);
 }
 
 TEST(ANonSquarePlant, DoesBetterThanItsPis) {
