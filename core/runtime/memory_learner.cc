@@ -9,13 +9,6 @@
 #include "core/runtime/tuning.h"
 
 namespace wary {
-namespace {
-
-// Fits come each time the evidence has grown by a tenth, and at least this often.
-constexpr std::int64_t kLongestBetweenFits = 5000;
-constexpr std::int64_t kStepsBetweenTests = 8;
-
-}  // namespace
 
 MemoryLearner::MemoryLearner(const Problem& problem, std::uint64_t seed, Allocation allocation)
     : problem_(problem),

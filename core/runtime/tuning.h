@@ -21,6 +21,10 @@ WARY_TUNING(double, kLeastDither, 0.01);
 // Nats by which a model with memory must outdo an RBF model in charge, which is slow to learn, and
 // by which the affine model must outdo one with memory.
 WARY_TUNING(double, kComeback, 50);
+// Steps. A memory is fitted each time its evidence has grown by a tenth, and at least this often.
+WARY_TUNING(std::int64_t, kLongestBetweenFits, 5000);
+// Steps between tests of its residuals, each of which costs a tenth of a fit.
+WARY_TUNING(std::int64_t, kStepsBetweenTests, 8);
 // Nats: a lead in evidence that is worth a closer look.
 WARY_TUNING(double, kHint, 2);
 // A plant gets a step test if no action shows an effect at once, and its readings move by less than

@@ -11,10 +11,7 @@
 namespace wary {
 namespace {
 
-// Filters on each reading and each action: enough for inverse responses and 150 steps of dead time.
-// A large plant gets fewer in proportion, to keep them all within kMostFilters.
-constexpr Index kReadingFilters = 8;
-constexpr Index kActionFilters = 14;
+// A large plant gets fewer filters in proportion, so that its design is at most 128 states wide.
 constexpr Index kMostFilters = 104;
 // In scales. An unstable plant's load is left here, well short of swamping the sums' precision.
 constexpr double kFarthestLoad = 1e4;

@@ -55,7 +55,7 @@ class MemoryModel {
   // Makes all evidence so far count for this share.
   void Discount(double share);
   // Call every `interval` steps. Must be fitted, as for all below.
-  Misfit TestResiduals(double interval) { return test_.Judge(interval, selector_, spare_); }
+  Misfit TestResiduals(double interval) { return test_.Judge(interval, fit_, selector_, spare_); }
 
   void RestartTest() { test_.Clear(banks_[bank_].past()); }
 

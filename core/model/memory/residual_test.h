@@ -53,20 +53,26 @@ class ResidualTest {
   }
 
   // Call every `interval` steps. `spare` is overwritten.
-  Misfit Judge(double interval, Selector& selector, MemoryFit& spare) {
+  Misfit Judge(double interval, const MemoryFit& fit, Selector& selector, MemoryFit& spare) {
     const Scored scored = selector.WithPast(moments_, steps_, false);
     Misfit misfit = {.odds = scored.odds()};
     if (misfit.odds > kProof && selector.Solve(moments_, steps_, scored.structure, spare)) {
       const Index size = moves_.shape().action_size();
       const auto moves = moments_.block(columns_.actions, columns_.actions, size, size);
       double explained = 0;
+      double worth = 0;
       for (Index i = 0; i < effects_.size(); ++i) {
         const auto weights = spare.weights.row(i).tail(size);
+        double squares = 0;
         for (Index j = 0; j < size; ++j) {
           const double below = weights.tail(size - j - 1).dot(moves.col(j).tail(size - j - 1));
-          explained += weights(j) * (weights(j) * moves(j, j) + 2 * below) / spare.noise(i, i);
+          squares += weights(j) * (weights(j) * moves(j, j) + 2 * below);
         }
+        explained += squares / spare.noise(i, i);
+        worth += squares / fit.noise(i, i) / 2;
       }
+      // An encoder at rest has no noise, so there any trifle would count, such as friction's.
+      misfit.odds = std::min(misfit.odds, worth);
       misfit.size = explained / effects_.cwiseQuotient(spare.noise.diagonal()).sum();
     }
     const double keep = std::exp(-interval / kResidualWindow);

@@ -8,8 +8,9 @@
 namespace wary {
 namespace {
 
-// The least that tells a lag from a delay: the latest change, and one filter behind it.
-BankShape ScoutShape(const Problem& problem) { return {problem.states(), problem.actions(), 2, 2}; }
+BankShape ScoutShape(const Problem& problem) {
+  return {problem.states(), problem.actions(), kFewFilters, kFewFilters};
+}
 
 }  // namespace
 

@@ -10,8 +10,6 @@ namespace {
 
 // The actions' effects may be from a hundred times the noise down to a tenth of it.
 constexpr std::array<double, 4> kRidges = {1e-4, 1e-2, 1, 1e2};
-// The shorter of the two chains of reading filters that compete.
-constexpr Index kFewReadingFilters = 2;
 constexpr double kLeastUnit = 1e-16;
 
 }  // namespace
@@ -127,8 +125,8 @@ Scored Selector::Memoryless(const Matrix& moments, double steps) {
 
 Scored Selector::WithPast(const Matrix& moments, double steps, bool levels) {
   Scored best = OverRidges(moments, steps, {levels, shape_.reading_filters, shape_.action_filters});
-  if (shape_.reading_filters > kFewReadingFilters) {
-    best.Merge(OverRidges(moments, steps, {levels, kFewReadingFilters, shape_.action_filters}));
+  if (shape_.reading_filters > kFewFilters) {
+    best.Merge(OverRidges(moments, steps, {levels, kFewFilters, shape_.action_filters}));
   }
   return best;
 }

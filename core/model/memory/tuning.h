@@ -12,6 +12,12 @@ namespace wary {
 // bank and the next, four banks cover 10 to 150 samples per time constant.
 WARY_TUNING(double, kFastestBank, 2);
 WARY_TUNING(double, kBankRatio, 3);  // A ratio.
+// Filters on each reading and each action: enough for inverse responses and 150 steps of dead time.
+WARY_TUNING(Index, kReadingFilters, 8);
+WARY_TUNING(Index, kActionFilters, 14);
+// Filters in the shorter of the two chains on a reading that compete, and in the scout's chains:
+// the latest change, and one filter behind it.
+WARY_TUNING(Index, kFewFilters, 2);
 // Scales²: the prior precision of the readings' weights, and the prior sum of squared residuals,
 // which keeps a few quantised readings from fitting exactly. Both follow the noise once it is
 // known.
