@@ -84,8 +84,13 @@ void MemoryLearner::Add(const Sample& sample, Driver driver) {
   if (age_ == 1 && opening_)
     rest_ = problem_.cost.free_action.cwiseMax(problem_.action_min).cwiseMin(problem_.action_max);
   if (driver == Driver::kOther) rest_ = sample.sent;
-  // What the plant has already been given is within reach.
-  if (role_ != Role::kControl) reach_ = reach_.cwiseMax((sample.sent - rest_).cwiseAbs());
+  if (role_ == Role::kControl) return;
+  // What the plant has already been given is within reach, but not one step's kick.
+  for (Index j = 0; j < reach_.size(); ++j) {
+    const double before = scout_.history().Sent(1, j);
+    reach_(j) = std::max(
+        reach_(j), std::min(std::abs(sample.sent(j) - rest_(j)), std::abs(before - rest_(j))));
+  }
 }
 
 bool MemoryLearner::CanRehearseLater() const {
