@@ -15,7 +15,7 @@ namespace wary::plants {
 
 // Each call means what Controller's does. Only what a simulation scores need be filled in: an
 // answer's action, prediction, spreads, condition and fault, and a report's condition, advice,
-// model and its kind, gain, memory and counts of outliers and changes.
+// kinds, model, gain, memory, responses and counts of outliers and changes.
 class Session {
  public:
   virtual ~Session() = default;

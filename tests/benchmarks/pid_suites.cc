@@ -3,12 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <complex>
-#include <functional>
 #include <numbers>
 #include <string>
 #include <vector>
 
-#include "absl/strings/str_cat.h"
 #include "client/cli/design/pid_design.h"
 #include "client/plants/pid.h"
 #include "client/plants/process_loops.h"
@@ -45,31 +43,43 @@ double TrueSensitivityPeak(const plants::ProcessLoop& loop, const PidTuning& tun
   return peak;
 }
 
-// After a session has run the loop's scenario once: for the PID and then the PI, the true peak, and
-// the error and the travel over SIMC PI's in that scenario, on other noise.
-std::vector<double> JudgeDesign(Backend& backend, const plants::ProcessLoop& loop,
-                                std::uint64_t seed) {
-  const Plant plant = plants::LoopPlant(loop);
-  Config config = Require(Resolve(plant.config));
+// After a session has run the plant's scenario once. With no gains if it is refused.
+cli::PidDesign DesignAfterRun(Backend& backend, const Plant& plant, std::uint64_t seed,
+                              double max_peak = cli::kDefaultMaxPeak) {
+  Config config = plant.config;
   config.seed = seed;
   const auto session = backend.Open(config);
   Require(Play(plant, seed, *session));
-  const cli::PidDesign design =
-      cli::DesignPid(config, Require(session->MakeReport())).value_or(cli::PidDesign());
+  return cli::DesignPid(Require(Resolve(config)), Require(session->MakeReport()), plant.steps,
+                        max_peak)
+      .value_or(cli::PidDesign());
+}
 
+// The error and the travel of these gains over the baseline's, on noise that the session never met.
+std::vector<double> OverBaseline(const Rig& rig, PidTuning tuning, std::uint64_t seed) {
+  Plant baseline = rig.plant;
+  baseline.handover.reset();
+  Plant tuned = baseline;
+  tuning.rest = baseline.baseline[0].rest;
+  tuned.baseline = {tuning};
+  const Scores ours = rig.score(PlayBaseline(tuned, ~seed));
+  const Scores theirs = rig.score(PlayBaseline(baseline, ~seed));
+  return {ours.at("error") / theirs.at("error"), ours.at("travel") / theirs.at("travel")};
+}
+
+// For the PID and then the PI: the true peak, and the error and the travel over SIMC PI's.
+std::vector<double> JudgeDesign(Backend& backend, const plants::ProcessLoop& loop,
+                                std::uint64_t seed) {
   const Rig rig = LoopRig(loop);
+  const cli::PidDesign design = DesignAfterRun(backend, rig.plant, seed);
   std::vector<double> values;
   for (const auto& choice : {design.pid, design.pi}) {
     if (!choice) {
       values.insert(values.end(), 3, kFailed);
       continue;
     }
-    Plant tuned = plant;
-    tuned.baseline = {choice->tuning};
-    const Scores ours = rig.score(PlayBaseline(tuned, ~seed));
-    const Scores simc = rig.score(PlayBaseline(plant, ~seed));
     values.push_back(TrueSensitivityPeak(loop, choice->tuning));
-    for (const char* name : {"error", "travel"}) values.push_back(ours.at(name) / simc.at(name));
+    for (const double ratio : OverBaseline(rig, choice->tuning, seed)) values.push_back(ratio);
   }
   return values;
 }
@@ -131,6 +141,17 @@ void ExportedPid(Bench& bench, Backend& backend) {
     hard.Add(name, 10);
   }
   hard.Print("these hard plants", {});
+
+  // These have limits that bind, or are not linear. No PID holds the unstable reactor to 1.6.
+  for (const char* name : {"hotend", "kiln", "quiet-then-step", "servo", "reactor-handover"}) {
+    const Rig rig = NamedRig(name);
+    const double max_peak = rig.plant.handover ? 2 : cli::kDefaultMaxPeak;
+    bench.Measure(name, 10, {{"PID: error / its own PID's"}, {"PID: travel / its own PID's"}},
+                  [&](std::uint64_t seed) {
+                    const auto pid = DesignAfterRun(backend, rig.plant, seed, max_peak).pid;
+                    return pid ? OverBaseline(rig, pid->tuning, seed) : std::vector(2, kFailed);
+                  });
+  }
 }
 
 }  // namespace wary::bench

@@ -52,6 +52,17 @@ def learned(client, config=CONFIG):
     return pipe, loop
 
 
+def incumbent(steps, dither):
+    """The readings and the actions of a sluggish PI, with its dither held for 20 steps."""
+    pipe, integral, signs = Pipe(), 40.0, np.random.default_rng(2).choice([-1, 1], steps)
+    for step in range(steps):
+        level = pipe.read()
+        integral += 0.01 * (50 - level)
+        valve = integral + 0.2 * (50 - level) + dither * signs[step // 20]
+        pipe.apply(valve)
+        yield level, valve
+
+
 def command(server, *words):
     words = [BIN / "wary", *words, f"--server={server.address}"]
     return subprocess.run(words, check=True, stdout=subprocess.PIPE, text=True).stdout

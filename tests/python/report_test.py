@@ -11,20 +11,9 @@ import subprocess
 import numpy as np
 import pytest
 from conftest import BIN
-from pipe import CONFIG, Pipe, command, embedded, refusal
+from pipe import CONFIG, Pipe, command, embedded, incumbent, refusal
 
 START = datetime.datetime(2026, 3, 1, 23, 30, tzinfo=datetime.timezone.utc)
-
-
-def incumbent(steps, dither):
-    """The readings and the actions of a sluggish PI, with its dither held for 20 steps."""
-    pipe, integral, signs = Pipe(), 40.0, np.random.default_rng(2).choice([-1, 1], steps)
-    for step in range(steps):
-        level = pipe.read()
-        integral += 0.01 * (50 - level)
-        valve = integral + 0.2 * (50 - level) + dither * signs[step // 20]
-        pipe.apply(valve)
-        yield level, valve
 
 
 def write_log(path, rows):

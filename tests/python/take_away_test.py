@@ -9,7 +9,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from pipe import CONFIG, Pipe, command, learned, refusal
+from pipe import CONFIG, Pipe, command, incumbent, learned, refusal
 
 from wary import Config, Signal, SignalChange
 
@@ -240,11 +240,24 @@ def test_a_pid_holds_a_plant_that_needs_no_memory(server, client, pole, effect, 
     assert sensitivity_peak(gains, 1, lambda x: effect * x ** (1 + delay) / (1 - pole * x)) < 2
 
 
+def test_a_seasoned_session_gives_a_pid_while_a_limit_holds_it(server, client):
+    pipe, loop = learned(client)
+    client.update_session("pipe", signals=[SignalChange("valve", max=42)])
+    assert pipe.drive(loop, 5, setpoint=60)[-1].status == "saturated"
+    assert "Sensitivity peak" in command(server, "sessions", "pid", "pipe")
+    client.update_session("pipe", mode="watch")
+    assert "nominal" in refusal(server, "sessions", "pid", "pipe")[1]
+
+
 def test_a_pid_is_refused_where_it_would_be_a_guess(server, client, plant):
-    client.create_session(CONFIG, "new")
+    for name in "new", "undithered":
+        client.create_session(CONFIG, name)
+    levels, valves = np.array(list(incumbent(3000, dither=0.05))).T
+    client.train("undithered", levels[:, None], valves[:, None])
     for words, code, cause in [
         (["plant"], 1, "the session has 2 and 1"),
         (["new"], 1, "until the session's status is nominal"),
+        (["undithered"], 1, "Add dither"),
         (["new", "--max_peak=1"], 2, "above 1"),
         (["new", "--max_peak=nan"], 2, "above 1"),
         (["nobody"], 4, "nobody"),

@@ -46,7 +46,14 @@ Report ToReport(const v1::Report& message) {
   report.advice.assign(message.advice().begin(), message.advice().end());
   report.model = {Copy(model.state_matrix()), Copy(model.action_matrix()), Copy(model.offset())};
   report.model_kind = FromProto(message.model_kind());
+  report.policy_kind = static_cast<PolicyKind>(std::max(message.policy_kind() - 1, 0));
   report.gain = Copy(message.gain());
+  for (const v1::Response& response : message.responses()) {
+    const bool settles = response.has_settling_steps();
+    report.responses.push_back({response.dead_steps(),
+                                settles ? std::optional(response.gain()) : std::nullopt,
+                                settles ? std::optional(response.settling_steps()) : std::nullopt});
+  }
   report.memory = {{filter.size(), Copy(filter.transition()), Copy(filter.from_reading()),
                     Copy(filter.from_action())},
                    Copy(memory.effect()),

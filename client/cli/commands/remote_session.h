@@ -17,8 +17,8 @@ namespace wary::cli {
 
 // Without covariances.
 Answer ToAnswer(const v1::StepResponse& reply);
-// Only the status and advice, the model with its kind, the gain, the memory, and the counts of
-// outliers and changes.
+// Only the status and advice, the kinds, the model, the gain, the memory, the responses, and the
+// counts of outliers and changes.
 Report ToReport(const v1::Report& message);
 
 class RemoteSession final : public plants::Session {

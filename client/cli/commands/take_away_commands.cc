@@ -94,7 +94,7 @@ std::string FormatPid(const Config& config, const PidDesign& design) {
                    "  parallel   u = Kp e + Ki ∫e dt - Kd dy/dt\n"
                    "  standard   u = Kp (e + ∫e dt / Ti - Td dy/dt)\n"
                    "dy/dt passes through a lag of Tf. Stop the integral at the action's limits.\n");
-  if (!design.pi) text += "No PI is stable within the bound on the sensitivity peak.\n";
+  if (!design.pi) text += "No PI is stable within --max_peak.\n";
   if (!design.policy.stable) return text;
   if (std::isinf(design.policy.load_cost)) {
     text += "Wary's gain alone leaves an offset under a load, so that cost is not compared.\n";
@@ -147,8 +147,11 @@ absl::Status ShowPid(const Client& client, const std::string& id, const PidOptio
   }
   WARY_ASSIGN_OR_RETURN(const v1::Session session, client.GetSession(id));
   WARY_ASSIGN_OR_RETURN(const Config config, FromProto(session.config()));
-  WARY_ASSIGN_OR_RETURN(const PidDesign design,
-                        DesignPid(config, ToReport(session.report()), options.max_peak));
+  WARY_ASSIGN_OR_RETURN(const PidDesign design, DesignPid(config, ToReport(session.report()),
+                                                          session.sequence(), options.max_peak));
+  for (const std::string& advice : session.report().advice()) {
+    std::cerr << "The session's advice: " << Printable(advice) << '\n';
+  }
   if (!options.json) {
     std::cout << FormatPid(config, design);
     return absl::OkStatus();

@@ -3,19 +3,20 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <numeric>
 
 #include "client/plants/plant.h"
 
 namespace wary::cli {
 namespace {
 
-using std::numbers::pi;
+constexpr double kHalfTurn = std::numbers::pi;
 
 // In radians per step. The grid starts far below the slowest response that a report follows. Its
 // widest spacing resolves a dead time of 250 steps to a quarter of a turn.
 constexpr double kLowestFrequency = 1e-6;
 constexpr double kRelativeSpacing = 0.03;
-constexpr double kWidestSpacing = pi / 512;
+constexpr double kWidestSpacing = kHalfTurn / 512;
 // A filter's impulse response is followed until it is this share of its start.
 constexpr double kForgotten = 1e-10;
 constexpr int kLongestMemory = 100'000;
@@ -33,9 +34,8 @@ std::vector<double> Impulses(const Matrix& out, const Matrix& transition, const 
 }
 
 std::complex<double> Series(const std::vector<double>& terms, std::complex<double> x) {
-  std::complex<double> sum = 0;
-  for (auto term = terms.rbegin(); term != terms.rend(); ++term) sum = sum * x + *term;
-  return sum;
+  return std::accumulate(terms.rbegin(), terms.rend(), std::complex<double>(),
+                         [x](std::complex<double> sum, double term) { return sum * x + term; });
 }
 
 // A map of the learned model, as a filter on the readings and one on the actions.
@@ -101,14 +101,14 @@ LoopSpectrum::LoopSpectrum(const Config& config, const LearnedModel& model) {
   for (int k = 0; k < model.delay; ++k) pending.push_back(gain * effect * std::pow(pole, k));
   const double carried = std::pow(pole, model.delay);
 
-  for (double frequency = kLowestFrequency; frequency < pi;) {
+  for (double frequency = kLowestFrequency; frequency < kHalfTurn;) {
     const double width = std::min(kRelativeSpacing * frequency, kWidestSpacing);
     const Complex x = std::polar(1.0, -frequency);
     // Without memory, a setpoint comes with the steady action that holds it.
     const Law law = {.r = 1.0 - policy.OnActions(x) - Series(pending, x),
                      .s = -carried * policy.OnReadings(x),
                      .t = remembers ? -gain : (1 - pole) / effect - gain};
-    points_.push_back({frequency, width / pi, x, 1.0 - x * plant.OnReadings(x),
+    points_.push_back({frequency, width / kHalfTurn, x, 1.0 - x * plant.OnReadings(x),
                        std::pow(x, 1 + model.delay) * (effect + plant.OnActions(x)), law});
     frequency += width;
   }
@@ -150,7 +150,7 @@ LoopScore LoopSpectrum::ScoreLaw(const LawAt& law_at) const {
   }
   // From 0 to π, each unstable pole turns the characteristic back by π. A model of changes has the
   // factor 1 − x in both a and b, which is no pole of the loop, and turns it back by π / 2.
-  score.stable = turned > -0.75 * pi;
+  score.stable = turned > -0.75 * kHalfTurn;
   score.sensitivity_peak = std::sqrt(score.sensitivity_peak);
   score.complementary_peak = std::sqrt(score.complementary_peak);
   const auto total = [&](const StepEnergy& error, const StepEnergy& action, double moves) {

@@ -100,7 +100,22 @@ absl::Status NoPid(const std::string& why) {
   return absl::FailedPreconditionError("no PID can be designed: " + why);
 }
 
-absl::Status CheckLoop(const Config& config, const Report& report) {
+// A session with memory reports learning for a while after a load or a large move, as it checks its
+// model, and saturated whenever a limit binds. Neither undoes what long probing has shown.
+bool Seasoned(const Config& config, const Report& report, std::uint64_t live_steps) {
+  constexpr std::uint64_t kSettlingTimes = 10;
+  const bool calm =
+      report.condition == Condition::kLearning || report.condition == Condition::kSaturated;
+  if (!calm || config.mode != Mode::kControl || report.model_kind != ModelKind::kMemory ||
+      report.policy_kind == PolicyKind::kStepTest || report.plant_changes > 0 ||
+      report.responses.empty()) {
+    return false;
+  }
+  const std::optional<int> settling = report.responses[0].settling_steps;
+  return settling && live_steps >= kSettlingTimes * *settling;
+}
+
+absl::Status CheckLoop(const Config& config, const Report& report, std::uint64_t live_steps) {
   if (config.states.size() != 1 || config.actions.size() != 1) {
     return NoPid(absl::StrFormat("it takes one state and one action, and the session has %d and %d",
                                  config.states.size(), config.actions.size()));
@@ -109,17 +124,18 @@ absl::Status CheckLoop(const Config& config, const Report& report) {
   if (report.model_kind == ModelKind::kRbf) {
     return NoPid("the plant was found to be nonlinear, so no one set of gains is known to hold it");
   }
-  // A limit casts no doubt on the model, and any doubt that it outranks has advice of its own.
-  const bool only_limited = report.condition == Condition::kSaturated && report.advice.size() == 1;
-  if (report.condition == Condition::kNominal || only_limited) return absl::OkStatus();
+  if (report.condition == Condition::kNominal || Seasoned(config, report, live_steps)) {
+    return absl::OkStatus();
+  }
   return NoPid("the model is not to be relied on until the session's status is nominal. " +
                absl::StrJoin(report.advice, " "));
 }
 
 }  // namespace
 
-absl::StatusOr<PidDesign> DesignPid(const Config& config, const Report& report, double max_peak) {
-  WARY_RETURN_IF_ERROR(CheckLoop(config, report));
+absl::StatusOr<PidDesign> DesignPid(const Config& config, const Report& report,
+                                    std::uint64_t live_steps, double max_peak) {
+  WARY_RETURN_IF_ERROR(CheckLoop(config, report, live_steps));
   const LoopSpectrum loop(config, LearnedModel(config, report));
   Search search(loop, max_peak);
   const Search::Candidate pi = search.Best({0});
@@ -127,7 +143,7 @@ absl::StatusOr<PidDesign> DesignPid(const Config& config, const Report& report, 
   if (std::isinf(pid.excess)) return NoPid("none stabilises the learned model");
   if (pid.excess > 0) {
     return NoPid(absl::StrFormat(
-        "the most robust has a sensitivity peak of %.3g on the learned model, and the bound is %g",
+        "the most robust has a sensitivity peak of %.3g on the learned model, and --max_peak is %g",
         max_peak + pid.excess, max_peak));
   }
   return PidDesign{pi.excess > 0 ? std::nullopt : std::optional(pi.choice), pid.choice,

@@ -4,6 +4,7 @@
 #ifndef WARY_CLIENT_CLI_DESIGN_PID_DESIGN_H_
 #define WARY_CLIENT_CLI_DESIGN_PID_DESIGN_H_
 
+#include <cstdint>
 #include <optional>
 
 #include "absl/status/statusor.h"
@@ -30,8 +31,9 @@ struct PidDesign {
 
 // FAILED_PRECONDITION, naming the cause, unless the session is a single loop with a linear model
 // that it has learned, and that a PID can hold within `max_peak`. The config must be resolved.
+// `live_steps` leaves out the rows of logs.
 absl::StatusOr<PidDesign> DesignPid(const Config& config, const Report& report,
-                                    double max_peak = kDefaultMaxPeak);
+                                    std::uint64_t live_steps, double max_peak = kDefaultMaxPeak);
 
 }  // namespace wary::cli
 
