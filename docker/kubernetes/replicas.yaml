@@ -55,7 +55,7 @@ spec:
             - {name: grpc, containerPort: 50051}
             - {name: metrics, containerPort: 9464}
           # Half as much again as --max_memory_mb, which counts only the live heap and stops no
-          # running session. A limit on the CPU would hold steps back.
+          # established session. A limit on the CPU would hold steps back.
           resources:
             requests: {cpu: "2", memory: 6Gi}
             limits: {memory: 6Gi}

@@ -2,9 +2,21 @@
 
 #include <malloc.h>
 
+#include <cmath>
+
 #include "absl/strings/str_format.h"
 
 namespace wary {
+namespace {
+
+// A session that needs a model with memory nearly always takes its space within this many steps.
+constexpr std::int64_t kGrowingSteps = 100;
+// Of the limit: above what opening sessions can reach, and below the 1.5 that a container is given.
+constexpr double kYoungestShare = 1.3;
+constexpr double kOldestShare = 1.4;
+constexpr std::chrono::milliseconds kGrowthPeriod(20);
+
+}  // namespace
 
 std::int64_t HeapBytes() {
   const struct mallinfo2 heap = mallinfo2();
@@ -13,13 +25,29 @@ std::int64_t HeapBytes() {
 
 void ReleaseFreePages() { malloc_trim(0); }
 
-absl::Status MemoryLimit::Admit(Use use) {
-  const std::int64_t used = (HeapBytes() + reserved_) >> 20;
-  tight_ = 4 * used >= 3 * megabytes_;
-  if (used < megabytes_ + (use == Use::kStep ? (megabytes_ + 3) / 4 : 0)) return absl::OkStatus();
+std::int64_t MemoryLimit::Measure() { return used_ = (HeapBytes() + reserved_) >> 20; }
+
+absl::Status MemoryLimit::Refusal(std::int64_t used) const {
   return absl::ResourceExhaustedError(absl::StrFormat(
       "the server is using %d MB, and --max_memory_mb is %d: try again once sessions are idle",
       used, megabytes_));
+}
+
+absl::Status MemoryLimit::Admit(Use use) {
+  const std::int64_t used = Measure();
+  const std::int64_t allowed = megabytes_ + (use == Use::kStep ? (megabytes_ + 3) / 4 : 0);
+  return used < allowed ? absl::OkStatus() : Refusal(used);
+}
+
+absl::Status MemoryLimit::AdmitGrowth(std::int64_t steps, Clock::time_point now) {
+  if (steps >= kGrowingSteps) return absl::OkStatus();
+  if (now >= measure_growth_at_.load()) {
+    measure_growth_at_ = now + kGrowthPeriod;
+    Measure();
+  }
+  const double share = std::lerp(kYoungestShare, kOldestShare, 1.0 * steps / kGrowingSteps);
+  const std::int64_t used = used_;
+  return used <= std::ceil(share * megabytes_) ? absl::OkStatus() : Refusal(used);
 }
 
 absl::StatusOr<MemoryLimit::Reservation> MemoryLimit::Reserve(std::int64_t bytes) {
@@ -32,9 +60,6 @@ absl::StatusOr<MemoryLimit::Reservation> MemoryLimit::Reserve(std::int64_t bytes
   return reservation;
 }
 
-bool MemoryLimit::Tight() {
-  if (tight_) Admit().IgnoreError();
-  return tight_;
-}
+bool MemoryLimit::Tight() { return 4 * used_ >= 3 * megabytes_ && 4 * Measure() >= 3 * megabytes_; }
 
 }  // namespace wary

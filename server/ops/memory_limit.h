@@ -8,6 +8,7 @@
 #include <memory>
 
 #include "absl/status/statusor.h"
+#include "server/ops/clock.h"
 
 namespace wary {
 
@@ -35,15 +36,23 @@ class MemoryLimit {
 
   // Asked before anything large is allocated. RESOURCE_EXHAUSTED at the limit.
   absl::Status Admit(Use use = Use::kOther);
+  // Asked before a step of a session that has taken this many. In its first steps a session may
+  // grow tenfold, so far beyond the limit the youngest are refused. Quick, and a moment out of
+  // date.
+  absl::Status AdmitGrowth(std::int64_t steps, Clock::time_point now);
   // For memory that will be allocated bit by bit. It counts as used while the result is held.
   absl::StatusOr<Reservation> Reserve(std::int64_t bytes);
-  // Whether memory is nearly used up. Costs nothing until Admit() has seen that it is.
+  // Whether memory is nearly used up. Costs nothing until a measurement has shown that it is.
   bool Tight();
 
  private:
+  std::int64_t Measure();
+  absl::Status Refusal(std::int64_t used) const;
+
   const std::int64_t megabytes_;
   std::atomic<std::int64_t> reserved_ = 0;
-  std::atomic<bool> tight_ = false;
+  std::atomic<std::int64_t> used_ = 0;  // Megabytes, when last measured.
+  std::atomic<Clock::time_point> measure_growth_at_ = Clock::time_point::min();
 };
 
 }  // namespace wary

@@ -52,6 +52,7 @@ absl::StatusOr<std::unique_ptr<Session>> Session::Restore(const v1::Snapshot& sn
   WARY_ASSIGN_OR_RETURN(RestoredController restored, RestoreController(snapshot));
   std::unique_ptr<Session> session(new Session(std::move(restored.controller)));
   session->rebuilt_ = restored.rebuilt;
+  session->steps_ = std::clamp<std::int64_t>(snapshot.record().continuity().steps(), 0, 1 << 30);
   session->passed_over_ = snapshot.passed_over();
   const v1::StepResponse& reply = snapshot.last_response();
   if (reply.sequence() == 0) return session;
@@ -99,6 +100,7 @@ absl::Status Session::Take(const v1::StepRequest& request, bool is_known) {
   observation.lost_steps = lost;
   WARY_RETURN_IF_ERROR(controller_->Step(observation));
   sequence_ = request.sequence();
+  ++steps_;
   return absl::OkStatus();
 }
 

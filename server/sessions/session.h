@@ -31,6 +31,8 @@ class Session {
   const std::string& reply() const { return last_reply_; }
   void CatchUp() { controller_->CatchUp(); }
   std::uint64_t sequence() const { return sequence_; }
+  // The steps that it has taken, or since it was copied. Unlike the sequence, this never jumps.
+  std::int64_t steps() const { return steps_; }
   const Config& config() const { return controller_->config(); }
   v1::Condition condition() const;
   // The last step as a serialised Journal. Joined together, such entries are a Journal too.
@@ -78,6 +80,7 @@ class Session {
 
   std::unique_ptr<Controller> controller_;
   std::uint64_t sequence_ = 0;
+  std::int64_t steps_ = 0;
   std::string last_entry_;
   std::string last_reply_;
   bool rebuilt_ = false;

@@ -44,6 +44,7 @@ std::optional<absl::Status> Slot::Step(const v1::StepRequest& request, Claim* cl
 
   const bool repeat = request.sequence() == session_->sequence();
   const Clock::time_point start = Clock::now();
+  if (!repeat) WARY_RETURN_IF_ERROR(memory_.AdmitGrowth(session_->steps(), start));
   last_used_.store(start, std::memory_order_relaxed);
   bool sent = false;
   const auto answered = [&] {

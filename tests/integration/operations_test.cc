@@ -261,6 +261,36 @@ TEST_F(Memory, ASlowPlantKeepsItsPlaceAndAStoppedOneIsLetBack) {
   EXPECT_NO_THROW(stopped.Run(client, 1));
 }
 
+// A watching session takes the space for a model with memory in its first steps.
+TEST_F(Memory, SessionsThatOutgrowItAreRefusedAndAnEstablishedPlantIsNot) {
+  ServerProcess server({"--max_memory_mb=32"});
+  ASSERT_THAT(server.Start(), IsOk());
+  const Client client = server.Connect();
+  TestPlant established(client.CreateSession("", TestConfig()).value().session_id());
+  established.Run(client, 100);
+  v1::SessionConfig config = TestConfig(false, 4, 2);
+  config.set_mode(v1::MODE_WATCH);
+  std::vector<TestPlant> fleet;
+  fleet.reserve(60);
+  for (int i = 0; i < 60; ++i) {
+    fleet.emplace_back(client.CreateSession("", config).value().session_id(), i, 4);
+  }
+  const auto step = [&](TestPlant& plant) {
+    v1::StepRequest request = plant.request();
+    request.mutable_applied_action()->Resize(2, 0);
+    const absl::StatusOr<v1::StepResponse> reply = client.Step(request);
+    if (reply.ok()) plant.Apply(request.applied_action());
+    return reply.status();
+  };
+  absl::Status status;
+  std::size_t next = 0;
+  for (; next < 50 * fleet.size() && status.ok(); ++next) status = step(fleet[next % fleet.size()]);
+  EXPECT_THAT(status, Fails(Code::kResourceExhausted, "--max_memory_mb"));
+  EXPECT_NO_THROW(established.Run(client, 10));
+  // Once the others have stopped.
+  EXPECT_TRUE(Eventually([&] { return step(fleet[(next - 1) % fleet.size()]).ok(); }));
+}
+
 TEST_F(Memory, EvaluationsStayWithinIt) {
   ServerProcess server({"--max_memory_mb=64"});
   ASSERT_THAT(server.Start(), IsOk());
