@@ -100,7 +100,7 @@ const CLOCK_SPACINGS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600,
 const clockAxis = (low, high) => {
   const days = [...new Set([low, high].map(x => stamp(x).slice(0, 10)))];
   return {
-    title: days.join(' to '), name: stamp, afterBuildTicks: spacedTicks(() => CLOCK_SPACINGS, 58),
+    title: days.join(' to '), name: stamp, afterBuildTicks: spacedTicks(() => CLOCK_SPACINGS, 66),
     label: (x, k, all) => {
       if (x % 86400 === 0) return stamp(x).slice(5, 10);
       return stamp(x).slice(11, all.some(tick => tick.value % 60 !== 0) ? 19 : 16);

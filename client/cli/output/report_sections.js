@@ -365,7 +365,7 @@ function drawScores() {
   plot(parent, 'Cost per step', costs, {axis: clock.axis, legend: !!exact, y: wide ? {type: 'logarithmic', ticks: decades} : {min: 0}});
 
   const rows = stretches(20, 50).filter(row => sum(row.predicted) > sum(row.before.predicted));
-  if (rows.length === 0) return;
+  if (rows.length < 2) return;
   const share = i => row => 100 * (row.inside[i] - row.before.inside[i]) / (row.predicted[i] - row.before.predicted[i]);
   plot(parent, 'Readings inside the 95% band, %',
        [...config.states.map(({name}, i) => line(name, rows, share(i), SERIES[i % SERIES.length])), level('95%', rows, 95, GREY, DASHED)],
