@@ -112,6 +112,7 @@ class DhpController final : public Controller {
   }
 
   void Amend(std::span<const double> action) override {
+    CatchUp();
     if (action.empty()) {
       actuator_.LoseTrack();
     } else if (actuator_.Correct(action)) {

@@ -83,12 +83,13 @@ bool Learner::OutdoesMemory(VectorView next, const Prediction& expected) {
   compared_ =
       lags && !memory_->in_step_test() && remembers() == compared_as_leader_ ? compared_ + 1 : 0;
   compared_as_leader_ = remembers();
-  const double keep = compared_ > 0 ? 1 - 1 / kComeback : 0;
+  if (compared_ == 0) memory_errors_ = rbf_errors_ = 0;
+  if (!lags) return true;
+  const double keep = 1 - 1 / kComeback;
   memory_errors_ =
       keep * memory_errors_ + (next - (remembers() ? expected : by_memory_).mean).squaredNorm();
   rbf_errors_ = keep * rbf_errors_ + (next - by_rbf_.mean).squaredNorm();
-  return !lags ||
-         (2 * rbf_errors_ < memory_errors_ && (!remembers() || compared_ > kResidualWindow));
+  return 2 * rbf_errors_ < memory_errors_ && (!remembers() || compared_ > kResidualWindow);
 }
 
 // Noise that grows with the state can pass for a past, but only the affine model foresees it. So a

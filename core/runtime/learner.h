@@ -35,7 +35,7 @@ struct Networks {
 // when few weights are far safer than many.
 //
 // Calls mean what Model's and Policy's do. Keeps a reference to the Problem. Not thread-safe.
-// Allocates only on construction.
+// Allocates as Allocation says.
 class Learner final : public Predictor {
  public:
   Learner(const Problem& problem, const Config& config, Allocation allocation);

@@ -58,7 +58,7 @@ void MemoryLearner::TrackError(const Sample& sample) {
                                                error_ > problem_.cost.state_hessian().trace() / 2);
   off_for_ = off_ && error_ > largest_error_ / 4 ? off_for_ + 1 : 0;
   largest_error_ = off_for_ == 0 ? error_ : std::max(largest_error_, error_);
-  if (role_ != Role::kControl) return;
+  if (role_ != Role::kControl || driver_ == Driver::kOther) return;
   if (off_) {
     if (std::exchange(pinned_, false) && error_ >= tested_error_) ++pinned_for_;
     return;
@@ -210,9 +210,8 @@ void MemoryLearner::Close(double odds) {
   if (role_ == Role::kRival)
     closed_at_ = std::min(closed_at_, std::max(model().steps() * kProof / odds, kProof));
   role_ = Role::kControl;
-  opening_ = false;
-
-  misfit_ = false;
+  opening_ = misfit_ = false;
+  held_for_ = pinned_for_ = calm_for_ = 0;
 }
 
 // The policy promises to halve any error well within the time that the model took to learn.
@@ -291,7 +290,7 @@ void MemoryLearner::TestResiduals() {
 }
 
 void MemoryLearner::Restart(std::int64_t recent_steps) {
-  const Index kept = std::min<Index>(recent_steps, scout_.history().size() - 1);
+  const Index kept = std::clamp<Index>(recent_steps, 0, scout_.history().size() - 1);
   if (!leads()) scout_.history().With(kept, [&](const Sample& before) { rest_ = before.sent; });
   scout_.Forget(kept);
   if (awake_) model().Forget();
@@ -299,7 +298,6 @@ void MemoryLearner::Restart(std::int64_t recent_steps) {
   reach_.setOnes();
   closed_at_ = 0;
   suspected_for_ = off_for_ = 0;
-  held_for_ = pinned_for_ = calm_for_ = 0;
   opening_ = false;
   misfit_ = false;
   probe_.Restart();
@@ -400,6 +398,7 @@ void MemoryLearner::Transfer(Archive& archive) {
   archive.Number("first_change", first_change_);
   archive.Count("still_steps", still_steps_, kMaxCount / kPromptSteps / kMaxStates);
   archive.Number("closed_at", closed_at_);
+  closed_at_ = std::fmin(std::fmax(closed_at_, 0), kMaxCount);
   archive.Count("opening", opening_, true);
   archive.Count("responds", responds_, true);
   archive.Count("answers_at_once", answers_at_once_, true);

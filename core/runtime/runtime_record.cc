@@ -52,7 +52,7 @@ void MemoryLearner::Load(const Record& record) {
   excited_ = saved.dithered;
   age_ = saved.steps;
   Schedule();
-  closed_at_ = std::max(saved.closed_after, saved.closed ? 1.0 : 0.0);
+  closed_at_ = std::clamp<double>(saved.closed_after, saved.closed ? 1 : 0, kMaxCount);
   rest_ = AsColumn(saved.rest_action);
   reach_ = AsColumn(saved.reach);
   probe_.level() = AsColumn(saved.probe);

@@ -239,6 +239,7 @@ void MemoryModel::MeasureActions() {
   auto sum = row_.head(size);
   auto weighted = weighted_.head(size);
   work_ = banks_[bank_].past();
+  lags_.setZero();
   clarity_.setZero();
   for (Index j = 0; j < shape_.actions; ++j) {
     reading_.setZero();

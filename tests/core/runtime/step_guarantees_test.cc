@@ -96,6 +96,20 @@ TEST(UndoneRefit, IsCountedOnceAndLearningGoesOn) {
   EXPECT_LT(loop.CostRatio(), 1.2);
 }
 
+TEST(ARestoredSession, SurvivesAnImpossibleAgeOfClosing) {
+  for (const double age : {-2.0, std::nan(""), 1e300}) {
+    Loop loop(PlantNamed("loop-balanced-10"));
+    loop.Run(200);
+    Fields fields = Save(*loop.controller);
+    fields.at("learner.memory.closed_at")[0] = age;
+    fields.at("learner.memory.suspected_for")[0] = fields.at("learner.memory.stalled")[0] = 1;
+    MapArchive archive(fields, true);
+    loop.controller->Transfer(archive);
+    loop.Run(20);
+    EXPECT_LE(std::abs(loop.answer().action[0]), *loop.plant.config.actions[0].max);
+  }
+}
+
 struct Case {
   const char* label;
   const char* plant;
