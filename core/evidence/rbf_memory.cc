@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <span>
 
 #include "core/evidence/tuning.h"
 #include "core/linalg/guards.h"
@@ -20,7 +19,9 @@ RbfMemory::RbfMemory(Index inputs, Index states)
       states_(states),
       table_(Matrix::Zero(kCapacity, 2 + inputs + kFields * states)),
       distances_(kCapacity),
-      pairs_(kMostJudged) {}
+      load_(states) {
+  pairs_.reserve(kMostJudged);
+}
 
 Index RbfMemory::Add() {
   ages().array() += 1;
@@ -28,8 +29,7 @@ Index RbfMemory::Add() {
   if (size_ < kCapacity) {
     row = size_++;
   } else {
-    const double recent = kRecentShare * static_cast<double>(kCapacity);
-    (ages().array() > recent)
+    (ages().array() > double{kMostJudged})
         .select(leverages().rowwise().sum().array(), std::numeric_limits<double>::infinity())
         .minCoeff(&row);
   }
@@ -50,11 +50,11 @@ double RbfMemory::Motion(Index state) {
   return (size.array() / (1 + remoteness().array())).maxCoeff();
 }
 
-bool RbfMemory::Contradicted(double latest) {
+RbfMemory::Verdict RbfMemory::Judge(double latest) {
   double gap = std::numeric_limits<double>::infinity();
   auto distances = distances_.head(size_).array();
-  Index judged = 0;
-  for (Index row = 0; row < size_ && judged < kMostJudged; ++row) {
+  pairs_.clear();
+  for (Index row = 0; row < size_ && std::ssize(pairs_) < kMostJudged; ++row) {
     if (ages()(row) >= std::min(latest, double{kMostJudged})) continue;
     distances = (ages().array() < latest).cast<double>() / kTinyValue;
     for (Index j = 0; j < inputs_; ++j) {
@@ -62,24 +62,47 @@ bool RbfMemory::Contradicted(double latest) {
     }
     Index neighbour = 0;
     gap = std::min(gap, distances.minCoeff(&neighbour));
-    pairs_[judged++] = {row, neighbour};
+    pairs_.emplace_back(row, neighbour);
   }
 
+  Verdict verdict = Verdict::kSamePlant;
+  load_.setZero();
   for (Index i = 0; i < states_; ++i) {
     // The plant's curvature may explain an error of one motion at a distance of 1.
     const double bend = gap * Motion(i);
-    double score = 0;
-    for (const auto& [row, neighbour] : std::span(pairs_).first(judged)) {
-      const double expected =
-          std::max(noises()(neighbour, i), std::pow(errors()(neighbour, i), 2)) + bend * bend +
-          std::pow(kSlightChange * changes()(row, i), 2);
-      const double square = std::pow(surprises()(row, i), 2) / expected;
-      score += std::min(square, kLargestContradiction);
-    }
-    const auto freedom = static_cast<double>(judged);
-    if (score > freedom + kContradiction * std::sqrt(2 * freedom)) return true;
+    if (!Contradicted(i, 0, bend)) continue;
+    // The median, since the first of these steps may be from before the load.
+    auto seen = distances_.head(std::ssize(pairs_));
+    for (Index k = 0; k < seen.size(); ++k) seen(k) = surprises()(pairs_[k].first, i);
+    std::sort(seen.begin(), seen.end());
+    load_(i) = (seen(seen.size() / 2) + seen((seen.size() - 1) / 2)) / 2;
+    if (Contradicted(i, load_(i), bend)) return Verdict::kChangedPlant;
+    verdict = Verdict::kLoad;
   }
-  return false;
+  return verdict;
+}
+
+bool RbfMemory::Contradicted(Index state, double offset, double bend) {
+  double score = 0;
+  for (const auto& [row, neighbour] : pairs_) {
+    const double expected =
+        std::max(noises()(neighbour, state), std::pow(errors()(neighbour, state), 2)) +
+        bend * bend + std::pow(kSlightChange * changes()(row, state), 2);
+    const double square = std::pow(surprises()(row, state) - offset, 2) / expected;
+    score += std::min(square, kClearOfChance);
+  }
+  const auto freedom = static_cast<double>(pairs_.size());
+  return score > freedom + std::sqrt(2 * freedom * kClearOfChance);
+}
+
+void RbfMemory::AddLoad(double latest) {
+  for (Index row = 0; row < size_; ++row) {
+    if (ages()(row) >= latest) {
+      changes().row(row) += load_;
+    } else {
+      errors().row(row) = surprises().row(row) -= load_;
+    }
+  }
 }
 
 void RbfMemory::Transfer(Archive& archive) {

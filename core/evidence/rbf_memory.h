@@ -3,6 +3,7 @@
 #ifndef WARY_CORE_EVIDENCE_RBF_MEMORY_H_
 #define WARY_CORE_EVIDENCE_RBF_MEMORY_H_
 
+#include <cstdint>
 #include <utility>
 #include <vector>
 
@@ -11,13 +12,16 @@
 
 namespace wary {
 
-// A row per step, in no order. When full, it keeps the latest third and replaces whichever older
-// step the others predict best, so a long rest at the setpoint erases nothing known elsewhere.
+// A row per step, in no order. When full, it keeps the steps that Judge() would look at, and
+// replaces whichever older step the others predict best, so a long rest at the setpoint erases
+// nothing known elsewhere.
 class RbfMemory {
  public:
   static constexpr Index kCapacity = 1024;
-  // Contradicted() looks at no more steps.
+  // Judge() looks at no more steps.
   static constexpr Index kMostJudged = 128;
+
+  enum class Verdict : std::uint8_t { kSamePlant, kLoad, kChangedPlant };
 
   RbfMemory(Index inputs, Index states);
 
@@ -44,9 +48,12 @@ class RbfMemory {
   // For each state, the largest change in a step that was no spike. Remote steps count for less.
   double Motion(Index state);
 
-  // Whether the latest steps contradict the older ones. Surprises that are all far from the older
-  // steps, or where the older steps fit as badly, show only that the model has more to learn.
-  bool Contradicted(double latest);
+  // Whether the latest steps contradict the older ones, and whether only by a constant: a load.
+  // Surprises that are all far from the older steps, or where the older steps fit as badly, show
+  // only that the model has more to learn.
+  Verdict Judge(double latest);
+  // Makes the older steps what they would have been under the load that Judge() just found.
+  void AddLoad(double latest);
 
   void Transfer(Archive& archive);
 
@@ -55,12 +62,15 @@ class RbfMemory {
     return table_.block(0, 2 + inputs_ + field * states_, size_, states_);
   }
 
+  // Whether the judged steps' surprises in this state, less the offset, are too large.
+  bool Contradicted(Index state, double offset, double bend);
+
   Index inputs_;
   Index states_;
   Index size_ = 0;
   Matrix table_;
 
-  Vector distances_;
+  Vector distances_, load_;
   std::vector<std::pair<Index, Index>> pairs_;  // A recent step, and the nearest older one.
 };
 

@@ -4,6 +4,7 @@
 #define WARY_CORE_EVIDENCE_TUNING_H_
 
 #include "core/base/tuning.h"
+#include "core/problem/tuning.h"
 
 namespace wary {
 
@@ -14,14 +15,11 @@ WARY_TUNING(double, kOutlierCharge, 5);
 // Share of a step's predicted variance. If ignorance is more than this, the step is on new ground.
 WARY_TUNING(double, kNovelLeverage, 0.2);
 
-// Share of a full RBF memory that keeps the latest steps, which are needed to judge an alarm.
-WARY_TUNING(double, kRecentShare, 0.33);
-// Share of a step's change. A plant that differs by less is not worth starting afresh.
+// Share of its size by which a guessed weight, or one held through a change of plant, may be off.
+WARY_TUNING(double, kBelievedWeightError, 0.3);
+// Share of a step's change. A plant that differs by less is not worth starting afresh. As much is
+// distrusted half a range outside the region, so that a runaway does not bend the model inside.
 WARY_TUNING(double, kSlightChange, 0.02);
-// Deviations of χ² above its mean, at which recent steps contradict older ones.
-WARY_TUNING(double, kContradiction, 3);
-// Variances. No step adds more to that χ², so that one spike contradicts nothing.
-WARY_TUNING(double, kLargestContradiction, 9);
 
 // Steps of a log that are all learned, about twice what an RBF memory holds.
 WARY_TUNING(int, kUnskimmedSteps, 2000);

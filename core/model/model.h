@@ -10,6 +10,7 @@
 #include "core/archive.h"
 #include "core/problem/local.h"
 #include "core/problem/problem.h"
+#include "core/problem/tuning.h"
 #include "core/record.h"
 
 namespace wary {
@@ -76,6 +77,10 @@ class Model : public Predictor {
   virtual void Load(const Record& record) = 0;
   virtual void Transfer(Archive& archive) = 0;
 };
+
+inline bool Young(const Problem& problem, std::int64_t steps) {
+  return steps <= kYouthPerWeight * (problem.states() + problem.actions() + 1);
+}
 
 // Rises from 0 to 1, and is a half after `halfway` steps for each weight of an affine model's row.
 inline double Maturity(const Problem& problem, std::int64_t steps, double halfway) {

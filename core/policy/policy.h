@@ -61,7 +61,9 @@ class Policy {
 
   // The Problem's cost or limits changed.
   virtual void Retarget() = 0;
-  // The same, and the steady state starts again from the setpoint and the free action.
+  // Follows Retarget() when a user made the change, and so can wait for it to be planned.
+  virtual void Reweigh() {}
+  // As Retarget(), and the steady state starts again from the setpoint and the free action.
   virtual void Restart() = 0;
   // The plant seemed to change. `confirmed` says that the model agreed, and forgot the old plant.
   virtual void PlantChanged(bool confirmed) = 0;

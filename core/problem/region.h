@@ -9,6 +9,7 @@
 #include "core/algebra.h"
 #include "core/archive.h"
 #include "core/problem/problem.h"
+#include "core/problem/tuning.h"
 
 namespace wary {
 
@@ -42,9 +43,6 @@ class Region {
   void Transfer(Archive& archive) { archive.Array("radius", radius_); }
 
  private:
-  // In scales: the radius of a signal without both limits.
-  static constexpr double kUnlimitedRadius = 4;
-
   Index states_;
   Vector radius_;
 };

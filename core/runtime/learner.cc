@@ -183,6 +183,7 @@ void Learner::Retarget() {
 }
 
 void Learner::Reweigh() {
+  ForEach([](Networks& networks) { networks.policy->Reweigh(); });
   if (memory_ != nullptr) memory_->Reweigh();
 }
 

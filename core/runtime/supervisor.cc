@@ -3,19 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/policy/regulator/tuning.h"
+#include "core/runtime/tuning.h"
+
 namespace wary {
-namespace {
-
-// The starting gain drives alone above the first level of ignorance, and not at all below the
-// second.
-constexpr double kIgnorant = 0.3;
-constexpr double kInformed = 0.1;
-// The share of the way from a bound to the setpoint at which the fallback hands back.
-constexpr double kHandBack = 0.2;
-constexpr double kFallbackTrimRate = 0.02;
-constexpr double kTakeoverFade = 0.85;
-
-}  // namespace
 
 Supervisor::Supervisor(const Problem& problem)
     : problem_(problem),
@@ -69,9 +60,9 @@ void Supervisor::Advance(bool fell_back, double ignorance, VectorView steady_act
   fell_back_ = fell_back;
   initial_share_ =
       std::max(std::min((ignorance - kInformed) / (kIgnorant - kInformed), initial_share_), 0.0);
-  takeover_ = takeover_ > 1e-3 ? takeover_ * kTakeoverFade : 0;
+  takeover_ = std::max(takeover_ - 1 / kTakeoverSteps, 0.0);
   // Under the fallback the trim moves slowly, but it must move, or a load would keep it there.
-  if (ignorance < kInformed) trim_ += (fell_back ? kFallbackTrimRate : 1) * (steady_action - trim_);
+  if (ignorance < kInformed) trim_ += (steady_action - trim_) / (fell_back ? kTrackingMemory : 1);
 }
 
 void Supervisor::TakeOver(const Vector& last_action, const Vector& decided) {

@@ -50,6 +50,18 @@ WARY_TUNING(double, kChangeProof, 16);
 // Squared deviations beyond which a step's weight falls, for a model with memory. Loads must count.
 WARY_TUNING(double, kWildStep, 1000);
 
+// The user's own gains.
+
+// Shares of ignorance in the predicted variance: the starting gain drives alone above the first,
+// and not at all below the second.
+WARY_TUNING(double, kIgnorant, 0.3);
+WARY_TUNING(double, kInformed, 0.1);
+// Share of the way from a bound to the setpoint at which the fallback hands back, so as not to
+// chatter.
+WARY_TUNING(double, kHandBack, 0.2);
+// Steps in which the gap to another controller's last action closes, after a takeover.
+WARY_TUNING(double, kTakeoverSteps, 12);
+
 // Finding unset scales.
 
 // Scales. A typical change between these suits the priors, so an unset scale stays 1.

@@ -25,7 +25,7 @@ Index StoreCapacity(Index signals) {
 
 // Gives each error its weight in the forward model, and cuts it down if it is an outlier.
 void Weigh(const auto& noises, const auto& model_variances, auto&& errors, auto&& precisions) {
-  precisions = (noises + kIgnoranceInWeight * model_variances).inverse();
+  precisions = (noises + kIgnoranceShare * model_variances).inverse();
   const auto surprises = errors.square() / (noises + model_variances);
   if (!(surprises.maxCoeff() > kGrossSurprise)) return;
   precisions *= RobustWeight(surprises);
@@ -121,7 +121,8 @@ void AffineModel::Solve() {
 }
 
 bool AffineModel::NoiseIsOff() const {
-  return surprise_ > kSurpriseTolerance || surprise_ * kSurpriseTolerance < 1;
+  // A Gaussian error's square has a variance of 2.
+  return (surprise_ - 1) * (surprise_ - 1) > kClearOfChance * 2 / kSurpriseMemory;
 }
 
 void AffineModel::Refit() {
@@ -132,7 +133,7 @@ void AffineModel::Refit() {
 
 void AffineModel::Converge() {
   Solve();
-  refit_.Sweep(1 + kConvergingWork / basis_.size());
+  refit_.Converge();
 }
 
 // Once the store is full, its steps move on under the sweep, which still meets each only once. The
@@ -167,8 +168,7 @@ void AffineModel::Explain(RefitBatch& batch, Workspace work) {
 void AffineModel::Swept() {
   if (!store_.overflowed()) {
     forward_model_.Solve();
-    if (!std::exchange(restarted_, false))
-      prior_.Update(Maturity(problem_, age_, kSparsityHalfway));
+    if (!std::exchange(restarted_, false)) prior_.Update(Maturity(problem_, age_, kYouthPerWeight));
     forward_model_.FinishRefit();
   }
   error_model_.SetActionEffects(forward_model_.weights().rightCols(problem_.actions()));
@@ -193,7 +193,7 @@ void AffineModel::Guess(MatrixView jacobian) {
   prior_.Guess(weights);
   centred_ = true;
   evaluated_ = false;
-  experience_ = kGuessWorth * basis_.size();
+  experience_ = kYouthPerWeight * basis_.size();
 }
 
 void AffineModel::Predict(VectorView state, VectorView action, Prediction& prediction) {
@@ -228,7 +228,7 @@ void AffineModel::LineariseIgnorance(LocalModel& model) {
   const double steps_per_weight = static_cast<double>(age_) / static_cast<double>(basis_.size());
   for (Index k = 0; k < model.ignorance.terms(); ++k) {
     forward_model_.posterior().CovarianceRoot(inputs - k, root_);
-    root_ *= kIgnoranceShare + kEarlyIgnorance / (1 + steps_per_weight);
+    root_ *= std::sqrt(kIgnoranceShare) + kEarlyIgnorance / (1 + steps_per_weight);
     SetProduct(root_, steady_features_, model.ignorance.factors.col(k));
     model.ignorance.jacobian(k) = root_.rightCols(inputs);
   }

@@ -20,7 +20,7 @@ SparsePrior::SparsePrior(ForwardModel& model)
 }
 
 double SparsePrior::Unknown(Index feature) const {
-  return feature <= narrow_.rows() ? kStateWeightVariance : kActionWeightVariance;
+  return feature <= narrow_.rows() ? kStateWeightVariance : kUnknownSlopeVariance;
 }
 
 void SparsePrior::Guess(MatrixView weights) {

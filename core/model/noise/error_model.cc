@@ -19,7 +19,6 @@ ErrorModel::ErrorModel(Index states, Index features, Index terms)
       effects_(Matrix::Zero(states, std::min(terms, features))),
       gain_noise_(Vector::Constant(effects_.cols(), kAssumedGainNoise)),
       assumed_gain_noise_(gain_noise_),
-      held_terms_(terms_),
       guessed_variance_(Vector::Ones(states)),
       objective_(states, features, terms),
       old_terms_(terms_),
@@ -61,11 +60,8 @@ bool ErrorModel::FinishRefit(Workspace work) {
   old_terms_ = terms_;
   objective_.EndSteps();
   AddGainNoise(-1);
-  terms_ -= held_share_ * held_terms_;
   StepGainNoise();
   StepColumns(work);
-  held_share_ = kHeldNoiseWorth / (kHeldNoiseWorth + objective_.steps());
-  terms_ += held_share_ * held_terms_;
   AddGainNoise(1);
   StepAdditive();
 
@@ -173,10 +169,6 @@ void ErrorModel::SetActionEffects(MatrixView effects) {
 
 void ErrorModel::Restart() {
   guessed_variance_ = additive_.diagonal();
-  AddGainNoise(-1);
-  held_terms_ = terms_;
-  held_share_ = 1;
-  AddGainNoise(1);
   assumed_gain_noise_ = gain_noise_;
   velocity_.setZero();
   objective_.Begin(additive_, typical_);
@@ -208,8 +200,6 @@ void ErrorModel::Transfer(Archive& archive) {
   archive.Array("effects", effects_);
   archive.Array("gain_noise", gain_noise_);
   archive.Array("assumed_gain_noise", assumed_gain_noise_);
-  archive.Array("held_terms", held_terms_);
-  archive.Number("held_share", held_share_);
   archive.Array("guessed_variance", guessed_variance_);
   archive.Number("progress", progress_);
   archive.Part("random", random_);

@@ -56,7 +56,7 @@ class ErrorModel {
   // the actions. Call between refits. Such noise is assumed until the data say otherwise.
   void SetActionEffects(MatrixView effects);
 
-  // Abandons the refit, and takes the present noise as the prior for new steps.
+  // Abandons the refit, and starts from the present noise on new steps.
   void Restart();
 
   // Starts from this noise. `terms` may have too few or too many; `effects` are as above.
@@ -78,8 +78,6 @@ class ErrorModel {
   Matrix additive_, typical_, terms_, velocity_;
   Matrix effects_;  // Column k belongs to term k and to the k-th feature from the end.
   Vector gain_noise_, assumed_gain_noise_;
-  Matrix held_terms_;  // What the columns are shrunk toward: as they were at the last restart.
-  double held_share_ = 0;
   double progress_ = 0;
   Vector guessed_variance_;
   Random random_{0};

@@ -126,7 +126,7 @@ void NoiseObjective::AddSteps(Index count, const Batch& features, Batch& factors
   AddProduct(errors.topRows(count).transpose(), pairs.topRows(count), curvature_);
 }
 
-double NoiseObjective::guess_share() const { return std::exp2(-freedom_ / kNoiseGuessHalfLife); }
+double NoiseObjective::guess_share() const { return std::exp2(-freedom_); }
 
 // The diagonal is raised for features that have not varied, or only together.
 void NoiseObjective::EndSteps() {
@@ -142,9 +142,8 @@ NoiseObjective::Derivatives NoiseObjective::InGain(Index k, const Vector& effect
   const Index n = effect.size();
   const Index feature = information_.cols() - 1 - k;
   const double information = effect.cwiseAbs2().dot(information_.col(feature));
-  const double shrinkage =
-      information * StudentShrinkage(kNoisePriorFreedom, kGainPriorShare * std::sqrt(steps()),
-                                     information * noise * noise);
+  const double shrinkage = information * StudentShrinkage(kNoisePriorFreedom, std::sqrt(steps()),
+                                                          information * noise * noise);
   const double pull = kAssumedGainWorth / (1 + steps() / kAssumedGainFade);
   return {.slope = effect.dot(term_gradient_.col(feature).segment(k * n, n)) - shrinkage * noise -
                    pull * (noise - assumed),
@@ -168,7 +167,7 @@ void NoiseObjective::AddColumnPrior(const Matrix& columns) {
 }
 
 void NoiseObjective::AddAdditivePrior(const Vector& diagonal) {
-  const double worth = 1 + kUncorrelatedWorth * static_cast<double>(diagonal.size());
+  const double worth = 1 + static_cast<double>(diagonal.size());
   square_ = worth * whiten_ * diagonal.asDiagonal();
   AddProduct(square_, whiten_.transpose(), slope_);
   slope_.diagonal().array() -= worth;

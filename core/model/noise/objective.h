@@ -17,8 +17,8 @@
 // additive until the data say otherwise, and then multiplies as few inputs as they allow.
 //
 //   a = kNoisePriorFreedom      1 / σₖ = 1 / kColumnPriorShare + N kLargeTermHold shareₖ / (n a)
-//   σ′ = kGainPriorShare / √N   w = kAssumedGainWorth / (1 + N / kAssumedGainFade)
-//   m = 1 + n kUncorrelatedWorth
+//   σ′ = 1 / √N                 w = kAssumedGainWorth / (1 + N / kAssumedGainFade)
+//   m = n + 1, which makes any correlation as likely as another
 //
 // where shareₖ is that of all Cₖ, at most 1. I, σₖ and D are held fixed within a refit.
 
@@ -65,7 +65,7 @@ class NoiseObjective {
   Index workspace() const;
 
   double steps() const { return 1 + freedom_; }  // N
-  // Falls from 1 with every step, and fast, since real noise may be any amount from a first guess.
+  // Halves with every step, since real noise may be any amount from a first guess.
   double guess_share() const;
   // The mean of P − P₀, in which a step counts as little as the forward model lets it.
   auto mean_excess() const { return spread_ / (1 + weight_); }

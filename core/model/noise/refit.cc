@@ -16,8 +16,7 @@ NoiseRefit::NoiseRefit(ErrorModel& model, StoredSteps& steps, Index workspace)
 
 void NoiseRefit::Spend(double age) {
   const double boost = Clamp(1 + kUnsettledBoost * model_.progress(), 1, kUnsettledBoost);
-  const double sweeps =
-      Clamp(boost * kRefitBudget / (age * std::sqrt(age)), kFewestSweeps, kMostSweeps);
+  const double sweeps = Clamp(boost * kRefitBudget / (age * std::sqrt(age)), kFewestSweeps, 1);
   const double afforded = std::min(kFullBudgetStates / static_cast<double>(model_.states()), 1.0);
   const double batches = std::ceil(static_cast<double>(steps_.stored()) / kBatchSteps);
   // The bound is for an imported credit.
@@ -28,6 +27,8 @@ void NoiseRefit::Spend(double age) {
 void NoiseRefit::Sweep(Index sweeps) {
   while (sweeps > 0) sweeps -= Advance() ? 1 : 0;
 }
+
+void NoiseRefit::Converge() { Sweep(1 + kConvergingWork / model_.terms().cols()); }
 
 bool NoiseRefit::Advance() {
   if (next_ < steps_.stored()) memory_.Lend([&](Workspace work) { AddBatch(work); });

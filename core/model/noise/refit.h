@@ -44,10 +44,12 @@ class NoiseRefit {
   NoiseRefit(ErrorModel& model, StoredSteps& steps, Index workspace);
 
   // Spends one real step's budget. A fit to `age` steps is off by about 1 / √age, and the steps
-  // swept fall likewise: more are while the sweeps still gain.
+  // swept fall likewise: more are while the sweeps still gain, up to one whole sweep.
   void Spend(double age);
   // Runs until this many sweeps have ended.
   void Sweep(Index sweeps);
+  // Sweeps until the noise has about settled, in a time that is bounded for a large plant.
+  void Converge();
   // Starts again, after steps were dropped, with the present noise as a prior.
   void Restart();
 

@@ -15,21 +15,12 @@ WARY_TUNING(double, kColumnPriorShare, 0.06);
 // No unit. How much harder a large term holds its other columns, whose chance fits grow with it.
 // Heavy tails and `suspension` need it.
 WARY_TUNING(double, kLargeTermHold, 1.5);
-// The same share for an actuator's gain noise, at one step. It falls as 1 / √steps.
-WARY_TUNING(double, kGainPriorShare, 1);
 // Share of an actuator's effect. Its gain is assumed this noisy, which makes a start cautious.
 WARY_TUNING(double, kAssumedGainNoise, 0.9);
 // Steps, that this assumption is worth at first.
 WARY_TUNING(double, kAssumedGainWorth, 7);
 // Steps, after which it is worth half. Else `laplacian`, which has no such noise, stays timid.
 WARY_TUNING(double, kAssumedGainFade, 50);
-// Steps for each state, that P₀ is imagined uncorrelated. It steadies `laplacian`'s start.
-WARY_TUNING(double, kUncorrelatedWorth, 0.5);
-// Steps, in which the first guess at the noise loses half its weight: the truth may be any amount
-// less.
-WARY_TUNING(double, kNoiseGuessHalfLife, 0.5);
-// Steps, that the noise from before a change of plant is worth. A fault seldom alters it.
-WARY_TUNING(double, kHeldNoiseWorth, 1000);
 
 // Share of the scoring step that is taken, and of a gain noise that one step may change.
 WARY_TUNING(double, kScoringStep, 0.5);
@@ -44,12 +35,13 @@ WARY_TUNING(double, kLeastTermSize, 0.02);
 WARY_TUNING(double, kRefitBudget, 200);
 // The most that sweeps which still gain multiply that by. `suspension` needs it.
 WARY_TUNING(double, kUnsettledBoost, 4);
-// Sweeps in a step: the most, which bounds a young step's time.
-WARY_TUNING(double, kMostSweeps, 3);
 // Sweeps in a step: the fewest, so that slowly drifting noise is followed.
 WARY_TUNING(double, kFewestSweeps, 4e-5);
 // States. With more, the budget falls in proportion, which keeps a step's work cubic.
 WARY_TUNING(double, kFullBudgetStates, 8);
+// Sweeps times features, after a log or a rebuild. The noise is then within a few percent of its
+// fit.
+WARY_TUNING(int, kConvergingWork, 400);
 
 }  // namespace wary
 

@@ -20,6 +20,8 @@ constexpr double kSmallestPivot = 100 * kRoundingShare;
 RbfFit::RbfFit(const RbfInputs& inputs, Index max_rows, Index max_units)
     : inputs_(inputs),
       sharpness_(inputs.size()),
+      affine_weights_(affine()),
+      weights_(affine() + max_units),
       centres_(max_units),
       activations_(max_rows, max_units),
       unit_factor_(Matrix::Zero(max_units, max_units)),
@@ -91,13 +93,22 @@ void RbfFit::ChooseCentres(MatrixView inputs, VectorView variances) {
 // on a plant without noise.
 void RbfFit::Orthogonalise() {
   leverages_.head(rows_).setZero();
+  const auto target = basis_.col(columns()).head(rows_ + columns());
+  double nats = -kClearOfChance / 2;
   for (Index k = 0; k < columns(); ++k) {
+    if (k == affine()) {
+      affine_weights_ = -target.segment(rows_, affine());
+      nats += target.squaredNorm() / 2;
+    }
     const Index height = Padded(rows_ + k + 1);  // The column is 0 from there down.
     auto column = basis_.col(k).head(height);
-    column *= 1 / column.norm();
+    const double norm = column.norm();
+    column *= 1 / norm;
+    if (k >= affine()) nats -= std::log(norm);
     leverages_.head(rows_) += column.head(rows_).cwiseAbs2();
     RemoveComponent(column, basis_.block(0, k + 1, height, columns() - k));
   }
+  curved_ = 1 / (1 + std::exp(target.squaredNorm() / 2 - nats));
 }
 
 void RbfFit::Export(MatrixView inputs, RbfNetwork& network) {
@@ -107,7 +118,7 @@ void RbfFit::Export(MatrixView inputs, RbfNetwork& network) {
   network.unit_factor_.topLeftCorner(units_, units_) = unit_factor_.topLeftCorner(units_, units_);
   for (Index k = 0; k < units_; ++k) network.centres_.row(k) = inputs.row(centres_[k]);
 
-  network.weights_.head(columns()) = -basis_.col(columns()).segment(rows_, columns());
+  weights_.head(columns()) = -basis_.col(columns()).segment(rows_, columns());
   network.spread_.topLeftCorner(columns(), columns()) =
       basis_.block(rows_, 0, columns(), columns());
   // Only the first `units` of the units' entries are not 0.
@@ -121,11 +132,29 @@ void RbfFit::Export(MatrixView inputs, RbfNetwork& network) {
           unit_factor_(k, k);
     }
   };
-  unwhiten(network.weights_, units_);
-  network.weights_.head(affine()) += network.affine_mean_;
+  unwhiten(weights_, units_);
+  unwhiten(affine_weights_, 0);
+  network.weights_.head(columns()) = curved_ * weights_.head(columns());
+  network.weights_.head(affine()) += (1 - curved_) * affine_weights_ + network.affine_mean_;
   for (Index k = 0; k < columns(); ++k) {
     unwhiten(network.spread_.col(k), std::max<Index>(k + 1 - affine(), 0));
   }
+}
+
+// The odds are the ratio of f's density at 0 after the data to that before (Savage and Dickey).
+void RbfFit::PresumeZero(const Vector& inputs, RbfNetwork& network) {
+  const double mean = network.Mean(inputs);
+  const auto spread = network.spread_.topLeftCorner(columns(), columns());
+  auto along = work_.head(columns());
+  along.noalias() = spread.transpose().lazyProduct(network.features_.head(columns()));
+  const double variance =
+      along.head(affine()).squaredNorm() + curved_ * along.tail(units_).squaredNorm();
+  const double prior =
+      network.affine_deviation_.cwiseProduct(network.features_.head(affine())).squaredNorm();
+  const double against = std::sqrt(variance / prior) * std::exp(mean * mean / variance / 2);
+  along.tail(units_) *= curved_;
+  along *= mean / variance / (1 + against);
+  if (along.allFinite()) network.weights_.head(columns()).noalias() -= spread.lazyProduct(along);
 }
 
 // With K the activations and a the amplitude, the evidence's derivative is
@@ -145,7 +174,7 @@ void RbfFit::EvidenceGradient(MatrixView inputs, const RbfNetwork& network,
   }
 
   gradient.setZero();
-  const auto weights = network.weights_.segment(affine(), units_);
+  const auto weights = weights_.segment(affine(), units_);
   const auto spread = network.spread_.block(affine(), affine(), units_, units_);
   auto at_centres = at_centres_.topLeftCorner(units_, units_);
   SetProduct(spread, spread.transpose(), at_centres);

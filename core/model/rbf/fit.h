@@ -15,6 +15,10 @@ namespace wary {
 // where the earlier ones explain least (a pivoted Cholesky factorisation), until what is left is
 // small beside the noise. So the units go where the plant goes, and a smooth plant needs few.
 //
+// A planner would exploit any curve that is only chance. So the network's mean is that of the
+// affine part alone, but for the probability that the units add something that is clear of chance.
+// Its variance, and all that describes the fit here, are those with the units.
+//
 // Holds scratch only. A fit of N rows and M units takes about 3 N M² multiplications, and
 // allocates nothing.
 class RbfFit {
@@ -29,6 +33,8 @@ class RbfFit {
 
   // The rest describe the latest fit.
 
+  // Moves the mean to f = 0 at these inputs, by the probability that it is so. The odds start even.
+  void PresumeZero(const Vector& inputs, RbfNetwork& network);
   // Each row's error, in deviations of its noise.
   auto errors() const { return basis_.col(columns()).head(rows_); }
   // The share of each row's prediction that comes from its own target, from 0 to 1.
@@ -49,9 +55,11 @@ class RbfFit {
   Index rows_ = 0;
   Index units_ = 0;
   double amplitude_ = 0;
+  double curved_ = 0;  // The probability that the units are needed.
   Vector sharpness_;
-  std::vector<Index> centres_;  // The row at which each unit sits.
-  Matrix activations_;          // Of each unit at each row.
+  Vector affine_weights_, weights_;  // Without the units, and with them.
+  std::vector<Index> centres_;       // The row at which each unit sits.
+  Matrix activations_;               // Of each unit at each row.
   Matrix unit_factor_, inverse_factor_, at_centres_;
   // First the weighted features, whitened so that their prior is N(0, I), above an identity, with
   // the targets as a last column. Then the Q of that matrix's QR factorisation, whose lower block

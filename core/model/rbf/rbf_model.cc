@@ -30,7 +30,9 @@ RbfModel::RbfModel(const Problem& problem)
       error_model_(problem.states(), noise_basis_.size(),
                    problem.actions() + std::min(problem.states(), kMostRbfStateTerms)),
       noise_refit_(error_model_, *this, 0),
+      noise_odds_(problem.states()),
       motion_(Vector::Zero(problem.states())),
+      first_setpoint_(motion_),
       fit_(inputs_, RbfMemory::kCapacity, MaxUnits(problem)),
       prediction_(problem.states()),
       point_(inputs_.size()),
@@ -42,6 +44,7 @@ RbfModel::RbfModel(const Problem& problem)
       evidence_gradient_(inputs_.signals() + 1),
       affine_mean_(Vector::Zero(inputs_.size() + 1)),
       affine_deviation_(inputs_.size() + 1),
+      held_deviation_(inputs_.size() + 1),
       gradient_(inputs_.size()),
       direction_(1 + inputs_.size() + MaxUnits(problem)),
       factors_(problem.states(), noise_terms()),
@@ -50,7 +53,7 @@ RbfModel::RbfModel(const Problem& problem)
       term_jacobians_(problem.states() * noise_terms(), inputs_.size()),
       root_(1 + inputs_.size() + MaxUnits(problem), 1 + inputs_.size()) {
   for (Index k = 0; k < inputs_.size(); ++k) {
-    affine_deviation_(1 + k) = kUnknownSlope * inputs_.radius(inputs_.signal(k));
+    affine_deviation_(1 + k) = std::sqrt(kUnknownSlopeVariance) * inputs_.radius(inputs_.signal(k));
   }
   affine_deviation_(0) = affine_deviation_.tail(inputs_.size()).maxCoeff();
   for (RbfNetwork& network : networks_) network.Reset(affine_mean_, affine_deviation_);
@@ -72,7 +75,7 @@ Lesson RbfModel::Learn(VectorView state, VectorView action, VectorView next) {
   const auto error = (next - prediction_.mean).array();
   const auto surprise = error.square() / (noise + ignorance);
   residual_ = error * RobustCut(surprise);
-  novelty_ *= kNoveltyFade;
+  novelty_ *= kEffortFade;
   ++age_;
 
   if (!edges_.Observe(state, next, smooth_)) {
@@ -102,7 +105,7 @@ void RbfModel::Refit() {
 
 void RbfModel::Converge() {
   skimmer_ = {};
-  for (int round = 0; round < kConvergingFits; ++round) {
+  for (int round = 0; round < kConvergingSteps; ++round) {
     novelty_ = 1;
     owes_refit_ = true;
     Refit();
@@ -111,7 +114,7 @@ void RbfModel::Converge() {
 
 void RbfModel::RefitNetworks() {
   credit_ = std::min(credit_, 0.0) +
-            std::max(novelty_, kLeastFitEffort) *
+            std::max(novelty_, kLeastEffort) *
                 (problem_.states() <= kMaxGridStates ? kSmallFitBudget : kLargeFitBudget);
   for (Index refits = 0; refits < problem_.states() && credit_ > 0; ++refits) {
     RefitNetwork(next_network_);
@@ -131,9 +134,9 @@ void RbfModel::RefitNetwork(Index state) {
 
 void RbfModel::WeighSteps(Index state) {
   auto variances = variances_.head(memory_.size());
-  variances =
-      memory_.noises().col(state).array() + LeastVariance(state) +
-      kRemoteBlur * memory_.remoteness().array() * memory_.changes().col(state).array().square();
+  variances = memory_.noises().col(state).array() + LeastVariance(state) +
+              memory_.remoteness().array() *
+                  (kSlightChange * memory_.changes().col(state).array()).square();
   const auto model_variances = memory_.model_variances().col(state).array();
   const auto squares = memory_.errors().col(state).array().square();
   const auto total = variances.array() + model_variances;
@@ -147,6 +150,12 @@ bool RbfModel::FitNetwork(Index state) {
                 networks_[state])) {
     ++undone_;
     return false;
+  }
+  // A user who gives every action a target most likely says where the plant can rest. Chance in
+  // the constant would otherwise be held as an offset.
+  if (std::ranges::count(problem_.cost.learn_free_action, true) == 0) {
+    inputs_.Embed(first_setpoint_, problem_.cost.free_action, point_);
+    fit_.PresumeZero(point_, networks_[state]);
   }
   auto leverages = memory_.leverages().col(state).array();
   leverages = fit_.leverages().array().min(1 - kRoundingShare);
@@ -174,7 +183,7 @@ void RbfModel::Explain(RefitBatch& batch, Workspace /*work*/) {
     const auto noise = rows(memory_.noises(), i);
     const auto freedom = 1 - rows(memory_.leverages(), i);
     const auto blur =
-        kRemoteBlur * rows(memory_.remoteness(), 0) * rows(memory_.changes(), i).square();
+        rows(memory_.remoteness(), 0) * (kSlightChange * rows(memory_.changes(), i)).square();
     auto error = batch.residuals.col(i).head(batch.count).array();
     error = rows(memory_.errors(), i) * (freedom * noise / (noise + blur)).sqrt();
     error *= RobustCut(error.square() / noise);
@@ -183,13 +192,22 @@ void RbfModel::Explain(RefitBatch& batch, Workspace /*work*/) {
   // Each error shrinks to the size that it would have under the mean leverage.
   for (Index i = 0; i < problem_.states(); ++i)
     batch.residuals.col(i).array() *= batch.freedom.sqrt();
+  noise_odds_.Add(batch);
 }
+
+void RbfModel::Swept() { noise_odds_.Settle(error_model_); }
 
 bool RbfModel::Forget(std::int64_t recent_steps) {
   if (!skimmer_.Kept(recent_steps)) return false;
   novelty_ = 1;
   const auto recent = static_cast<double>(recent_steps);
-  if (!memory_.Contradicted(recent)) return false;
+  const RbfMemory::Verdict verdict = memory_.Judge(recent);
+  if (verdict == RbfMemory::Verdict::kSamePlant) return false;
+  if (verdict == RbfMemory::Verdict::kLoad) {
+    memory_.AddLoad(recent);
+    for (Index i = 0; i < problem_.states(); ++i) RefitNetwork(i);
+    return false;
+  }
 
   // The old model's tangent at the latest step stands in where the new steps do not yet reach.
   Index latest = 0;
@@ -199,11 +217,17 @@ bool RbfModel::Forget(std::int64_t recent_steps) {
     affine_mean_(0) = network.Mean(point_, gradient_);
     affine_mean_(0) -= gradient_.dot(point_);
     affine_mean_.tail(point_.size()) = gradient_;
-    network.Reset(affine_mean_, affine_deviation_);
+    // The first few steps would explain a fault by any slope. It is most often an actuator's, and
+    // the units can still take up the others.
+    const Index slopes = point_.size() - problem_.actions();
+    held_deviation_ = affine_deviation_;
+    held_deviation_.segment(1, slopes) = kBelievedWeightError * gradient_.head(slopes).cwiseAbs();
+    network.Reset(affine_mean_, held_deviation_);
   }
   memory_.DropFrom(recent);
   memory_.errors().setZero();
   noise_refit_.Restart();
+  noise_odds_.Restart();
   age_ = memory_.size();
   for (Index i = 0; i < problem_.states(); ++i) RefitNetwork(i);
   skimmer_ = {};
@@ -220,7 +244,7 @@ void RbfModel::Guess(MatrixView jacobian) {
       const double radius = inputs_.radius(j);
       affine_mean_(1 + k) = (jacobian(i, j) - (i == j ? 1 : 0)) * slopes_(k) * radius * radius;
     }
-    networks_[i].Reset(affine_mean_, kGuessedSlopeShare * affine_deviation_);
+    networks_[i].Reset(affine_mean_, affine_deviation_);
   }
 }
 
@@ -236,6 +260,7 @@ const Matrix& RbfModel::Noise() {
   noise_basis_.Features(point_, noise_features_);
   error_model_.Factors(noise_features_, factors_);
   error_model_.Covariance(factors_, noise_);
+  noise_odds_.Temper(error_model_, noise_);
   return noise_;
 }
 
@@ -280,9 +305,12 @@ void RbfModel::Linearise(LocalModel& model) {
 
   noise_basis_.Features(point_, noise_features_);
   model.additive_covariance = error_model_.additive_covariance();
+  noise_odds_.Temper(error_model_, model.additive_covariance);
   error_model_.Factors(noise_features_, model.noise.factors);
   noise_basis_.Jacobian(point_, noise_features_, error_model_.terms(), term_jacobians_);
   Chain(term_jacobians_, model.noise.jacobians);
+  model.noise.factors *= std::sqrt(noise_odds_.share());
+  model.noise.jacobians *= std::sqrt(noise_odds_.share());
   if (model.ignorance.terms() > 0) LineariseIgnorance(model.ignorance);
 }
 
@@ -328,6 +356,7 @@ void RbfModel::Transfer(Archive& archive) {
   }
   archive.Part("error_model", error_model_);
   archive.Part("noise_refit", noise_refit_);
+  archive.Part("noise_odds", noise_odds_);
   archive.Array("affine_deviation", affine_deviation_);
   archive.Array("motion", motion_);
   archive.Count("age", age_, kMaxCount);

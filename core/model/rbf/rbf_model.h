@@ -14,6 +14,7 @@
 #include "core/linalg/batch.h"
 #include "core/model/model.h"
 #include "core/model/noise/error_model.h"
+#include "core/model/noise/odds.h"
 #include "core/model/noise/refit.h"
 #include "core/model/rbf/edges.h"
 #include "core/model/rbf/fit.h"
@@ -68,6 +69,7 @@ class RbfModel final : public Model, private StoredSteps {
   Index stored() const override { return memory_.size(); }
   Index Read(RefitBatch& batch) override;
   void Explain(RefitBatch& batch, Workspace work) override;
+  void Swept() override;
 
   void RefitNetworks();
   void RefitNetwork(Index state);
@@ -92,7 +94,9 @@ class RbfModel final : public Model, private StoredSteps {
   std::vector<RbfScales> scales_;
   ErrorModel error_model_;
   NoiseRefit noise_refit_;
-  Vector motion_;  // The largest change of each state in one step.
+  NoiseOdds noise_odds_;
+  Vector motion_;          // The largest change of each state in one step.
+  Vector first_setpoint_;  // The origin of the Problem's coordinates.
   std::int64_t age_ = 0;
   double novelty_ = 1;
   bool owes_refit_ = false;
@@ -107,7 +111,7 @@ class RbfModel final : public Model, private StoredSteps {
   Vector slopes_;  // Their derivatives.
   Vector smooth_;  // The mean there, hard stops aside.
   Vector residual_, noise_features_, variances_, evidence_gradient_;
-  Vector affine_mean_, affine_deviation_, gradient_, direction_;
+  Vector affine_mean_, affine_deviation_, held_deviation_, gradient_, direction_;
   Matrix factors_, noise_, input_jacobian_, term_jacobians_, root_;
 };
 

@@ -10,7 +10,6 @@
 
 #include "core/base/record_parts.h"
 #include "core/model/rbf/rbf_model.h"
-#include "core/model/rbf/tuning.h"
 
 namespace wary {
 
@@ -125,7 +124,7 @@ void RbfModel::LoadNoise(Matrix additive) {
   }
   error_model_.Assume(additive, additive, Matrix(0, noise_basis_.size()),
                       Matrix(problem_.states(), 0));
-  noise_refit_.Sweep(kNoiseRefitsAtLoad);
+  noise_refit_.Converge();
 }
 
 }  // namespace wary

@@ -4,21 +4,14 @@
 #define WARY_CORE_MODEL_RBF_TUNING_H_
 
 #include "core/base/tuning.h"
+#include "core/problem/tuning.h"
 
 namespace wary {
 
-// Scales per scale. The prior deviation of a slope, which covers any plant that is sampled
-// sensibly.
-WARY_TUNING(double, kUnknownSlope, 2);
-// Share of that which is left by a user's guess.
-WARY_TUNING(double, kGuessedSlopeShare, 0.1);
 // Share of a state's largest change. A plant without noise is fitted no closer, to save units.
 WARY_TUNING(double, kFinestFit, 2e-4);
 // Share of a step's noise variance. No unit is added that would explain less.
 WARY_TUNING(double, kNegligibleUnitShare, 0.01);
-// Share of a step's squared change that is distrusted half a range outside the region, so that a
-// runaway does not bend the model where it matters.
-WARY_TUNING(double, kRemoteBlur, 4e-4);
 
 // The prior mean of a length's logarithm: a unit spans most of a range until the data object.
 WARY_TUNING(double, kUsualLogLength, 0.4);
@@ -44,14 +37,6 @@ WARY_TUNING(double, kSignWidth, 0.04);
 WARY_TUNING(double, kSmallFitBudget, 6e5);
 // The same with more states, which the cart-pole's swing-up needs.
 WARY_TUNING(double, kLargeFitBudget, 1e7);
-// Share of the effort that is left after each step that teaches nothing new.
-WARY_TUNING(double, kNoveltyFade, 0.99);
-// Share of the budget that is spent even so, since the noise and the scales still move.
-WARY_TUNING(double, kLeastFitEffort, 0.1);
-// Steps' budgets at the end of a log, enough for Rprop to cross the range of lengths and settle.
-WARY_TUNING(int, kConvergingFits, 300);
-// Sweeps after a rebuild. Noise that grows with the action is then within a few percent of its fit.
-WARY_TUNING(int, kNoiseRefitsAtLoad, 30);
 
 }  // namespace wary
 

@@ -11,7 +11,7 @@ namespace wary {
 Grid::Grid(const Problem& problem) {
   for (Index i = 0; i < problem.states(); ++i) {
     axes_[i] = GridAxis(problem.state_min(i), problem.state_max(i), problem.period(i) > 0,
-                        problem.states() == 1 ? kCellsOfOneState : kCells);
+                        problem.states() == 1 ? kVisitsPerStep : kCells);
   }
   units_.setZero(3, axes_[0].size() * axes_[1].size());
 }
@@ -138,7 +138,7 @@ double Grid::Limit(Index unit, int axis, double costate) const {
   const auto [first, behind, ahead, last] = secants;
   const double convexity = std::max(std::min({behind - first, ahead - behind, last - ahead}), 0.0);
   const double largest =
-      kSecantLimit * std::min(std::abs(behind), std::abs(ahead)) + kConvexityLimit * convexity;
+      kSecantLimit * (std::min(std::abs(behind), std::abs(ahead)) + convexity / 2);
   return Clamp(Clamp(costate, std::min(behind, ahead), std::max(behind, ahead)), -largest, largest);
 }
 

@@ -54,6 +54,7 @@ class Grid {
   void Accumulate(const Point& state, double share, Critic& sum) const;
 
   double value(Index unit) const { return units_(0, unit); }
+  double least_value() const { return units_.row(0).minCoeff(); }
   Point costate(Index unit) const { return units_.col(unit).tail<2>(); }
 
   // Sets a unit. The costate is limited by the neighbours' values, or J would dip at the foot of

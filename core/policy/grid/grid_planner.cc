@@ -64,11 +64,23 @@ class GridPlanner final : public Planner {
       GuessValues();
       if (world_.model.age() < kLeastAge) return;
     }
-    SetTerminalCost();
-    const Index size = grid_.size();
-    const auto visits = static_cast<Index>(effort * kVisitsPerStep);
-    for (Index k = 0; k < visits; ++k, ++visits_)
-      Visit(grid_.InSweep(visits_ / size, visits_ % size));
+    Sweep(static_cast<Index>(effort * kVisitsPerStep));
+  }
+
+  void Fade(double share) override {
+    if (visits_ == 0) return;
+    for (Index unit = 0; unit < grid_.size(); ++unit) {
+      state_ = grid_.Centre(unit).head(n_);
+      world_.near_rest.Critic(state_, terminal_);
+      grid_.Assume(unit, std::lerp(grid_.value(unit), terminal_.value, share),
+                   (1 - share) * grid_.costate(unit) + share * ToPoint(terminal_.costate));
+      world_.near_rest.Act(state_, trial_);
+      Law(unit).col(0) += share * (trial_ - Law(unit).col(0));
+    }
+  }
+
+  void Reweigh() override {
+    for (int sweep = 0; sweep < kReweighingSweeps && visits_ > 0; ++sweep) Sweep(grid_.size());
   }
 
   void Decide(VectorView state, VectorView lower, VectorView upper, Decision& decision) override {
@@ -116,7 +128,7 @@ class GridPlanner final : public Planner {
             kRolloutNoise)) {
         continue;
       }
-      if (least < 0) least = (1 - kClearGain) * Rollout(state, best_, 1);
+      if (least < 0) least = (1 - kNegligibleCost) * Rollout(state, best_, 1);
       const double cost = Rollout(state, move_, kHeldSteps);
       if (!(cost < least)) continue;
       least = cost;
@@ -148,6 +160,10 @@ class GridPlanner final : public Planner {
       Law(unit).col(0) += Law(unit).rightCols(n_) * state_;
     }
     visits_ = grid_.size();
+    // Another build may have let the values rise together.
+    const double least = world_.terminals.empty() ? grid_.least_value() : 0;
+    for (Index unit = 0; unit < grid_.size(); ++unit)
+      grid_.Assume(unit, grid_.value(unit) - least, grid_.costate(unit));
   }
 
   void Transfer(Archive& archive) override {
@@ -185,10 +201,22 @@ class GridPlanner final : public Planner {
     return nearest;
   }
 
+  // Noise, or a setpoint out of reach, adds to all values for 1 / (1 − γ) sweeps, and unevenly
+  // enough to swamp their differences. So what they share is let fade, as in relative value
+  // iteration, unless there is a terminal state, whose value is absolute.
+  void Sweep(Index visits) {
+    SetTerminalCost();
+    const double level = world_.terminals.empty() ? kLevelFade * grid_.least_value() : 0;
+    const Index size = grid_.size();
+    for (Index k = 0; k < visits; ++k, ++visits_)
+      Visit(grid_.InSweep(visits_ / size, visits_ % size), level);
+  }
+
+  // They start high, since they fall in far fewer sweeps than they rise.
   void GuessValues() {
     for (Index unit = 0; unit < grid_.size(); ++unit) {
       state_ = grid_.Centre(unit).head(n_);
-      grid_.Set(unit, kFirstSteps * backup_.StageCost(state_, world_.near_rest.free_action()),
+      grid_.Set(unit, kLongestSettling * backup_.StageCost(state_, world_.near_rest.free_action()),
                 Point::Zero());
     }
   }
@@ -281,7 +309,7 @@ class GridPlanner final : public Planner {
     state_ = state;
     double cost = 0;
     double weight = 1;
-    for (int step = 0; step < kRolloutSteps; ++step) {
+    for (int step = 0; step < kShortestHorizon; ++step) {
       Act(grid_.Activate(ToPoint(state_)));
       if (step < held_steps) trial_ = action;
       cost += weight * backup_.StageCost(state_, trial_);
@@ -295,7 +323,8 @@ class GridPlanner final : public Planner {
     return cost + weight * end.value;
   }
 
-  void Visit(Index unit) {
+  // `level` is taken off the step's cost.
+  void Visit(Index unit, double level) {
     const Point centre = grid_.Centre(unit);
     state_ = centre.head(n_);
     spacing_ = grid_.Spacing(unit);
@@ -318,7 +347,7 @@ class GridPlanner final : public Planner {
     if (!(std::abs(outcome_.cost) < kHuge) || !actor.gain.allFinite()) return;
     backup_.UpdateLaw(Law(unit), Miss(unit));
     const Point costate = ToPoint(backup_.CriticTarget().costate);
-    const double value = outcome_.cost + backup_.ActorErrorCost();
+    const double value = outcome_.cost + backup_.ActorErrorCost() - level;
 
     // A slow plant's step mostly ends in the cell where it began, so most of an update would only
     // come back to it at later visits. This takes those visits at once.

@@ -41,7 +41,7 @@ PathSolver::PathSolver(const World& world)
 Index PathSolver::Horizon() const {
   const double speed = world_.model.motion().cwiseQuotient(world_.region.state_radii()).maxCoeff();
   const double steps = kTravel / (speed + kTiny);
-  return static_cast<Index>(steps < Path::kLongest ? std::max(steps, kShortestHorizon)
+  return static_cast<Index>(steps < Path::kLongest ? std::max<double>(steps, kShortestHorizon)
                                                    : Path::kLongest);
 }
 
@@ -58,7 +58,7 @@ double PathSolver::RegionPenalty(VectorView state, LocalCritic* critic) const {
     const double beyond =
         state(i) - std::min(std::max(state(i), problem_.state_min(i)), problem_.state_max(i));
     if (beyond == 0 || problem_.period(i) > 0) continue;
-    const double weight = kRegionPenalty * typical_cost_ / std::pow(world_.region.radius(i), 2);
+    const double weight = kUntrustedCost * typical_cost_ / std::pow(world_.region.radius(i), 2);
     cost += weight * beyond * beyond;
     if (critic == nullptr) continue;
     critic->costate(i) += 2 * weight * beyond;
@@ -73,7 +73,7 @@ void PathSolver::End(VectorView state) {
     return;
   }
   world_.near_rest.Critic(state, critic_);
-  const double largest = kLargestTail * typical_cost_;
+  const double largest = kUntrustedCost * typical_cost_;
   const double excess = critic_.value / largest;
   if (excess <= 1) return;
   critic_.value = largest * (1 + std::log(excess));
@@ -128,7 +128,7 @@ void PathSolver::Run(VectorView state, const Path& guide, Index first, const Pat
       path.cost += weight * (noise - resting_noise);
     }
     End(next);
-    path.arrives = weight * critic_.value < kRemainder * path.cost;
+    path.arrives = weight * critic_.value < kNegligibleCost * path.cost;
     if (world_.terminals.Contains(next)) break;
   }
   path.cost += weight * critic_.value;
@@ -169,13 +169,13 @@ bool PathSolver::Improve(Path& path) {
     Run(path.centres.col(0), swept_, 0, path, share, trial_);
     const double gain = path.cost - trial_.cost;
     // A step that changes nothing has either arrived or is damped too much.
-    const bool slight = std::abs(gain) < kSettledGain * std::abs(path.cost);
+    const bool slight = std::abs(gain) < kSettledChange * std::abs(path.cost);
     if (gain > 0) std::swap(path, trial_);
     if (gain > 0 || slight) {
       path.damping = Clamp(slight ? damping / kDampingFactor : next_damping, kSlight, kMostDamping);
       return !slight || damping > kFirstDamping;
     }
-    share *= kBacktrack;
+    share /= kDampingFactor;
     next_damping *= kDampingFactor;
   }
   path.damping = Clamp(next_damping, kFirstDamping, kMostDamping);

@@ -36,15 +36,17 @@ class PathPlanner final : public Planner {
     solver_.BoundFirstAction(problem_.action_min, problem_.action_max);
     const std::int64_t start = solver_.work();
     const double budget = effort * effort * kWorkPerStep;
+    // The path from this state, its rival and the episodes' starts have equal parts.
+    const double part = budget / 3;
     const auto spent = [&] { return static_cast<double>(solver_.work() - start); };
 
     if (world_.near_rest.Share(state) < 1 || fresh) {
       LayCheapest(state);
-      while (solver_.Improve(best_) && spent() < kPathShare * budget) {
+      while (solver_.Improve(best_) && spent() < part) {
       }
-      if (!best_.arrives && spent() < (1 - kPathShare) * budget) {
+      if (!best_.arrives && spent() < 2 * part) {
         LayRandom(state, random_, trial_);
-        while (solver_.Improve(trial_) && spent() < (1 - kPathShare) * budget) {
+        while (solver_.Improve(trial_) && spent() < 2 * part) {
         }
         if (trial_.cost < best_.cost) std::swap(best_, trial_);
       }
@@ -53,7 +55,7 @@ class PathPlanner final : public Planner {
     }
 
     // The starts get what is left. They pay back any excess before they get more.
-    const double allowed = std::max(budget, spent() + kPathShare * budget) - std::abs(debt_);
+    const double allowed = std::max(budget, spent() + part) - std::abs(debt_);
     if (starts_noted_ > 0 && spent() < allowed) {
       Refresh(starts_[turn_++ % std::min(starts_noted_, kStarts)]);
       do {
@@ -66,7 +68,7 @@ class PathPlanner final : public Planner {
   void Decide(VectorView state, VectorView lower, VectorView upper, Decision& decision) override {
     solver_.BoundFirstAction(lower, upper);
     const std::int64_t end = solver_.work() + kWorkOnNewGround;
-    if (LayCheapest(state) > kNewGround) {
+    if (LayCheapest(state) > kNearby) {
       Optimise(best_, kRivalSweeps, end);
       Random random(0);
       while (!best_.arrives && solver_.work() < end) {
@@ -184,7 +186,7 @@ class PathPlanner final : public Planner {
   // Keeps the live path as that of an episode's start, in place of any from about the same state.
   void NoteStart() {
     for (Path& path : starts_) {
-      if (path.length > 0 && Distance(path.centres.col(0), live_.centres.col(0)) < kNewGround) {
+      if (path.length > 0 && Distance(path.centres.col(0), live_.centres.col(0)) < kNearby) {
         Copy(live_, path);
         return;
       }

@@ -47,7 +47,7 @@ bool LinearZone::PassesTest() {
   point_ = local.point + offset_;
   auto action = point_.tail(m);
   if ((action - problem_.action_max).cwiseMax(problem_.action_min - action).maxCoeff() > 0) {
-    if (size_ > kLargestSaturatedZone) return false;
+    if (size_ > kSamePlace) return false;
     action = action.cwiseMax(problem_.action_min).cwiseMin(problem_.action_max);
     offset_.tail(m) = action - local.point.tail(m);
   }

@@ -26,7 +26,7 @@ bool LocalRegulator::ChoosePoint() {
   Vector& point = regulator_.model().point;
   bool believed = true;
   for (Index i = 0; i < n; ++i) {
-    const double slack = kFarthestSteadyState * region_.radius(i);
+    const double slack = kNearby * region_.radius(i);
     const bool costs = problem_.cost.Weighs(i);
     point(i) = Clamp(steady(i), (costs ? problem_.cost.setpoint(i) : problem_.state_min(i)) - slack,
                      (costs ? problem_.cost.setpoint(i) : problem_.state_max(i)) + slack);
@@ -60,7 +60,7 @@ double LocalRegulator::Share(VectorView state) {
   if (!believed_ || regulator_.bounded()) return 0;
   deviation_ = state - regulator_.steady_state().point().head(state.size());
   problem_.Wrap(deviation_);
-  return Clamp((1 - zone_.Depth(deviation_)) / kZoneBlend, 0.0, 1.0);
+  return Clamp((1 - zone_.Depth(deviation_)) / (1 - kZoneShrinkage), 0.0, 1.0);
 }
 
 void LocalRegulator::Act(VectorView state, Eigen::Ref<Vector> action) {

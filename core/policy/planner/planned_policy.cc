@@ -45,26 +45,37 @@ class PlannedPolicy final : public Policy {
     fresh_ = true;
   }
 
-  bool CanRehearseLater() const override { return model_.age() > kStepsToPlanLater; }
+  bool CanRehearseLater() const override { return !Young(problem_, model_.age()); }
 
   void Converge(VectorView state) override {
     near_rest_.Rehearse(kConvergingRounds);
     effort_ = 1;
-    for (int round = 0; round < kConvergingRehearsals; ++round) Rehearse(state);
+    for (int round = 0; round < kConvergingSteps; ++round) Rehearse(state);
   }
 
   void Retarget() override {
     if (model_.age() > 0) regulator().steady_state().Unsettle();
-    near_rest_.Rehearse(1);
+    inside_ = regulator().model().point.head(problem_.states());
+    near_rest_.Rehearse(regulator().affordable_rounds());
+    inside_ -= near_rest_.centre();
+    problem_.Wrap(inside_);
+    // Squared, so that the many small moves of a ramp add up to little.
+    planner_->Fade(std::min(std::pow(region_.Length(inside_) / kNearby, 2), 1.0));
     effort_ = 1;
   }
+
+  void Reweigh() override { planner_->Reweigh(); }
 
   void Restart() override {
     regulator().steady_state().Restart();
     Retarget();
   }
 
-  void PlantChanged(bool /*confirmed*/) override { regulator().steady_state().Unsettle(); }
+  // A model that starts afresh finds its own constant, with less noise than the disturbance has.
+  void PlantChanged(bool confirmed) override {
+    if (!confirmed) regulator().steady_state().Unsettle();
+    effort_ = 1;
+  }
 
   void Guessed() override { near_rest_.Rehearse(kConvergingRounds); }
 
@@ -129,7 +140,7 @@ class PlannedPolicy final : public Policy {
 
   void BringInside(VectorView state) {
     for (Index i = 0; i < state.size(); ++i) {
-      const double margin = kRegionMargin * region_.radius(i);
+      const double margin = kNearby * region_.radius(i);
       inside_(i) = problem_.period(i) > 0 ? state(i)
                                           : Clamp(state(i), problem_.state_min(i) - margin,
                                                   problem_.state_max(i) + margin);

@@ -31,6 +31,12 @@ class Planner {
   // `state`.
   virtual void Rehearse(VectorView state, bool fresh, double effort) = 0;
 
+  // A planner that does not plan afresh at each decision needs these two. The setpoint moved, so
+  // this share of the plan gives way to the regulator's.
+  virtual void Fade(double /*share*/) {}
+  // As Policy::Reweigh().
+  virtual void Reweigh() {}
+
   // The state lies in or near the operating region.
   virtual void Decide(VectorView state, VectorView lower, VectorView upper, Decision& decision) = 0;
 

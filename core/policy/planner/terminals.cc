@@ -46,8 +46,7 @@ void Terminals::DrawBoxes() {
       box_min_.col(k) = above.select(state, -kHuge);
       box_max_.col(k) = below.select(state, kHuge);
     } else {
-      const auto margin =
-          kTerminalNeighbourhood / 2 * (problem_.state_max - problem_.state_min).array();
+      const auto margin = kSamePlace / 2 * (problem_.state_max - problem_.state_min).array();
       box_min_.col(k) = state - margin;
       box_max_.col(k) = state + margin;
     }

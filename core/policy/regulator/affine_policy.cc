@@ -35,13 +35,11 @@ class AffinePolicy final : public Policy {
     const int rounds = regulator_.affordable_rounds();
     const bool settled = Adapt(rounds);
     const std::int64_t quiet = std::min(model_.age(), regulator_.steady_state().quiet_steps());
-    rest_ = std::min({quiet / kStepsPerRest, settled ? kLongestRest : rounds, kLongestRest});
+    rest_ = std::min({quiet / kLongestRest, settled ? kLongestRest : rounds, kLongestRest});
     if (learned) regulator_.Visit(state, static_cast<double>(std::max<std::int64_t>(rest_, 1)));
   }
 
-  bool CanRehearseLater() const override {
-    return model_.age() > kStepsToAnswerFirst * (problem_.states() + problem_.actions() + 1);
-  }
+  bool CanRehearseLater() const override { return !Young(problem_, model_.age()); }
 
   void Converge(VectorView /*state*/) override { Adapt(kConvergingRounds); }
   void Guessed() override { Adapt(kConvergingRounds); }

@@ -41,7 +41,7 @@ class MarginGauge {
     if (!(evidence_ > 0)) return 0;
     const double sought =
         std::min(kMarginDeviations / std::sqrt(evidence_), kMarginPerNoise * noise_share_);
-    return Clamp(sought - margin_, 0.0, kLargestShortfall);
+    return Clamp(sought - margin_, 0.0, 1.0);
   }
 
   void Save(Record& record) const;

@@ -17,13 +17,13 @@ void Prober::Choose(const CostMoments& moments, const Tangent& tangent, const Co
   // A probe says most, for its cost, when the state is small. So it follows the typical variance
   // rather than this step's.
   const double spread =
-      std::fmin(std::sqrt(moments.variance) / moments.additive, kLargestSpreadJump * (spread_ + 1));
+      std::fmin(std::sqrt(moments.variance) / moments.additive, kClearOfChance * (spread_ + 1));
   spread_ += (spread - spread_) / steps;
   const double wanted = kProbeWorth * std::sqrt(actions / steps) * spread_ * moments.additive;
   const double confidence = 1 / (1 + ignorance.maxCoeff() / kConfidentIgnorance);
   const double affordable =
       std::lerp(kFirstNoiseShare, kNoiseShare, confidence) * moments.additive +
-      kValueShare * moments.value;
+      kProbeGrowth * moments.value;
   // Before any step is learned, nothing says that a distant state is a sign of a weak action.
   const double distance = age > 0 ? moments.offset.cwiseAbs2().mean() : 0;
   const double largest = kLargestProbe + kProbeGrowth * distance;

@@ -77,9 +77,8 @@ void RateGovernor::Rehearse(const Tangent& tangent) {
   Rung& rung = rungs_[next_];
   state_weights_.topLeftCorner(n, n) = problem_.cost.state_hessian() / 2;
   state_weights_.bottomRightCorner(m, m) = problem_.cost.action_hessian() / 2;
-  const double price = next_ == 0 && WeighsMoves(problem_.cost)
-                           ? kSlight
-                           : kFirstPrice * std::pow(kRungRatio, next_);
+  const double price =
+      next_ == 0 && WeighsMoves(problem_.cost) ? kSlight : std::pow(kRungRatio, next_ - 1);
   for (Index j = 0; j < m; ++j) {
     const double share = std::isfinite(problem_.action_rate(j)) ? price : kSlight;
     change_weights_(j, j) =
@@ -111,7 +110,8 @@ void RateGovernor::Rehearse(const Tangent& tangent) {
 }
 
 bool RateGovernor::NearlyLinear(const Vector& state, const Vector& last_action,
-                                const LocalModel& model, Predictor& predictor) {
+                                const Tangent& tangent, Predictor& predictor) {
+  const LocalModel& model = tangent.model;
   const Index n = problem_.states();
   offset_ << state, last_action;
   offset_ -= model.point;
@@ -119,16 +119,25 @@ bool RateGovernor::NearlyLinear(const Vector& state, const Vector& last_action,
   change_.noalias() =
       model.mean - model.point.head(n) + model.jacobian.lazyProduct(offset_) - offset_.head(n);
   predictor.Predict(state, last_action, prediction_);
-  const double scale = std::max(change_.norm(), model.jacobian.rightCols(problem_.actions())
-                                                    .lazyProduct(offset_.tail(problem_.actions()))
-                                                    .norm());
+  // A curve that is small beside what the regulator would ask of the actions cannot defeat it,
+  // whereas a plan that ignores their rates can run away.
+  const Index m = problem_.actions();
+  const auto effect = [&] {
+    return model.jacobian.rightCols(m).lazyProduct(offset_.tail(m)).norm();
+  };
+  double scale = std::max(change_.norm(), effect());
+  offset_.tail(m).noalias() = tangent.gain.lazyProduct(offset_.head(n));
+  offset_.tail(m) = offset_.tail(m)
+                        .cwiseMax(problem_.action_min - model.point.tail(m))
+                        .cwiseMin(problem_.action_max - model.point.tail(m));
+  scale = std::max(scale, effect());
   return (prediction_.mean - state - change_).norm() <=
          kNonlinearity * scale + std::sqrt(prediction_.noise_covariance.trace());
 }
 
 void RateGovernor::Govern(const Vector& state, const Vector& last_action, const Tangent& tangent,
                           Predictor& predictor, Vector& action) {
-  if (!NearlyLinear(state, last_action, tangent.model, predictor)) {
+  if (!NearlyLinear(state, last_action, tangent, predictor)) {
     // The move's cost is weighed against this step's C alone.
     for (Index j = 0; j < action.size(); ++j) {
       const double weight = 2 * problem_.cost.move_weights[j].value_or(0);

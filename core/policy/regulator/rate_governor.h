@@ -51,7 +51,7 @@ class RateGovernor {
     double reach = std::numeric_limits<double>::max();
   };
 
-  bool NearlyLinear(const Vector& state, const Vector& last_action, const LocalModel& model,
+  bool NearlyLinear(const Vector& state, const Vector& last_action, const Tangent& tangent,
                     Predictor& predictor);
 
   const Problem& problem_;

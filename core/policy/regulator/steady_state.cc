@@ -67,7 +67,7 @@ void SteadyState::ExpandCost(const Targets& targets, const Vector& ignorance) {
   }
   for (Index j = 0; j < m; ++j) {
     if (!problem_.cost.learn_free_action[j]) continue;
-    unreliable_(j) = std::fmin(std::pow(ignorance(j) / kUnreliableIgnorance, 3), 1.0);
+    unreliable_(j) = std::fmin(std::pow(ignorance(j) * kClearOfChance, 3), 1.0);
     cost_.hessian(n + j, n + j) = (kSlight + unreliable_(j)) * problem_.cost.action_hessian()(j, j);
   }
   cost_.gradient.noalias() = cost_.hessian.lazyProduct(deviation_);
@@ -91,7 +91,7 @@ void SteadyState::HoldUnsettledStates(const LocalModel& model) {
   for (Index i = 0; i < n; ++i) {
     if (problem_.cost.Weighs(i)) continue;
     response_ = lu_.solve(Vector::Unit(n, i));
-    const double leak = 1 / kLongestSettlingTime - 1 / std::abs(response_(i));
+    const double leak = 1 / kLongestSettling - 1 / std::abs(response_(i));
     if (!(leak > 0)) continue;
     anchored = true;
     loop_(i, i) += leak;
@@ -148,7 +148,7 @@ void SteadyState::ShareEffort(const Targets& targets) {
   const Index m = problem_.actions();
   const Cost& cost = problem_.cost;
   const auto to_action = family_.bottomLeftCorner(m, m);
-  effort_ = kTieVariances * targets.ignorance_cost().hessian.diagonal().tail(m) +
+  effort_ = kClearOfChance * targets.ignorance_cost().hessian.diagonal().tail(m) +
             kSlight * firm_.diagonal();
   scaled_ = (effort_.array() + kTiny).inverse().matrix().asDiagonal() * firm_;
   SetProduct(firm_, scaled_, normal_);

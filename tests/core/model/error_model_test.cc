@@ -84,8 +84,8 @@ class StatedObjective : public testing::Test {
       twice += freedom_(t) * std::log(covariance.determinant()) +
                (distance < limit ? distance : limit * (1 + std::log(distance / limit)));
     }
-    twice += (1 + 3 * kUncorrelatedWorth) *
-             (std::log(additive.determinant()) + additive.inverse().diagonal().dot(diagonal_));
+    twice +=
+        (1 + 3) * (std::log(additive.determinant()) + additive.inverse().diagonal().dot(diagonal_));
     const auto student = [&](const Vector& column, Index feature, double worth, double scale) {
       return worth *
              std::log1p(column.cwiseAbs2().dot(objective_.information().col(feature)) / scale);
@@ -96,7 +96,7 @@ class StatedObjective : public testing::Test {
             student(columns_.col(j).segment(row, 3), j, 3 * kNoisePriorFreedom, scales_(row / 3));
       }
     }
-    twice += student(gain_ * effect_, 3, kNoisePriorFreedom, std::sqrt(steps) * kGainPriorShare);
+    twice += student(gain_ * effect_, 3, kNoisePriorFreedom, std::sqrt(steps));
     twice += kAssumedGainWorth / (1 + steps / kAssumedGainFade) * std::pow(gain_ - kAssumed, 2);
     return twice / 2;
   }

@@ -307,6 +307,28 @@ TEST(RbfModel, KeepsWhatItKnowsThroughALongRestAndAFalseAlarm) {
   EXPECT_LT(WorstError(model), 0.005);
 }
 
+TEST(RbfModel, FindsNoCurveOffsetOrVaryingNoiseInChance) {
+  const Problem problem = Swing();
+  RbfModel model(problem);
+  Random random(4);
+  for (int step = 0; step < 300; ++step) {
+    const Vector z = Vector::NullaryExpr(3, [&] { return random.Symmetric(); });
+    const Vector next{{z(0), 0.9 * z(1) + 0.2 * z(2) + 0.05 * random.Symmetric()}};
+    ASSERT_EQ(model.Learn(z.head(2), z.tail(1), next + 0.05 * random.Symmetric() * Vector{{1, 0}}),
+              Lesson::kLearned);
+  }
+  const auto at = [&](double action) {
+    Prediction prediction(2);
+    model.Predict(Vector::Zero(2), Vector{{action}}, prediction);
+    return prediction;
+  };
+  // Each bound is a small part of its estimate's standard error.
+  EXPECT_NEAR(at(0).mean(1), 0, 2e-4);
+  EXPECT_NEAR(at(2).mean(1) + at(-2).mean(1), 0, 1e-3);
+  EXPECT_NEAR(at(2).noise_covariance(1, 1) / at(0).noise_covariance(1, 1), 1, 0.02);
+  EXPECT_NEAR(at(2).mean(1), 0.4, 0.03);
+}
+
 // Sets the first number of the error model's gradient to infinity.
 class Spoiler : public Archive {
   void Numbers(std::string_view name, std::span<double> values) override {
