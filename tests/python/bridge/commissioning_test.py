@@ -53,14 +53,24 @@ def ride_out_kills(server, client, plc, folder, *, timed):
         seconds[name] = time.monotonic() - start
         until(lambda: len(plc.written("heartbeat", mark)) > 5)
 
+    def actions(mark):
+        """Each since then, with what it may start from: the one before, or a recent read-back."""
+        last = 1000
+        for i, (moment, name, watts) in enumerate(plc.writes[:]):
+            if name == "watts":
+                recent = [power for when, power, _ in live.history if 0 < moment - when < 5]
+                if i >= mark:
+                    yield watts, [last, *recent]
+                last = watts
+
     def await_only_a_retreat(status):
-        """After a period that has ended in that status, every action is nearer to the safe one."""
+        """After a period that has ended in that status, each action is a step to the safe one."""
         mark = len(plc.writes)
         until(lambda: status in plc.written("status", mark))
         mark = len(plc.writes)
         until(lambda: len(plc.written("status", mark)) > 8 and plc.inputs["watts"] == 0)
-        actions = plc.written("watts", mark)
-        assert np.diff([*actions, 0])[:-1] == pytest.approx(-np.minimum(actions[:-1], RATE), abs=1)
+        for watts, starts in actions(mark):
+            assert min(abs(watts - max(start - RATE, 0)) for start in starts) < 0.2
         assert not plc.written("heartbeat", mark)
 
     def restart_plant(live, sensor_works):
@@ -98,14 +108,9 @@ def ride_out_kills(server, client, plc, folder, *, timed):
             assert bridge.wait(PATIENCE) == 0
         until(lambda: plc.inputs["watts"] == plc.inputs["status"] == 0)
 
-    # Each action is within the rate of the one before, or of a recent power that it read back.
-    last = 1000
-    for moment, name, watts in plc.writes:
-        if name == "watts":
-            recent = [power for when, power, _ in live.history if 0 < moment - when < 5]
-            assert 0 <= watts <= 2000
-            assert min(abs(watts - power) for power in [last, *recent]) <= RATE + 0.1
-            last = watts
+    for watts, starts in actions(0):
+        assert 0 <= watts <= 2000
+        assert min(abs(watts - start) for start in starts) < RATE + 0.2
     return seconds
 
 

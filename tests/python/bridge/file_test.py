@@ -7,6 +7,7 @@ import sys
 import pytest
 from conftest import ROOT, free_port
 
+import wary
 from bridge import rig
 from bridge.counterparts import until
 from bridge.rig import CONFIG, on
@@ -71,6 +72,9 @@ MISTAKES = [
     (GOOD, "oven/kelvin", "{address: a, safe: 0}", "signals.kelvin.safe is only for an action"),
     (GOOD, "oven/watts", "{address: a, setpoint: b}", "is only for a state"),
     (GOOD, "oven/watts", "{address: a, safe: -1}", "must lie within the action's limits"),
+    (GOOD, "oven/watts", "{address: a, dither: true}", "must be an address"),
+    (GOOD, "  kelvin: oven/kelvin\n  watts: oven/watts", " {}", "signals has nothing in it"),
+    (GOOD, "signals", "config: absent.yaml\nsignals", "absent.yaml: No such file"),
     (GOOD, "oven/watts", "oven/kelvin", "would be written over signals.kelvin"),
     (GOOD, "oven/watts", "{address: a, dither: a}", "to the same place"),
     (GOOD, "signals", "status: {address: oven/watts, field: s}\nsignals", "to the same place"),
@@ -140,6 +144,20 @@ def test_the_files_in_the_reference_are_sound(tmp_path, certificates, monkeypatc
     assert len(examples) == 5
     for text in examples:
         assert plan.load(rig.save(tmp_path, text))
+
+
+def test_reaches_a_server_with_tls_and_a_token(start_server, certificates, tmp_path):
+    (tmp_path / "token").write_text("s" * 32)
+    (tmp_path / "oven.yaml").write_text("{states: [kelvin], actions: [watts]}")
+    cert, key = certificates / "server.pem", certificates / "server.key"
+    server = start_server(
+        f"--tls_cert={cert}", f"--tls_key={key}", f"--token_file={tmp_path}/token"
+    )
+    text = GOOD.replace("SERVER", f"{{address: 'SERVER', tls_ca: {cert}}}") + "config: oven.yaml"
+    with pytest.raises(wary.Error, match="UNAUTHENTICATED"):
+        build(tmp_path, text, server)
+    [loop] = build(tmp_path, text.replace("}", ", token_file: token}"), server)
+    assert loop.plan.client.get_session("oven").config.mode == "watch"
 
 
 def test_exit_codes(server, tmp_path):

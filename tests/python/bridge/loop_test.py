@@ -125,9 +125,8 @@ def test_without_a_safe_action_it_writes_no_action_while_the_server_is_away(
         while run.period().get("heartbeat") is None:
             pass
         server.kill()
-        run.periods(5)
+        assert not any(written.keys() & {"watts", "heartbeat"} for written in run.periods(5))
         assert run.status is Status.NO_ANSWER
-        assert len(plc.written("watts")) == len(plc.written("heartbeat")) == 1
         assert not run.loop.leave(at_once=True)
 
 
@@ -232,6 +231,36 @@ def test_dither_keeps_within_the_limits_and_the_rate(server, client, plc, tmp_pa
     dither = plc.written("dither")
     assert (min(dither), max(dither)) == pytest.approx((-200, 100), abs=0.1)
     assert np.abs(np.diff(dither)).max() < 50.2
+
+
+def test_keeps_several_signals_apart(server, client, plc, tmp_path):
+    """The file has them in another order than the session."""
+    states = [wary.Signal("a", target=10), wary.Signal("b", target=20)]
+    actions = [wary.Signal("u", min=100, max=200), wary.Signal("v", min=300, max=400)]
+    client.create_session(wary.Config(states, actions), "oven")
+    file = rig.settings(server, plc, PATIENCE) | {"condition": "holding:22", "log": "log.csv"}
+    file["signals"] = {
+        "v": {"address": "holding:21", "safe": 333},
+        "b": {"address": "input:21", "setpoint": "input:22", "valid": [0, 99]},
+        "u": "holding:20",
+        "a": "input:20",
+    }
+    plc.tell("input:20 11", "input:21 999", "input:22 25", "holding:20 150", "holding:21 350")
+    with rig.linked(tmp_path, file) as plan:
+        run = rig.Lockstep(plan, plc)
+        first, second = run.periods(2)
+        run.loop.stop()
+        plc.tell()
+        mark = len(plc.writes)
+        assert not run.loop.leave(at_once=False)
+        plc.tell()
+    assert (first["holding:20"], first["holding:21"], first["heartbeat"]) == (150, 350, 1)
+    assert 100 <= second["holding:20"] <= 200 < 300 <= second["holding:21"] <= 400
+    assert first["holding:22"] in (2, 7)  # Learning, or a sensor fault.
+    assert [write[1:] for write in plc.writes[mark:]] == [("holding:21", 333)]
+    assert [state.target for state in client.get_session("oven").config.states] == [10, 25]
+    header, row = (tmp_path / "log.csv").read_text().splitlines()
+    assert (header, row.split(",")[2:]) == ("time,episode,a,b,u,v", ["11.0", "", "150.0", "350.0"])
 
 
 def test_its_log_trains_another_session(server, client, plc, tmp_path):

@@ -76,7 +76,10 @@ def _config(plan: LoopPlan) -> tuple[Config, str]:
     except Error as error:
         if error.code is not StatusCode.NOT_FOUND or plan.config is None:
             raise
-        return plan.config, f"the session is to be created, in {plan.config.mode} mode"
+        return (
+            plan.config,
+            f"the session is to be created, in {plan.config.mode} mode, if the server accepts it",
+        )
     return config, f"the session is in {config.mode} mode"
 
 

@@ -125,7 +125,7 @@ class _Reader:
                 for name, value in fields["signals"].entries().items()
             },
             link.tag(auto, period, listen=True) if auto else None,
-            auto["when"].number() if auto and "when" in auto else 1,
+            _switch_value(auto["when"]) if auto and "when" in auto else 1,
             heartbeat,
             status,
             condition,
@@ -217,6 +217,10 @@ def _require_apart(plan: LoopPlan, other: LoopPlan) -> None:
         raise plan.fields.whole.error(f"must have the period of {name}, whose FMU it shares")
 
 
+def _switch_value(value: Value) -> float:
+    return value.flag() if value.text().lower() in ("true", "false") else value.number()
+
+
 def _signal(fields: Fields, link: Link[Any], period: float) -> SignalPlan:
     def companion(key: str, *more_keys: str) -> Fields:
         """It is in the signal's units and format, unless it gives its own."""
@@ -247,6 +251,8 @@ def _signal(fields: Fields, link: Link[Any], period: float) -> SignalPlan:
 
 def _config(value: Value, period: float, link: Link[Any]) -> Config:
     """The server checks the values. A real plant is watched unless the file says otherwise."""
+    if not value.is_mapping:
+        value = Value.load(value.path())
     fields = value.fields([field.name for field in dataclasses.fields(Config)])
     mode = "control" if isinstance(link, Simulation) else "watch"
     config: dict[str, Any] = {"mode": mode, "period_seconds": period}

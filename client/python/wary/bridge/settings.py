@@ -102,7 +102,7 @@ class Value:
 
     def path(self) -> Path:
         """A relative path starts at the YAML file's folder."""
-        return self.file.absolute().parent / Path(self.text()).expanduser()
+        return self.file.absolute().parent / self.text()
 
     def contents(self) -> bytes:
         """Of the file that it names."""
@@ -143,6 +143,8 @@ class Value:
             if key in own:
                 raise Value(key_node, self.file, self.name).error(f"has the key {key!r} twice")
             own[key] = Value(node, self.file, f"{self.name}.{key}" if self.name else key)
+        if not merged and not own:
+            raise self.error("has nothing in it")
         return merged | own
 
     def fields(self, keys: Collection[str]) -> "Fields":
@@ -162,7 +164,8 @@ class Value:
     def addressed(self, keys: Collection[str]) -> "Fields":
         """Of an address alone, or of a mapping with `address` and any of these keys."""
         fields = self.fields(("address", *keys)) if self.is_mapping else Fields(self, address=self)
-        fields["address"].text()
+        if fields["address"].text().lower() in ("true", "false"):
+            raise fields["address"].error("must be an address, not true or false")
         return fields
 
 
