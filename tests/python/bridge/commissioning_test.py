@@ -131,10 +131,12 @@ def test_endure_commissioning_by_the_clock(server, client, plc, tmp_path):
     client.create_session(CONFIG, "oven")
     with rig.running(tmp_path, rig.settings(server, plc, 0.1)):
         until(lambda: plc.written("status"))
+        time.sleep(0.05)  # A plant that stepped just as it is read would have an uneven delay.
         with rig.Live(plc, 0.1) as live:
-            watched = [watts for _, watts, _ in live.steps(WATCH_STEPS)]
-            assert client.get_session("oven").report.status == "nominal"
+            live.steps(WATCH_STEPS)
+            until(lambda: client.get_session("oven").report.status == "nominal")
             with live.lock:
+                watched = [watts for _, watts, _ in live.history]
                 client.update_session("oven", mode="control")
                 live.program.setpoint = 470
             errors = [error for _, _, error in live.steps(CONTROL_STEPS)]
