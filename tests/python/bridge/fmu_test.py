@@ -135,6 +135,8 @@ def test_goes_from_watch_through_handover_to_its_setpoint(server, client, fmu, t
     kelvin, watts = logged(tmp_path, "kelvin"), logged(tmp_path, "watts")
     assert set(np.diff(logged(tmp_path, "time"))) == {2}
     [handover] = np.flatnonzero(np.diff(watts) == 0)[:1] + 1  # No bump.
+    # If the mode changed just after a step, the session's own first action is the next one.
+    handover += watts[handover + 1] == watts[handover]
     direct = rig.error_over_grpc(client, uniform_heat(), watts[:handover], 150)
     ratio = np.abs(kelvin[handover + 1 :][:150] - 470).mean() / direct
     print(f"Error over that of gRPC: {ratio:.3f}")
