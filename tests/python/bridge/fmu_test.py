@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 from conftest import BIN
 
+import wary
 from bridge import rig
 from bridge.counterparts import HERE, PATIENCE, until
 from bridge.rig import CONFIG
@@ -122,14 +123,15 @@ def test_goes_from_watch_through_handover_to_its_setpoint(server, client, fmu, t
     file = file_of(server, fmu, stop_seconds=1e9) | {"heartbeat": "heartbeat"}
     file["signals"]["watts"] = {"address": "watts", "applied": "applied", "dither": "dither"}
     with rig.running(tmp_path, file) as bridge:
-        until(lambda: (session := client.get_session("oven")).sequence > 300 and session)
-        server.kill()
-        server.start()
-        client = rig.wary.Client(server.address)
+        until(lambda: client.get_session("oven").sequence > 300)
         until(lambda: client.get_session("oven").report.status == "nominal")
-        target = [rig.wary.SignalChange("kelvin", target=470)]
+        target = [wary.SignalChange("kelvin", target=470)]
         sequence = client.update_session("oven", mode="control", signals=target).sequence
         until(lambda: client.get_session("oven").sequence > sequence + 200)
+        server.kill()
+        server.start()
+        rows = len(logged(tmp_path, "time"))
+        until(lambda: len(logged(tmp_path, "time")) > rows + 20)
         bridge.send_signal(signal.SIGTERM)
         assert bridge.wait(PATIENCE) == 0
     kelvin, watts = logged(tmp_path, "kelvin"), logged(tmp_path, "watts")

@@ -180,7 +180,8 @@ def test_verifies_the_broker_and_logs_in(server, client, certificates, tmp_path,
         assert "certificate verify failed" in complaint(**stranger)
         assert "certificate verify failed" in complaint(tls_ca=None)
         assert "mismatch" in complaint(**elsewhere, **stranger)
-        assert complaint(tls_cert=None, tls_key=None) != 5
+        # The wording depends on where the handshake is cut, but the client must notice.
+        assert "in time" not in complaint(tls_cert=None, tls_key=None)
         assert "not authori" in complaint(password_file=None, password_env="SECRET").lower()
     finally:
         broker.close()

@@ -1,5 +1,6 @@
 """What every protocol provides: a connection to a plant, which mends itself, and its tags."""
 
+import contextlib
 import logging
 import math
 import socket
@@ -160,7 +161,8 @@ class Link(ABC, Generic[Point]):
                 self.down = self.down or PlantError("the connection was closed")
             if not self._closing.is_set():
                 self._notices.say("link", f"not connected: {self.down}")
-            self._disconnect()
+            with contextlib.suppress(Exception):  # Whatever state a failure has left it in.
+                self._disconnect()
             self._closing.wait(start + _RETRY_SECONDS - time.monotonic())
 
 

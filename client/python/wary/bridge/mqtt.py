@@ -12,14 +12,21 @@ import ssl
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 from paho.mqtt import client as paho
 
-from wary.bridge.link import CONNECT_SECONDS, Link, bound_delivery, host_and_port, require_in_time
+from wary.bridge.link import (
+    CONNECT_SECONDS,
+    Link,
+    bound_delivery,
+    describe,
+    host_and_port,
+    require_in_time,
+)
 from wary.bridge.settings import LOGIN_KEYS, Fields, Value
 from wary.bridge.tags import NumberFormat, PlantError, SilenceError, Tag
 
@@ -49,6 +56,17 @@ class _Held(NamedTuple):
 
 class _NoFieldError(PlantError):
     pass
+
+
+class _Client(paho.Client):
+    on_failure: Callable[["_Client", str], None]
+
+    def loop_forever(self, *arguments: Any, **options: Any) -> Any:
+        """On a TLS alert or a time-out, paho 1.6's thread would die without telling anyone."""
+        try:
+            return super().loop_forever(*arguments, **options)
+        except Exception as error:
+            self.on_failure(self, f"the connection broke: {describe(error)}")
 
 
 class MqttLink(Link[Topic]):
@@ -107,11 +125,12 @@ class MqttLink(Link[Topic]):
     def _connect(self) -> None:
         version = getattr(paho, "CallbackAPIVersion", None)  # Only paho 2 has it.
         options: dict[str, Any] = {"callback_api_version": version.VERSION2} if version else {}
-        self._client = client = paho.Client(
+        self._client = client = _Client(
             client_id=self._client_id, reconnect_on_failure=False, **options
         )
         client.on_connect, client.on_subscribe = self._on_connect, self._on_subscribe
         client.on_message, client.on_disconnect = self._on_message, self._on_disconnect
+        client.on_failure = self._on_failure
         client.on_socket_open = lambda _client, _data, end: bound_delivery(cast(socket.socket, end))
         if self._tls:
             client.tls_set_context(self._tls)
@@ -145,8 +164,11 @@ class MqttLink(Link[Topic]):
         self._ready.set()
 
     def _on_disconnect(self, client: Any, *_: Any) -> None:
+        self._on_failure(client, "the broker closed the connection, or fell silent")
+
+    def _on_failure(self, client: Any, cause: str) -> None:
         if client is self._client:
-            self._refusal = self._refusal or "the broker closed the connection, or fell silent"
+            self._refusal = self._refusal or cause
             self._ready.set()
             self._lose(self._refusal)
 
@@ -204,8 +226,10 @@ class MqttLink(Link[Topic]):
         client = self._client
         for name, payload in payloads.items():
             require_in_time(expires)
-            if client is None or client.publish(name, json.dumps(payload)).rc != 0:
-                raise PlantError("was not published, because the connection has broken")
+            with contextlib.suppress(OSError):
+                if client and client.publish(name, json.dumps(payload)).rc == 0:
+                    continue
+            raise PlantError("was not published, because the connection has broken")
         return {}
 
     def claim(self, tag: Tag[Topic]) -> None:

@@ -1,7 +1,6 @@
 """OPC UA, through asyncua. A period's tags are read in one request, and never from a cache."""
 
 import asyncio
-import contextlib
 import threading
 from collections.abc import Coroutine, Hashable, Iterable, Mapping, Sequence
 from datetime import datetime, timezone
@@ -175,8 +174,7 @@ class OpcUaLink(Link[Node]):
     async def _shut(self) -> None:
         if not self._closing.is_set():
             self._client.disconnect_socket()  # To say goodbye to a silent server would take time.
-        with contextlib.suppress(Exception):  # Whatever state the failure has left it in.
-            await asyncio.wait_for(self._client.disconnect(), CONNECT_SECONDS)
+        await asyncio.wait_for(self._client.disconnect(), CONNECT_SECONDS)
 
     def _run(self, request: Coroutine[Any, Any, Result]) -> Result:
         timed = asyncio.wait_for(request, self._timeout)
