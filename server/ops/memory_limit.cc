@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "absl/strings/str_format.h"
@@ -14,7 +15,9 @@ constexpr std::int64_t kGrowingSteps = 100;
 // Of the limit: above what opening sessions can reach, and below the 1.5 that a container is given.
 constexpr double kYoungestShare = 1.3;
 constexpr double kOldestShare = 1.4;
-constexpr std::chrono::milliseconds kGrowthPeriod(20);
+// A measurement holds up steps, so the next waits until sessions could have used up the room left.
+constexpr std::chrono::microseconds kTimeToGrowAMegabyte(500);
+constexpr Clock::duration kShortestGrowthPeriod = std::chrono::milliseconds(20);
 
 }  // namespace
 
@@ -42,8 +45,8 @@ absl::Status MemoryLimit::Admit(Use use) {
 absl::Status MemoryLimit::AdmitGrowth(std::int64_t steps, Clock::time_point now) {
   if (steps >= kGrowingSteps) return absl::OkStatus();
   if (now >= measure_growth_at_.load()) {
-    measure_growth_at_ = now + kGrowthPeriod;
-    Measure();
+    const Clock::duration to_fill = (megabytes_ - Measure()) * kTimeToGrowAMegabyte;
+    measure_growth_at_ = now + std::max(to_fill, kShortestGrowthPeriod);
   }
   const double share = std::lerp(kYoungestShare, kOldestShare, 1.0 * steps / kGrowingSteps);
   const std::int64_t used = used_;
