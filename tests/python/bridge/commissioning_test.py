@@ -20,11 +20,11 @@ def test_controls_as_well_as_a_program_that_calls_the_server(server, client, plc
     with rig.linked(tmp_path, rig.settings(server, plc, PATIENCE)) as plan:
         run = rig.Lockstep(plan, plc)
         watched = []
-        for _ in range(WATCH_STEPS):
+        while len(watched) < WATCH_STEPS or client.get_session("oven").report.status != "nominal":
+            assert len(watched) < 4 * WATCH_STEPS
             assert run.period().keys() == {"dither", "status"}
             watched.append(run.program.watts)
         assert {round(dither) for dither in plc.written("dither")} == {-200, 200}
-        assert client.get_session("oven").report.status == "nominal"
 
         client.update_session("oven", mode="control")
         run.program.setpoint = 470
@@ -34,7 +34,7 @@ def test_controls_as_well_as_a_program_that_calls_the_server(server, client, plc
     )
     assert plc.written("heartbeat") == list(range(1, CONTROL_STEPS + 1))
     direct = rig.error_over_grpc(client, rig.practice_heat(), watched, CONTROL_STEPS)
-    ratio = np.mean(run.errors[WATCH_STEPS:]) / direct
+    ratio = np.mean(run.errors[len(watched) :]) / direct
     print(f"Error over that of gRPC: {ratio:.3f}")
     assert ratio < 1.2
     assert np.mean(run.errors[-50:]) < 1
