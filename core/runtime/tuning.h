@@ -32,8 +32,6 @@ WARY_TUNING(double, kHint, 2);
 WARY_TUNING(double, kSluggish, 0.5);
 // Steps. A lively plant that has proved nothing by then is left to the model without memory.
 WARY_TUNING(std::int64_t, kLongestStepTest, 1200);
-// Steps per weight of a row within which an effect counts as immediate. Later, spells are too long.
-WARY_TUNING(std::int64_t, kPromptSteps, 4);
 // In ages at which the loop closed: a younger model with memory is neither dropped nor doubted.
 WARY_TUNING(double, kYieldAfter, 4);
 // Scales that an action may stray for each deviation by which a young model knows its effect.

@@ -55,7 +55,7 @@ void Selector::List(const Structure& structure) {
     for (Index k = 0; k < groups * n; ++k) Append(first + k, 1, kReadingPrior * unit_(k % n));
   };
   const double quiet = std::min(unit_.minCoeff(), 1.0);
-  const bool past = structure.reading_filters > 0;
+  const bool past = structure.past;
   count_ = 0;
   if (structure.levels) {
     Append(0, 1, kReadingPrior * quiet);
@@ -120,13 +120,18 @@ Scored Selector::OverRidges(const Matrix& moments, double steps, Structure struc
 }
 
 Scored Selector::Memoryless(const Matrix& moments, double steps) {
-  return OverRidges(moments, steps, {.levels = true, .action_filters = 1});
+  return OverRidges(moments, steps, {.levels = true, .action_filters = 1, .past = false});
 }
 
 Scored Selector::WithPast(const Matrix& moments, double steps, bool levels) {
   Scored best = OverRidges(moments, steps, {levels, shape_.reading_filters, shape_.action_filters});
   if (shape_.reading_filters > kFewFilters) {
     best.Merge(OverRidges(moments, steps, {levels, kFewFilters, shape_.action_filters}));
+  }
+  // The whole state may be read, and only the actions come late. That takes so few weights that
+  // chance favours it in the first steps.
+  if (levels && steps > static_cast<double>(kPromptSteps * columns_.readings)) {
+    best.Merge(OverRidges(moments, steps, {levels, 0, shape_.action_filters}));
   }
   return best;
 }

@@ -22,8 +22,9 @@ namespace wary {
 // Which columns a regression uses.
 struct Structure {
   bool levels = false;
-  Index reading_filters = 0;  // 0: no past at all, and the action's level in place of its filters.
+  Index reading_filters = 0;
   Index action_filters = 0;
+  bool past = true;  // If not, the action's level stands in place of its filters.
   double ridge = 1;  // λ of the actions' columns.
 };
 
