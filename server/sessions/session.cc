@@ -1,7 +1,11 @@
 #include "server/sessions/session.h"
 
+#include <zlib.h>
+
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <limits>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -32,6 +36,29 @@ void EncodeEntry(const v1::StepRequest& request, std::span<const double> action,
   }
   Assign(action, journal.mutable_actions());
   journal.SerializeToString(&entry);
+}
+
+std::uint32_t SignalsDigest(const Config& config) {
+  constexpr double kUnset = std::numeric_limits<double>::quiet_NaN();
+  thread_local std::string bytes;
+  bytes.clear();
+  for (const auto* signals : {&config.states, &config.actions}) {
+    for (const Signal& signal : *signals) {
+      const std::array numbers = {signal.scale.value_or(kUnset), signal.min.value_or(kUnset),
+                                  signal.max.value_or(kUnset), signal.max_rate.value_or(kUnset),
+                                  signal.target.value_or(kUnset)};
+      bytes.append(signal.name);
+      bytes.append(reinterpret_cast<const char*>(numbers.data()), sizeof numbers);
+    }
+  }
+  return crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
+}
+
+void FillReply(const Controller& controller, const v1::StepRequest& request,
+               v1::StepResponse& response) {
+  Fill(controller.answer(), request, response);
+  response.set_mode(ToProto(controller.config().mode));
+  response.set_signals_digest(SignalsDigest(controller.config()));
 }
 
 bool AreActions(std::span<const double> values, std::size_t steps, const Config& config) {
@@ -106,7 +133,7 @@ absl::Status Session::Take(const v1::StepRequest& request, bool is_known) {
 
 void Session::NoteAnswer(const v1::StepRequest& request, absl::FunctionRef<void()> answered) {
   thread_local v1::StepResponse response;
-  Fill(controller_->answer(), request, response);
+  FillReply(*controller_, request, response);
   response.SerializeToString(&last_reply_);
   answered();
   EncodeEntry(request, controller_->answer().action, last_entry_);
@@ -125,7 +152,7 @@ void Session::AppendWatched(const v1::StepRequest& request, std::string& entries
   for (const Signal& state : controller_->config().states) {
     asked.add_setpoint(state.target.value_or(0));
   }
-  Fill(controller_->answer(), asked, *step.mutable_response());
+  FillReply(*controller_, asked, *step.mutable_response());
   watched.AppendToString(&entries);
 }
 

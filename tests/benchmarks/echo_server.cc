@@ -30,6 +30,8 @@ class Echo : public Base::WithAsyncMethod_Step<
   void Answer(const v1::StepRequest& request, v1::StepResponse& response) const {
     Fill(request.state(), response);
     response.set_sequence(request.sequence());
+    response.set_mode(v1::MODE_CONTROL);
+    response.set_signals_digest(1);
   }
 
   void Answer(const v1::StepBatchRequest& request, v1::StepBatchResponse& response) const {

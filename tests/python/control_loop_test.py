@@ -101,6 +101,7 @@ def test_passes_on_gaps_and_covariances(client, plant):
     assert loop.step(plant.state.reshape(2, 1)).reply.noise_covariance is None
     reply = loop.step((0, 0), after_gap=np.True_, full_covariances=True).reply
     assert (reply.sequence, reply.status, reply.data_fault) == (3, "learning", "none")
+    assert reply.mode == "control"
     assert np.allclose(np.diag(reply.noise_covariance), reply.noise_stddev**2)
 
 

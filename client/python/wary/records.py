@@ -241,6 +241,8 @@ class StepResponse(_Answer):
     status: Condition
     fallback: bool
     data_fault: DataFault
+    mode: Mode | None  # In which it was answered. None: the server is too old to say.
+    signals_digest: int
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,6 +4,7 @@ import csv
 import dataclasses
 import itertools
 import subprocess
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from bridge.counterparts import PATIENCE
 from bridge.rig import CONFIG, RATE, on
 from wary.bridge.loop import TakenOverError
 from wary.bridge.outputs import Status
+from wary.bridge.settings import SetupError
 
 pytestmark = on("modbus-tcp")
 
@@ -183,6 +185,36 @@ def test_leaves_the_safe_action(run, at_once):
     ramp = [] if at_once else list(np.arange(last - RATE, 0, -RATE))
     assert run.plc.written("watts", mark) == pytest.approx([*ramp, 0], abs=0.1)
     assert not run.plc.written("heartbeat", mark)
+
+
+def test_asks_for_the_config_only_when_it_has_changed(run, client, monkeypatch):
+    calls = mock.Mock(wraps=run.loop.plan.client._call)
+    monkeypatch.setattr(run.loop.plan.client, "_call", calls)
+    run.periods(5)
+    assert calls.call_count == 0
+    client.update_session("oven", signals=[wary.SignalChange("watts", max=1900)])
+    run.periods(5)
+    assert calls.call_count == 1
+
+
+def test_writes_no_action_if_the_server_does_not_say_its_mode(run, monkeypatch):
+    read = wary._convert.read_step
+    monkeypatch.setattr(
+        wary._convert, "read_step", lambda reply: dataclasses.replace(read(reply), mode=None)
+    )
+    mark = len(run.plc.writes)
+    with pytest.raises(SetupError, match="upgrade wary-server"):
+        run.period()
+    run.plc.tell()
+    assert run.plc.writes[mark:] == []
+
+
+def test_leaves_no_safe_action_in_watch_mode_while_steps_are_refused(run, client, monkeypatch):
+    step = wary.ControlLoop.step
+    monkeypatch.setattr(wary.ControlLoop, "step", lambda loop, *_, **__: step(loop, [1, 2]))
+    client.update_session("oven", mode="watch")
+    assert actions(run.periods(5)) == [None] * 5
+    assert run.status is Status.NO_ANSWER
 
 
 def test_reports_an_overrun_as_a_gap(run, client):

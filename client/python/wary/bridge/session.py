@@ -1,5 +1,6 @@
 """A loop's side of the server: its steps, and the session's mode and config as they stand."""
 
+import contextlib
 import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -17,6 +18,7 @@ from wary.errors import Error
 from wary.records import Condition, Config, Mode
 
 _OWED_SECONDS = 10  # Later, a watch mode may as well be an operator's.
+_OUT_OF_REACH = (StatusCode.UNAVAILABLE, StatusCode.DEADLINE_EXCEEDED)
 
 
 class Answer(NamedTuple):
@@ -39,6 +41,7 @@ class RemoteSession:
         self._owed: Mode | None = None  # The mode that a take-over has yet to put back.
         self._owed_until = 0.0
         self._remembers = False
+        self._digest: int | None = None  # Of the reply after which `config` was fetched.
         try:
             self.config = self._fetch()
         except Error as error:
@@ -54,6 +57,7 @@ class RemoteSession:
 
     def look(self) -> None:
         """Brings `config` up to date."""
+        self._digest = None
         if self._owed and time.monotonic() < self._owed_until:
             self._plan.client.update_session(self._plan.session_id, mode=self._owed)
         elif self._owed:
@@ -71,29 +75,36 @@ class RemoteSession:
     def step(
         self, readings: Sequence[float], *, taking_over: bool, fade: bool, **options: Any
     ) -> Answer:
-        """Takes ControlLoop.step()'s options.
+        """Takes ControlLoop.step()'s options, and leaves `config` up to date.
 
-        A reply does not say in which mode it was given, so the mode is asked for after each. With
-        `taking_over` and `fade`, the actions that follow start from the one applied.
+        With `taking_over` and `fade`, the actions that follow start from the one applied. Raises
+        SetupError if the server is too old to say in which mode it answers.
         """
         if self._control is None:
             self._control = self._plan.client.attach(self._plan.session_id, deadline=self.deadline)
             self.look()
-        if taking_over and fade and not self.watching and not self._remembers:
-            # Such a policy fades in only after a step in watch mode. One with memory always does.
+        if taking_over and fade and not self.watching:
             self.look()
-            if not self.watching:
+            # Without memory, a policy fades in only after a step in watch mode.
+            if not (self.watching or self._remembers):
                 self._owed, self._owed_until = self.config.mode, time.monotonic() + _OWED_SECONDS
                 options["after_gap"] |= self._owed == "frozen"  # It is to learn nothing.
                 self._plan.client.update_session(self._plan.session_id, mode="watch")
-        was_watching = self.watching or self._owed is not None
         command = self._control.step(readings, **options)
         if command.error and command.error.code is StatusCode.NOT_FOUND:
             self.close()
+        elif command.error and command.error.code not in _OUT_OF_REACH:
+            with contextlib.suppress(Error):  # The safe action, too, obeys the mode and the limits.
+                self.look()
         reply = command.reply
-        self.look()
-        # If watch mode ended about now, the action may be only a proposal.
-        return Answer(reply.action.tolist(), reply.status, taking_over or was_watching)
+        if self._owed or (reply.mode, reply.signals_digest) != (self.config.mode, self._digest):
+            self.look()
+            self._digest = reply.signals_digest
+        if reply.mode is None:
+            raise self._plan.fields["session"].error(
+                "is on a server too old to say in which mode it answers a step: upgrade wary-server"
+            )
+        return Answer(reply.action.tolist(), reply.status, taking_over or reply.mode == "watch")
 
     def close(self) -> None:
         if self._control:
