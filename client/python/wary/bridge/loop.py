@@ -23,7 +23,7 @@ from wary.errors import Error
 # After so many bad periods in a row the safe action is due, and the plant's own controller may have
 # stepped in. Fewer would make an upset of one lost message.
 _GRACE_PERIODS = 3
-_LATE_READING = 0.5  # Of a period: the wait for a reading that the plant has yet to send.
+_LATE_READING = 0.5  # The wait for a late reading, as a share of the time until the next is due.
 _LATEST_SECONDS = 5  # A request to stop must not wait for longer.
 _BACKLOG_SECONDS = 0.1  # For what was held up on its way to arrive, so that the newest is read.
 _SAME_COMMAND = 0.01  # Of an action's scale: more than a tag's rounding, and too little for a bump.
@@ -144,7 +144,9 @@ class Loop:
     def _await_readings(self) -> float:
         """Returns the time.monotonic() after which an action on them would be stale."""
         link, period, start = self.plan.link, self.plan.period, time.monotonic()
-        patience = min(_LATE_READING * period, _LATEST_SECONDS)
+        # A wait that reached the next reading would take each one early from then on, and all the
+        # loops would work at once.
+        patience = min(_LATE_READING * (1 - self.plan.phase) * period, _LATEST_SECONDS)
         if link.await_values(self.wiring.state_tags, patience) and link.PUSHES and self._lapse > 1:
             time.sleep(min(_BACKLOG_SECONDS, period / 4))
         return min(time.monotonic(), start + patience) + period

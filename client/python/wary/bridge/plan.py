@@ -16,6 +16,7 @@ from wary.bridge.tags import Tag
 from wary.client import Client
 from wary.records import Config, Signal
 
+_SPREAD = 0.8  # Of a period. The last loop must be done with a reading before the next arrives.
 _CALL_SECONDS = 2  # For any call to the server but a step.
 _SHARED_KEYS = ("server", "source", "period_seconds")
 _LOOP_KEYS = (
@@ -87,7 +88,7 @@ def load(file: Path, only: Container[int] | None = None) -> list[LoopPlan]:
     for fields in loops:
         fields.inherit(top, _SHARED_KEYS)
     return [
-        reader.loop(fields, i / len(loops))
+        reader.loop(fields, _SPREAD * i / len(loops))
         for i, fields in enumerate(loops)
         if only is None or i in only
     ]
