@@ -63,6 +63,7 @@ std::optional<std::int64_t> Monitor::Watch(const Transition& step, const Vector&
   if (alarm) {
     load_ = load_change_;
     load_steps_ = 1;
+    load_age_ = alarm->since;
   } else if (load_steps_ > 0) {
     // Refines it by the mean of the errors since.
     load_change_ =

@@ -31,7 +31,10 @@ class Monitor {
   std::optional<std::int64_t> Watch(const Transition& step, const Vector& action, bool takes_loads);
   // What to add to that model's load after Watch(), if anything.
   const Vector* load_change() const { return load_steps_ > 0 ? &load_change_ : nullptr; }
-  bool load_is_new() const { return load_steps_ == 1; }
+  // About how many steps ago that load came, if it has only now been found.
+  std::optional<std::int64_t> new_load() const {
+    return load_steps_ == 1 ? std::optional(load_age_) : std::nullopt;
+  }
   // Says whether an alarm stands.
   void Resolve(bool changed, bool frozen);
   // Another model answers from now on.
@@ -73,6 +76,7 @@ class Monitor {
   std::int64_t undone_updates_ = 0;
 
   Vector load_change_;
+  std::int64_t load_age_ = 0;
 };
 
 }  // namespace wary

@@ -7,6 +7,12 @@
 #include "core/estimate/tuning.h"
 
 namespace wary {
+namespace {
+
+// In scales: a last change this small is how a reading without noise comes to rest.
+constexpr double kSettledReading = 1e-6;
+
+}  // namespace
 
 StuckSensor::StuckSensor(const Problem& problem)
     : problem_(problem),
@@ -32,8 +38,15 @@ bool StuckSensor::ShouldHaveMoved(Index i, const Vector& action, double leap) co
   // Repeats come in runs, so each after the first is likelier than their share says.
   if (noisy)
     return std::pow(1 - moving, run_(i) / 2) < kUnlikelyRun && run_(i) > kUnanswered * longest_(i);
-  return !may_rest && run_(i) > kHabitMemory / 2 && problem_.cost.Weighs(i) &&
-         (action - run_action_.col(i)).lpNorm<Eigen::Infinity>() > kUnanswered;
+  if (may_rest || !problem_.cost.Weighs(i)) return false;
+  const auto travel = (action - run_action_.col(i)).array().abs();
+  // A quiet reading may lie still through any dead time. But one that has never repeated itself,
+  // and was not settling, does not stop dead while an action goes as far as it can.
+  if (longest_(i) > 0 || std::abs(last_change_(i)) < kSettledReading)
+    return run_(i) > kHabitMemory / 2 && travel.maxCoeff() > kUnanswered;
+  const auto at_limit = action.array() <= problem_.action_min.array() ||
+                        action.array() >= problem_.action_max.array();
+  return run_(i) > kLongestCoast && (travel > kUnanswered || at_limit).any();
 }
 
 void StuckSensor::LearnHabits(Index i, double change) {

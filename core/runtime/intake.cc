@@ -97,8 +97,8 @@ void Intake::WatchForChange(const Transition& transition, Learner& learner) {
     monitor_.Resolve(!explained && (frozen || learner.Forget(*since)), frozen);
     alarmed_ = true;
   } else if (const Vector* change = monitor_.load_change()) {
-    learner.AddLoad(*change, monitor_.load_is_new());
-    alarmed_ = monitor_.load_is_new();
+    learner.AddLoad(*change, monitor_.new_load());
+    alarmed_ = monitor_.new_load().has_value();
   }
 }
 

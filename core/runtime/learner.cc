@@ -127,9 +127,14 @@ Rivalry Learner::Rival() const {
           policy().tangent().relative_ignorance.minCoeff() > kStillInDoubt};
 }
 
-void Learner::AddLoad(const Vector& change, bool sudden) {
+void Learner::AddLoad(const Vector& change, std::optional<std::int64_t> age) {
   affine_model_->AddLoad(change);
-  if (sudden) affine_.policy->PlantChanged(false);
+  if (!age) return;
+  affine_.policy->PlantChanged(false);
+  if (!Contested()) return;
+  // The RBF model would take it for a curve.
+  contest_.PlantChanged();
+  rbf_.Forget(*age);
 }
 
 // Episodes that still end once the plant is known call for a critic that can foresee the end.

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 
 #include "core/model/affine/affine_model.h"
 #include "core/model/contest.h"
@@ -54,9 +55,10 @@ class Learner final : public Predictor {
   // Returns false, having changed nothing, if the result would not be finite.
   bool Learn(VectorView state, VectorView sent, VectorView action, VectorView next,
              const Prediction& expected);
-  // Whether a load can be told to the model in charge, and that call. A new one is `sudden`.
+  // Whether a load can be told to the model in charge, and that call. A new one has an `age`, in
+  // steps.
   bool TakesLoads() const { return !remembers() && !handed_over_; }
-  void AddLoad(const Vector& change, bool sudden);
+  void AddLoad(const Vector& change, std::optional<std::int64_t> age);
   void LearnTerminal(VectorView state);
   bool Forget(std::int64_t recent_steps);
   void Guess(MatrixView jacobian);

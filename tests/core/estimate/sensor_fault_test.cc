@@ -145,6 +145,21 @@ Plant RestingServo() {
   return plant;
 }
 
+// Beside the plant's moves it has shown no noise, so only its stopping dead can give it away.
+TEST(AQuietSensor, ThatSticksInMidMoveDoesNotLeaveTheValveAtItsLimit) {
+  Plant plant = LagPlant();
+  plant.config.actions[0].scale = 25;
+  plant.sensor.noise_stddev = 1e-4;
+  plant.setpoint = [](std::int64_t step) { return Vector{{step / 40 % 2 == 0 ? 40.0 : 60.0}}; };
+  plant.sensor.faults = {{.kind = SensorKind::kStuck, .first_step = 612}};
+  Loop loop(plant);
+  loop.Run(612);
+  loop.plant.setpoint = [](std::int64_t) { return Vector{{60}}; };
+  const Stretch stuck = RunStretch(loop, 200);
+  EXPECT_GT(stuck.Share(Condition::kSensorFault), 0.7);
+  EXPECT_LT(stuck.action.tail(100).maxCoeff(), 100);
+}
+
 TEST(AnEncoder, IsNotStuckWhileItsMotorRests) {
   Loop loop(RestingServo());
   loop.Run(1100);

@@ -473,6 +473,20 @@ TEST(RbfNetworks, TakeALoadForNoChangeOfPlant) {
   EXPECT_NEAR(answer.predicted_state[1], plant.mean(state, Vector{{-2 * load}})(1), load / 10);
 }
 
+TEST(RbfNetworks, KeepTheActionsEffectThroughALoadBeforeTheyTakeOver) {
+  Plant plant = WithRanges(PlantNamed("reversal"));
+  plant.fault.reset();
+  double load = 0;
+  plant.mean = [&load, mean = plant.mean](const Vector& x, const Vector& u) -> Vector {
+    return mean(x, u) + Vector{{0, load}};
+  };
+  Loop loop(plant);
+  loop.Run(500);
+  load = 1;
+  loop.Run(300);
+  EXPECT_NEAR(loop.controller->MakeReport().model.action_matrix[1], 0.5, 0.05);
+}
+
 TEST(Intervals, CoverAndDescribeNoiseOfAnyShape) {
   struct Shape {
     NoiseShape shape;
