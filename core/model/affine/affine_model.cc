@@ -45,6 +45,7 @@ AffineModel::AffineModel(const Problem& problem)
       refit_(error_model_, *this, 3 * problem.states() + basis_.size()),
       motion_(Vector::Zero(problem.states())),
       load_(motion_),
+      latest_(motion_),
       point_(basis_.size() - 1),
       features_(basis_.size()),
       expected_change_(problem.states()),
@@ -109,6 +110,7 @@ Lesson AffineModel::Learn(VectorView state, VectorView action, VectorView next) 
   const double surprise = residual_.cwiseAbs2().cwiseQuotient(noise_ + model_variance_).mean();
   surprise_ += (surprise - surprise_) / kSurpriseMemory;
   motion_ = motion_.cwiseMax((next - state).cwiseAbs());
+  latest_ = next;
   ++age_;
   ++experience_;
   owes_refit_ = true;
@@ -220,6 +222,26 @@ void AffineModel::Linearise(LocalModel& model) {
   error_model_.Factors(steady_features_, model.noise.factors);
   model.noise.jacobians = error_model_.terms().rightCols(point_.size());
   LineariseIgnorance(model);
+  if (model.ignorance.terms() > 0) IgnoreIdleStates(model);
+}
+
+// A state without a cost matters only through the others. Until it clearly moves one, a policy must
+// not see it move any: a chance effect, from a state that grows, would be fought at any price.
+void AffineModel::IgnoreIdleStates(LocalModel& model) {
+  const Index n = problem_.states();
+  for (Index i = 0; i < n; ++i) {
+    if (problem_.cost.Weighs(i)) continue;
+    steady_features_ = Vector::Unit(basis_.size(), 1 + i);
+    forward_model_.posterior().Variance(steady_features_, noise_);
+    noise_ = model.jacobian.col(i).cwiseAbs2().cwiseQuotient(noise_);
+    noise_(i) = 0;
+    if (noise_.maxCoeff() > kClearOfChance) continue;
+    model.jacobian.col(i).setZero();
+    model.jacobian.row(i).setZero();
+    model.mean(i) = latest_(i);
+    model.noise.jacobians.col(i).setZero();
+    model.ignorance.jacobians.col(i).setZero();
+  }
 }
 
 // Term k is the part of the weights' error that involves the k-th feature from the end.
@@ -261,6 +283,7 @@ void AffineModel::Transfer(Archive& archive) {
   archive.Number("surprise", surprise_);
   archive.Array("motion", motion_);
   archive.Array("load", load_);
+  archive.Array("latest", latest_);
 }
 
 }  // namespace wary

@@ -61,6 +61,7 @@ class AffineModel final : public Model, private StoredSteps {
   bool Centre(VectorView state, VectorView action, VectorView next);
   void Evaluate(VectorView state, VectorView action);
   void LineariseIgnorance(LocalModel& model);
+  void IgnoreIdleStates(LocalModel& model);
   // Whether recent errors are clearly larger or smaller than the error model says.
   bool NoiseIsOff() const;
 
@@ -79,6 +80,7 @@ class AffineModel final : public Model, private StoredSteps {
   bool restarted_ = false;  // The forward model lacks the stored steps until the sweep ends.
   double surprise_ = 1;     // The recent mean squared error, in predicted variances.
   Vector motion_, load_;
+  Vector latest_;  // The state that the last learned step ended in.
 
   // What the networks say at point_. A step is predicted, and then learned from, at the same one.
   bool evaluated_ = false;

@@ -351,7 +351,7 @@ TEST_P(Rig, AStateThatNeverVariesDoesNoHarm) {
 
 // Cruise control, which also reports the distance travelled.
 TEST_P(Rig, AStateWithoutACostMayWanderForEver) {
-  if (Curved()) GTEST_SKIP() << "the young affine regulator runs away: see docs/nonlinear.md";
+  if (Curved()) GTEST_SKIP() << "RBF networks leave an offset: see docs/nonlinear.md";
   Config config = {.states = {{.min = -10, .max = 10, .target = 2},
                               {.scale = 1, .min = -1e4, .max = 1e4, .weight = 0}},
                    .actions = {{}},
