@@ -91,9 +91,9 @@ bool Intake::LearnTransition(const Transition& transition, Learner& learner) {
 void Intake::WatchForChange(const Transition& transition, Learner& learner) {
   const bool frozen = step_.driver == Driver::kFrozen;
   if (const auto since =
-          monitor_.Watch(transition, step_.acting, !frozen && learner.TakesLoads())) {
+          monitor_.Watch(transition, step_.acting, !frozen && learner.affine_leads())) {
     const bool explained =
-        learner.TakesLoads() && learner.memory() != nullptr && learner.memory()->past_matters();
+        learner.affine_leads() && learner.memory() != nullptr && learner.memory()->past_matters();
     monitor_.Resolve(!explained && (frozen || learner.Forget(*since)), frozen);
     alarmed_ = true;
   } else if (const Vector* change = monitor_.load_change()) {
@@ -116,7 +116,7 @@ void Intake::LearnMemory(Learner& learner) {
   const bool counts =
       step_.follows && estimator_.whole() && warming_ == 0 &&
       (learner.steps_from_last_action() ? estimator_.drift() : estimator_.late_error()).isZero(0);
-  weight_ = counts ? Weigh(remembered_ || (memory.past_matters() && learner.TakesLoads())) : 0;
+  weight_ = counts ? Weigh(remembered_ || (memory.past_matters() && learner.affine_leads())) : 0;
   if (const auto since = memory.TakeChange()) {
     const bool frozen = step_.driver == Driver::kFrozen;
     if (!frozen) learner.Forget(*since);

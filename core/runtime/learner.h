@@ -43,6 +43,7 @@ class Learner final : public Predictor {
 
   // Whether the model with memory answers. It takes commands as they are sent, whatever the delay.
   bool remembers() const { return memory_ != nullptr && memory_->leads(); }
+  bool affine_leads() const { return !remembers() && !handed_over_; }
   // Whether each action is a change from the last, so that no other may be mixed into it.
   bool steps_from_last_action() const { return remembers() && !memory_->in_step_test(); }
   // Null if the plant is too large for one.
@@ -55,9 +56,8 @@ class Learner final : public Predictor {
   // Returns false, having changed nothing, if the result would not be finite.
   bool Learn(VectorView state, VectorView sent, VectorView action, VectorView next,
              const Prediction& expected);
-  // Whether a load can be told to the model in charge, and that call. A new one has an `age`, in
+  // Only while affine_leads(): tells that model of a load. A new one has an `age`, in
   // steps.
-  bool TakesLoads() const { return !remembers() && !handed_over_; }
   void AddLoad(const Vector& change, std::optional<std::int64_t> age);
   void LearnTerminal(VectorView state);
   bool Forget(std::int64_t recent_steps);

@@ -59,10 +59,16 @@ void DescribeResponses(const StateSpace& plant, int delay, const Units& units, R
 void Describe(const Learner& learner, const Matrix& gain, int delay, const Units& units,
               Report& report) {
   const Tangent learned = learner.tangent();
-  const LocalModel& model = learned.model;
   const Vector& steady_point = learned.steady_point;
   const Index n = gain.cols();
   const Index m = gain.rows();
+  LocalModel model = learned.model;
+  if (learner.affine_leads()) {
+    // The regulator's own view leaves out what does not bear on the cost.
+    model = LocalModel(n, m, model.noise.terms(), 0);
+    model.point = learned.model.point;
+    learner.model().Linearise(model);
+  }
   LinearPlant plant;
   plant.a = model.jacobian.leftCols(n);
   plant.b = model.jacobian.rightCols(m);

@@ -487,6 +487,26 @@ TEST(RbfNetworks, KeepTheActionsEffectThroughALoadBeforeTheyTakeOver) {
   EXPECT_NEAR(loop.controller->MakeReport().model.action_matrix[1], 0.5, 0.05);
 }
 
+TEST(AStateWithoutACost, ThatSumsACurveDoesNotUpsetTheFirstStepsAndIsStillReported) {
+  for (std::uint64_t seed = 1; seed <= 8; ++seed) {
+    const auto controller =
+        Controller::Create({.states = {{.scale = 1, .target = 2}, {.scale = 1, .weight = 0}},
+                            .actions = {{.scale = 1}},
+                            .seed = seed})
+            .value();
+    std::mt19937_64 random(seed);
+    std::vector<double> state = {0, 0};
+    for (int step = 0; step < 40; ++step) {
+      ASSERT_TRUE(controller->Step({.state = state}).ok());
+      state[1] += 0.05 * state[0] * state[0];
+      state[0] = 0.9 * state[0] + 0.5 * controller->answer().action[0] +
+                 0.05 * std::normal_distribution()(random);
+      ASSERT_LT(std::abs(state[0]), 10) << "seed " << seed << ", step " << step;
+    }
+    EXPECT_NEAR(controller->MakeReport().model.state_matrix[3], 1, 0.5) << "seed " << seed;
+  }
+}
+
 TEST(Intervals, CoverAndDescribeNoiseOfAnyShape) {
   struct Shape {
     NoiseShape shape;
