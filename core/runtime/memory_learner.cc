@@ -120,7 +120,7 @@ void MemoryLearner::ChooseOpening(const Standings& standings, bool unclear) {
   if (scout_.steps() == 1) first_change_ = scout_.Liveliness();
   if (still) ++still_steps_;
   // Under long spells, a still plant's lag can pass for a small effect that comes at once.
-  if (driven_ <= spell || !still || !leads())
+  if (driven_ <= 2 * spell || !still || !leads())
     responds_ = responds_ || (odds > kChangeProof && !past_shows);
 
   // A model without memory that acts on such a plant can take its actions' sign for the opposite.
@@ -175,7 +175,7 @@ void MemoryLearner::Fit(Rivalry rivalry) {
   if (proved && closed_at_ == 0) closed_at_ = static_cast<double>(age_);
   const bool past_matters = standings.changes.evidence > standings.memoryless.evidence + kProof;
   answers_at_once_ = standings.memoryless.odds() > std::max(odds, kProof);
-  const bool needless = standings.memoryless.evidence > standings.with_past + kHint &&
+  const bool needless = standings.with_past < standings.memoryless.evidence + kHint &&
                         standings.memoryless.odds() > kProof;
   if (role_ == Role::kControl && needless && static_cast<double>(age_) > kYieldAfter * closed_at_) {
     Yield();

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <cstdint>
 #include <optional>
+#include <random>
+#include <vector>
 
 #include "client/plants/library_session.h"
 #include "gtest/gtest.h"
@@ -190,6 +192,26 @@ TEST_P(FromOutputs, ASetpointOutOfReachSaturatesAndWindsNothingUp) {
   EXPECT_GT(held.action.mean(), 59.5);
   EXPECT_LT(RunStretch(loop, 200).error.tail(140).abs().maxCoeff(), 1);
   EXPECT_EQ(loop.controller->MakeReport().plant_changes, 0);
+}
+
+// Its rate limit keeps the first probes small, so it often gets a step test.
+TEST(AStillAndFullyMeasuredPlant, DoesNotKeepAMemory) {
+  for (std::uint64_t seed = 1; seed <= 10; ++seed) {
+    const auto controller =
+        Controller::Create(
+            {.states = {{}, {}}, .actions = {{.min = -2, .max = 2, .max_rate = 0.5}}, .seed = seed})
+            .value();
+    std::mt19937_64 random(seed);
+    std::vector<double> state = {1, 1};
+    for (int step = 0; step < 300; ++step) {
+      ASSERT_TRUE(controller->Step({.state = state}).ok());
+      for (double& value : state) {
+        value = 0.7 * value + 0.4 * controller->answer().action[0] +
+                std::normal_distribution(0.0, 0.1)(random);
+      }
+    }
+    EXPECT_EQ(controller->MakeReport().model_kind, ModelKind::kAffine) << "seed " << seed;
+  }
 }
 
 // The drift that follows can pass for the answer to the first probes, with either sign.
