@@ -54,13 +54,6 @@ std::uint32_t SignalsDigest(const Config& config) {
   return crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
 }
 
-void FillReply(const Controller& controller, const v1::StepRequest& request,
-               v1::StepResponse& response) {
-  Fill(controller.answer(), request, response);
-  response.set_mode(ToProto(controller.config().mode));
-  response.set_signals_digest(SignalsDigest(controller.config()));
-}
-
 bool AreActions(std::span<const double> values, std::size_t steps, const Config& config) {
   return values.size() == steps * config.actions.size() &&
          std::ranges::all_of(values, [](double value) { return std::isfinite(value); });
@@ -126,14 +119,22 @@ absl::Status Session::Take(const v1::StepRequest& request, bool is_known) {
   Observation observation = ToObservation(request, /*after_gap=*/lost > 0 || !is_known);
   observation.lost_steps = lost;
   WARY_RETURN_IF_ERROR(controller_->Step(observation));
+  if (!request.setpoint().empty()) digest_.reset();
   sequence_ = request.sequence();
   ++steps_;
   return absl::OkStatus();
 }
 
+void Session::FillReply(const v1::StepRequest& request, v1::StepResponse& response) {
+  Fill(controller_->answer(), request, response);
+  response.set_mode(ToProto(config().mode));
+  if (!digest_) digest_ = SignalsDigest(config());
+  response.set_signals_digest(*digest_);
+}
+
 void Session::NoteAnswer(const v1::StepRequest& request, absl::FunctionRef<void()> answered) {
   thread_local v1::StepResponse response;
-  FillReply(*controller_, request, response);
+  FillReply(request, response);
   response.SerializeToString(&last_reply_);
   answered();
   EncodeEntry(request, controller_->answer().action, last_entry_);
@@ -152,7 +153,7 @@ void Session::AppendWatched(const v1::StepRequest& request, std::string& entries
   for (const Signal& state : controller_->config().states) {
     asked.add_setpoint(state.target.value_or(0));
   }
-  FillReply(*controller_, asked, *step.mutable_response());
+  FillReply(asked, *step.mutable_response());
   watched.AppendToString(&entries);
 }
 
@@ -216,6 +217,7 @@ absl::Status Session::CheckUpdate(const v1::UpdateSessionRequest& request) const
 
 absl::Status Session::Update(const v1::UpdateSessionRequest& request) {
   WARY_ASSIGN_OR_RETURN(const Revision revision, FromProto(request));
+  digest_.reset();
   return controller_->Update(revision);
 }
 

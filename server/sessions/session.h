@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -75,12 +76,14 @@ class Session {
   // Steps the controller with a request whose number is new. It learns nothing from the last
   // action unless that `is_known`.
   absl::Status Take(const v1::StepRequest& request, bool is_known = true);
+  void FillReply(const v1::StepRequest& request, v1::StepResponse& response);
   void NoteAnswer(const v1::StepRequest& request, absl::FunctionRef<void()> answered = [] {});
   int ReplayWithoutActions(std::span<const v1::Journal> journals);
 
   std::unique_ptr<Controller> controller_;
   std::uint64_t sequence_ = 0;
   std::int64_t steps_ = 0;
+  std::optional<std::uint32_t> digest_;  // Of the signals, until they may have changed.
   std::string last_entry_;
   std::string last_reply_;
   bool rebuilt_ = false;
