@@ -29,16 +29,15 @@ double LeadInAStep(const Prediction& holder, const Prediction& challenger, Vecto
   return std::isnan(score) ? 0 : Clamp(score / 2, -kLargestLead, kLargestLead);
 }
 
-bool Contest::Score(const Prediction& holder, const Prediction& challenger, VectorView next,
-                    bool means_alone) {
-  means_alone = ++age_ < kNoiseYouth || means_alone;
+bool Contest::Score(const Prediction& holder, const Prediction& challenger, VectorView next) {
+  const bool young = ++age_ < kNoiseYouth;
   bool counts = true;
-  for (Index i = 0; i < next.size() && !means_alone; ++i) {
+  for (Index i = 0; i < next.size() && !young; ++i) {
     if (std::pow(next(i) - challenger.mean(i), 2) > kBothWrong * Variance(challenger, i))
       counts = false;
   }
   const double fade = kHandicap / static_cast<double>(kNoiseYouth);
-  lead_ = std::max(lead_ + (counts ? LeadInAStep(holder, challenger, next, means_alone) : 0),
+  lead_ = std::max(lead_ + (counts ? LeadInAStep(holder, challenger, next, young) : 0),
                    std::min(lead_ + fade, 0.0));
   return lead_ > Convincing();
 }

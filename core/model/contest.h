@@ -24,9 +24,8 @@ class Contest {
   explicit Contest(const Problem& problem) : problem_(problem) {}
 
   // Takes a step that ended in `next`, with what each model foresaw. Returns whether the
-  // challenger is now clearly ahead. A young contest always judges the means alone.
-  bool Score(const Prediction& holder, const Prediction& challenger, VectorView next,
-             bool means_alone = false);
+  // challenger is now clearly ahead.
+  bool Score(const Prediction& holder, const Prediction& challenger, VectorView next);
   void PlantChanged();
   // The lead so far no longer counts.
   void Level() { lead_ = 0; }

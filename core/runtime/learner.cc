@@ -98,8 +98,7 @@ void Learner::ScoreMemory(VectorView state, VectorView sent, VectorView action, 
                           const Prediction& expected) {
   if (!remembers() && memory_->fitted()) {
     memory_->Predict(state, sent, by_memory_);
-    // An affine model can foresee its own errors as noise that grows with the action.
-    comeback_.Score(expected, by_memory_, next, /*means_alone=*/!handed_over_);
+    comeback_.Score(expected, by_memory_, next);
   } else {
     comeback_.Level();
   }

@@ -118,7 +118,8 @@ void MemoryLearner::ChooseOpening(const Standings& standings, bool unclear) {
   const bool past_shows = standings.with_past > standings.memoryless.evidence + kHint;
   const bool still = scout_.Liveliness() < kSluggish;
   if (scout_.steps() == 1) first_change_ = scout_.Liveliness();
-  if (still) ++still_steps_;
+  // The very first step is often still by chance.
+  if (still && scout_.steps() > 1) ++still_steps_;
   // Under long spells, a still plant's lag can pass for a small effect that comes at once.
   if (driven_ <= 2 * spell || !still || !leads())
     responds_ = responds_ || (odds > kChangeProof && !past_shows);
@@ -152,10 +153,10 @@ void MemoryLearner::Schedule() {
 // A model that has shown its worth must also be outdone in foresight. Noise that comes in bursts,
 // or a change of plant, can fool the evidence alone.
 bool MemoryLearner::MayLead(const Standings& standings, Rivalry rivalry) const {
-  const bool unproved =
-      opening_ && !responds_ && !rivalry.nonlinear && !rivalry.favoured &&
-      static_cast<double>(age_) < kResidualWindow &&
-      (leads() || standings.changes.odds() > standings.memoryless.odds() + kProof);
+  const bool unproved = opening_ && !responds_ && !rivalry.nonlinear && !rivalry.favoured &&
+                        static_cast<double>(age_) < kResidualWindow &&
+                        (leads() || standings.memoryless.odds() <
+                                        std::min(standings.changes.odds() - kProof, kProof));
   return unproved || rivalry.lead > (rivalry.nonlinear ? kComeback : kChangeProof);
 }
 
@@ -195,6 +196,9 @@ void MemoryLearner::Fit(Rivalry rivalry) {
     return;
   }
   if (role_ == Role::kRival && !may_lead) return;
+  // A lively plant that shows an effect at once needs no test, so the contest must decide.
+  const bool lively = scout_.Liveliness() >= kSluggish;
+  if (in_step_test() && opening_ && lively && standings.memoryless.odds() > kProof) return Yield();
   if (role_ != Role::kControl) Close(odds);
   Design();
 }
