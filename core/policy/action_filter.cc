@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "core/base/clamp.h"
+#include "core/policy/guards.h"
 
 namespace wary {
 
@@ -25,7 +26,9 @@ bool ActionFilter::Hold(Vector& action) const {
   for (Index j = 0; j < action.size(); ++j) {
     action(j) = Clamp(std::isfinite(action(j)) ? action(j) : 0, lower_(j), upper_(j));
   }
-  return (action.array() <= lower_.array() || action.array() >= upper_.array()).any();
+  // A policy reaches a bound by adding a move to an action, which can round to just inside it.
+  const auto room = (action - lower_).cwiseMin(upper_ - action).array();
+  return (room <= kRoundOff * (1 + action.array().abs())).any();
 }
 
 void ActionFilter::Perturb(const Matrix& probe, double share, Decision& decision) {

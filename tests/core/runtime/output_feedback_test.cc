@@ -178,6 +178,15 @@ TEST_P(FromOutputs, ADeclaredDelayAndARateLimitAreHonoured) {
   EXPECT_NEAR(loop.controller->MakeReport().responses[0].dead_steps, kLagDeadSteps + 5, 2);
 }
 
+TEST_P(FromOutputs, AnActionAtItsLimitIsNeverNominal) {
+  Loop loop(LagPlant(), GetParam());
+  loop.Run(1000);
+  ASSERT_TRUE(loop.controller->Update({.signals = {{.name = "valve", .max = 52.3}}}).ok());
+  loop.plant.setpoint = [](std::int64_t) { return Vector{{65}}; };
+  loop.Run(1);
+  EXPECT_EQ(RunStretch(loop, 30).Share(Condition::kSaturated), 1);
+}
+
 TEST_P(FromOutputs, ASetpointOutOfReachSaturatesAndWindsNothingUp) {
   Plant plant = LagPlant();
   plant.config.actions[0].max = 60;
