@@ -16,8 +16,9 @@ namespace wary {
 
 inline constexpr int kMaxStates = 64;
 inline constexpr int kMaxActions = 32;
+inline constexpr int kMaxDisturbances = 16;
 inline constexpr int kMaxRbfStates = 6;
-inline constexpr int kMaxRbfActions = 3;
+inline constexpr int kMaxRbfActions = 3;  // With the disturbances.
 // Up to here a grid can cover the whole region, so RBF sessions are planned and exported on one.
 inline constexpr int kMaxGridStates = 2;
 // Up to here a session finds out whether the past matters, and then controls from its memory.
@@ -25,8 +26,10 @@ inline constexpr int kMaxMemoryStates = 16;
 inline constexpr int kMaxMemoryActions = 8;
 inline constexpr int kMaxDelaySteps = 100;
 inline constexpr int kMaxForecastSteps = 2000;
+inline constexpr int kMaxPreviewRows = 500;
 
-// One state or action. Its cost per step is weight × (value − target)².
+// One state, action or disturbance. Its cost per step is weight × (value − target)². A disturbance
+// has only a name and a scale.
 struct Signal {
   std::string name;  // Empty: x1, x2, … or u1, u2, …
   // State: typical size of a deviation. Action: size of a harmless probe.
@@ -44,6 +47,14 @@ struct Signal {
   // Actions only: each step also costs move_weight × (the action's change)².
   // Unset: the action's own weight in a session with memory, else 0.
   std::optional<double> move_weight = {};
+  // States only: not to be crossed, but for the config's `risk`. Either may stand alone.
+  std::optional<double> limit_min = {};
+  std::optional<double> limit_max = {};
+  // States only: no cost between them, and weight × distance² outside. Either may stand alone. They
+  // replace the target, which is resolved to a point of the band and ignores setpoints.
+  std::optional<double> band_min = {};
+  std::optional<double> band_max = {};
+  std::optional<double> price = {};  // Actions only: each step also costs price × value.
 };
 
 // Which error terms Theorems 1 and 2 keep.
@@ -85,6 +96,10 @@ struct Config {
   std::vector<double> fallback_gain;
 
   std::optional<double> period_seconds = {};  // Only for showing times. Unset: they are in steps.
+
+  std::vector<Signal> disturbances = {};  // Measured, and not controlled.
+  // The chance per step of crossing each limit that may be accepted. Unset: 0.001.
+  std::optional<double> risk = {};
 };
 
 // A change to a running controller. Whatever is unset or empty stays as it is.
@@ -97,12 +112,19 @@ struct Revision {
     std::optional<double> max;
     std::optional<double> max_rate;
     std::optional<double> move_weight = {};
+    // −∞ for a minimum, or +∞ for a maximum, takes that side away.
+    std::optional<double> limit_min = {};
+    std::optional<double> limit_max = {};
+    std::optional<double> band_min = {};
+    std::optional<double> band_max = {};
+    std::optional<double> price = {};
   };
   std::optional<Mode> mode;
   std::vector<SignalChange> signals;
   std::vector<double> state_cost;
   std::vector<double> action_cost;
   std::vector<double> fallback_gain;
+  std::optional<double> risk = {};
 };
 
 // Returns the config with every default filled in, or INVALID_ARGUMENT naming the field, the value

@@ -55,14 +55,23 @@ class Controller {
 
   // What Step() would answer at the state without probing, were that the next reading. A given
   // action replaces the policy's in the prediction only. Changes nothing that a later call can see.
+  // Without a `disturbance`, the last values hold.
   virtual absl::StatusOr<Answer> Evaluate(std::span<const double> state,
-                                          std::span<const double> action) = 0;
+                                          std::span<const double> action,
+                                          std::span<const double> disturbance) = 0;
+  absl::StatusOr<Answer> Evaluate(std::span<const double> state, std::span<const double> action) {
+    return Evaluate(state, action, {});
+  }
 
   // What the next `steps` readings will be. `actions` has a row for each step, of which the first
   // replaces the last answer's action and the last holds. If it is empty, the policy acts without
   // probing. FAILED_PRECONDITION before the first reading. Changes nothing that a later call can
-  // see.
-  virtual absl::StatusOr<Forecast> MakeForecast(int steps, std::span<const double> actions) = 0;
+  // see. Row 0 of the preview is the step that was last answered.
+  virtual absl::StatusOr<Forecast> MakeForecast(int steps, std::span<const double> actions,
+                                                const Preview& preview) = 0;
+  absl::StatusOr<Forecast> MakeForecast(int steps, std::span<const double> actions) {
+    return MakeForecast(steps, actions, {});
+  }
 
   virtual absl::Status Update(const Revision& revision) = 0;
 

@@ -13,7 +13,7 @@
 namespace wary {
 
 // Where several hold, the first of these is reported: out of region, plant changed, cannot be
-// stabilised, sensor fault, poor control, saturated, learning.
+// stabilised, sensor fault, limit at risk, poor control, saturated, learning.
 enum class Condition : std::uint8_t {
   kNominal,
   kLearning,            // The model's ignorance still matters beside the plant's noise.
@@ -23,6 +23,7 @@ enum class Condition : std::uint8_t {
   kOutOfRegion,         // A state is outside its range.
   kSensorFault,         // A reading is stuck, or has been missing for too long to estimate.
   kPoorControl,         // The loop does far worse than its model promises.
+  kLimitAtRisk,         // No action keeps the chance of crossing a limit within the risk.
 };
 
 // Why a step taught nothing.
@@ -34,6 +35,17 @@ enum class DataFault : std::uint8_t {
   kImpossibleAction,  // An action said to be applied is more than one range beyond a limit.
 };
 
+// What is known of the steps ahead, for one call only. Each is empty, or has up to kMaxPreviewRows
+// rows with a value for each signal of its kind. Row 0 is this step, and the last row holds.
+struct Preview {
+  std::span<const double> setpoint = {};
+  std::span<const double> disturbance = {};
+  // The values of states without that side of a band are ignored, and may be NaN.
+  std::span<const double> band_min = {};
+  std::span<const double> band_max = {};
+  std::span<const double> price = {};
+};
+
 struct Observation {
   std::span<const double> state;
   std::span<const double> applied_action;  // Empty: the last action, as given.
@@ -41,12 +53,15 @@ struct Observation {
   bool episode_start = false;              // The state does not follow from the last action.
   bool after_gap = false;                  // Steps were lost since the last one.
   bool terminal = false;                   // The episode ends in this state.
-  // The states with no reading. Their values are ignored, and may be NaN.
+  // The states with no reading, counting on through the disturbances. Their values are ignored, and
+  // may be NaN.
   std::span<const std::int32_t> missing = {};
   // After a gap, how many steps were lost, if that is known.
   std::uint64_t lost_steps = 0;
   // The commands in the delay, oldest first: at most delay_steps rows. Empty: as far as known.
   std::span<const double> pending_actions = {};
+  std::span<const double> disturbance = {};  // Empty: the last values hold.
+  Preview preview = {};
 };
 
 // One row of a log: a reading, and the command that was given in answer to it.
@@ -56,6 +71,7 @@ struct LogRow {
   bool episode_start = false;      // The state does not follow from the last row.
   bool terminal = false;           // The episode ends in this state.
   std::span<const std::int32_t> missing = {};  // As in Observation.
+  std::span<const double> disturbance = {};    // Empty: the last row's values hold.
 };
 
 // An action, and the next state expected after it.
@@ -68,6 +84,8 @@ struct Answer {
   std::vector<double> noise_stddev;  // The plant's own noise.
   std::vector<double> model_stddev;  // What is not yet learned.
   std::vector<double> costate;       // λ(x), the gradient of the cost to go.
+  // Per state, the chance of being beyond a limit at the worst step ahead. 0 without a limit.
+  std::vector<double> limit_risk;
   std::vector<double> action_covariance;
   std::vector<double> noise_covariance;
   std::vector<double> model_covariance;
@@ -76,7 +94,7 @@ struct Answer {
   bool fallback = false;  // The fallback gain chose the action.
 };
 
-// x ↦ state_matrix x + action_matrix u + offset.
+// x ↦ state_matrix x + action_matrix u + offset, while the disturbances keep their latest values.
 struct AffineMap {
   std::vector<double> state_matrix;
   std::vector<double> action_matrix;
@@ -156,6 +174,9 @@ struct Report {
 
   Memory memory;                    // Empty unless model_kind says so.
   std::vector<Response> responses;  // n×m.
+  // Each disturbance's latest value, and how each state follows a lasting change of it.
+  std::vector<double> disturbance;
+  std::vector<Response> disturbance_responses;
   // What holds the session back and what to do about it, a sentence or two each.
   std::vector<std::string> advice;
 

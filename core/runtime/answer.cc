@@ -12,7 +12,7 @@ Answer BlankAnswer(const Problem& problem) {
   Answer answer;
   answer.action = answer.action_stddev = std::vector<double>(m);
   answer.predicted_state = answer.predicted_lower = answer.predicted_upper = answer.noise_stddev =
-      answer.model_stddev = answer.costate = std::vector<double>(n);
+      answer.model_stddev = answer.costate = answer.limit_risk = std::vector<double>(n);
   answer.action_covariance.resize(m * m);
   answer.noise_covariance = answer.model_covariance = std::vector<double>(n * n);
   return answer;
@@ -58,10 +58,11 @@ void TransferAnswer(Archive& archive, Answer& answer) {
   archive.Array("noise_stddev", answer.noise_stddev);
   archive.Array("model_stddev", answer.model_stddev);
   archive.Array("costate", answer.costate);
+  archive.Array("limit_risk", answer.limit_risk);
   archive.Array("action_covariance", answer.action_covariance);
   archive.Array("noise_covariance", answer.noise_covariance);
   archive.Array("model_covariance", answer.model_covariance);
-  archive.Count("condition", answer.condition, Condition::kPoorControl);
+  archive.Count("condition", answer.condition, Condition::kLimitAtRisk);
   archive.Count("data_fault", answer.data_fault, DataFault::kImpossibleAction);
   archive.Count("fallback", answer.fallback, true);
   archive.Leave();

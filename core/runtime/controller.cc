@@ -129,8 +129,8 @@ class DhpController final : public Controller {
     pilot_.Rehearse(pilot_.LookAhead(state_, actuator_, *learner_), *learner_);
   }
 
-  absl::StatusOr<Answer> Evaluate(std::span<const double> state,
-                                  std::span<const double> action) override {
+  absl::StatusOr<Answer> Evaluate(std::span<const double> state, std::span<const double> action,
+                                  std::span<const double> /*disturbance*/) override {
     WARY_RETURN_IF_ERROR(CheckStateAndAction(config_, state, action));
     CatchUp();
     Answer answer = BlankAnswer(problem_);
@@ -151,7 +151,8 @@ class DhpController final : public Controller {
     return answer;
   }
 
-  absl::StatusOr<Forecast> MakeForecast(int steps, std::span<const double> actions) override {
+  absl::StatusOr<Forecast> MakeForecast(int steps, std::span<const double> actions,
+                                        const Preview& /*preview*/) override {
     WARY_RETURN_IF_ERROR(CheckForecast(config_, steps, actions));
     if (steps_ == 0)
       return absl::FailedPreconditionError("there is no reading yet to forecast from");
