@@ -88,6 +88,11 @@ class ControlLoop:
         self._answered = 0  # The last step that has been.
         self._in_step = False  # This stream answered the previous step.
 
+    @property
+    def sequence(self) -> int:
+        """The number of the last step, answered or not."""
+        return self._sequence
+
     def step(
         self,
         state: ArrayLike,

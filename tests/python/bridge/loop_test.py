@@ -9,6 +9,7 @@ from unittest import mock
 import numpy as np
 import pytest
 from conftest import BIN
+from grpc import StatusCode
 
 import wary
 from bridge import rig
@@ -34,6 +35,13 @@ def run(server, client, plc, tmp_path):
 
 def actions(periods):
     return [period.get("watts") for period in periods]
+
+
+def change_replies(monkeypatch, **fields):
+    read = wary._convert.read_step
+    monkeypatch.setattr(
+        wary._convert, "read_step", lambda reply: dataclasses.replace(read(reply), **fields)
+    )
 
 
 def test_watch_mode_takes_the_plant_back_at_once(run, client):
@@ -187,6 +195,81 @@ def test_leaves_the_safe_action(run, at_once):
     assert not run.plc.written("heartbeat", mark)
 
 
+def begin_to_leave(run):
+    """Returns how many writes there have been, of which the last is the ramp's first."""
+    run.plc.show(applied=run.plc.inputs["watts"])
+    run.loop.stop()
+    assert run.loop.leave(at_once=False)
+    run.plc.tell()
+    return len(run.plc.writes)
+
+
+@pytest.mark.parametrize("at_once", [False, True])
+@pytest.mark.parametrize("by", ["switch", "mode"])
+def test_the_ramp_on_exit_ends_when_the_plant_is_taken_back(run, client, by, at_once):
+    mark = begin_to_leave(run)
+    run.plc.show(auto=0) if by == "switch" else client.update_session("oven", mode="watch")
+    assert not run.loop.leave(at_once=at_once)
+    run.plc.show(auto=1)
+    client.update_session("oven", mode="control")
+    assert not run.loop.leave(at_once=at_once)
+    run.plc.tell()
+    assert run.plc.writes[mark:] == []
+
+
+def test_the_ramp_on_exit_yields_to_the_next_bridge(run, client):
+    mark = begin_to_leave(run)
+    with client.attach("oven") as other:
+        assert not other.step(450).error
+    with pytest.raises(TakenOverError):
+        run.loop.leave(at_once=False)
+    run.plc.tell()
+    assert run.plc.writes[mark:] == []
+
+
+def test_the_ramp_on_exit_follows_new_limits(run, client):
+    mark = begin_to_leave(run)
+    client.update_session("oven", signals=[wary.SignalChange("watts", min=300)])
+    while run.loop.leave(at_once=False):
+        pass
+    run.plc.tell()
+    assert min(run.plc.written("watts", mark)) == pytest.approx(300.05, abs=0.05)
+
+
+def test_the_ramp_on_exit_waits_only_once_for_a_server_that_hangs(run, monkeypatch):
+    calls = mock.Mock(side_effect=wary.Error(StatusCode.DEADLINE_EXCEEDED, "silent"))
+    monkeypatch.setattr(run.loop.plan.client, "_call", calls)
+    begin_to_leave(run)
+    while run.loop.leave(at_once=False):
+        pass
+    run.plc.tell()
+    assert (run.plc.inputs["watts"], calls.call_count) == (0, 1)
+
+
+@pytest.mark.parametrize("answered", [True, False])
+def test_sees_a_switch_that_moved_while_the_server_was_slow(run, monkeypatch, answered):
+    step = wary.ControlLoop.step
+
+    def step_slowly(loop, readings, **options):
+        run.plc.show(auto=0)
+        rig.time.sleep(0.03)
+        return step(loop, readings if answered else [1, 2], **options)
+
+    if not answered:
+        run.periods(2, kelvin=None)  # The safe action is due in the next.
+    monkeypatch.setattr(wary.ControlLoop, "step", step_slowly)
+    assert run.period().keys() == {"dither", "status"}
+
+
+def test_a_graver_condition_does_not_hide_a_stuck_sensor(run, monkeypatch, caplog):
+    run.periods(200)
+    change_replies(monkeypatch, status="plant_changed")
+    assert "heartbeat" in run.period()
+    assert "oven: its status is plant changed" in caplog.text
+    run.program.setpoint = 470
+    assert run.periods(20, kelvin=450)[-1] == {"dither": 0, "status": Status.NO_READING}
+
+
 def test_asks_for_the_config_only_when_it_has_changed(run, client, monkeypatch):
     calls = mock.Mock(wraps=run.loop.plan.client._call)
     monkeypatch.setattr(run.loop.plan.client, "_call", calls)
@@ -198,10 +281,7 @@ def test_asks_for_the_config_only_when_it_has_changed(run, client, monkeypatch):
 
 
 def test_writes_no_action_if_the_server_does_not_say_its_mode(run, monkeypatch):
-    read = wary._convert.read_step
-    monkeypatch.setattr(
-        wary._convert, "read_step", lambda reply: dataclasses.replace(read(reply), mode=None)
-    )
+    change_replies(monkeypatch, mode=None)
     mark = len(run.plc.writes)
     with pytest.raises(SetupError, match="upgrade wary-server"):
         run.period()

@@ -9,6 +9,7 @@ import time
 import pytest
 from conftest import BIN, free_port
 
+import wary
 from bridge import rig
 from bridge.counterparts import PATIENCE, Broker, until
 from bridge.rig import CONFIG, on
@@ -99,6 +100,25 @@ def test_never_acts_on_a_retained_or_used_reading(server, client, plc, tmp_path)
             mark = len(plc.writes)
             until(lambda mark=mark: len(plc.written("status", mark)) > 4)
         assert len(plc.written("watts")) <= readings
+
+
+@on("mqtt")
+def test_does_not_keep_waiting_for_a_dead_sensor(server, client, plc, tmp_path, monkeypatch):
+    client.create_session(wary.Config([*CONFIG.states, wary.Signal("x")], CONFIG.actions), "oven")
+    file = rig.settings(server, plc, PATIENCE)
+    file["signals"]["x"] = "in/x"
+    with rig.linked(tmp_path, file) as plan:
+        run, wait, awaited = rig.Lockstep(plan, plc), plan.link.await_values, []
+
+        def wait_for_the_first(tags, seconds):
+            awaited.append(len(tags))
+            return wait(tags[:1], seconds)
+
+        monkeypatch.setattr(plan.link, "await_values", wait_for_the_first)
+        run.periods(5)
+        plc.client.publish("in/x", 1)
+        run.periods(2)
+    assert awaited == [2, 2, 2, 1, 1, 1, 2]
 
 
 @on("mqtt")

@@ -1,5 +1,6 @@
 """One period of one loop, whatever the protocol: read, ask the session, and write if it may."""
 
+import dataclasses
 import math
 import time
 from collections.abc import Sequence
@@ -26,8 +27,10 @@ _GRACE_PERIODS = 3
 _LATE_READING = 0.5  # The wait for a late reading, as a share of the time until the next is due.
 _LATEST_SECONDS = 5  # A request to stop must not wait for longer.
 _BACKLOG_SECONDS = 0.1  # For what was held up on its way to arrive, so that the newest is read.
+_SWITCH_SECONDS = 0.02  # If the server has taken longer than this, the switch is read again.
 _SAME_COMMAND = 0.01  # Of an action's scale: more than a tag's rounding, and too little for a bump.
 _SOUND = (Status.CONTROLLING, Status.WATCHING, Status.MANUAL)
+_ROUTINE = ("nominal", "learning", "saturated")
 
 Command = Sequence[float | None]  # None: not known.
 
@@ -65,6 +68,8 @@ class Loop:
         self._faded = False  # The session has been told of the take-over that is under way.
         self._held = False  # The last period kept the action that it found.
         self._setpoints: dict[int, float] = {}  # Read, and not yet given to the session.
+        self._silences = dict.fromkeys(self.wiring.state_tags, 0)  # Periods without a value.
+        self._server_hangs = False  # While leaving.
 
     def unwritable(self) -> dict[Tag[Any], PlantError]:
         return self.wiring.unwritable(self._session.config)
@@ -82,7 +87,7 @@ class Loop:
             self._notices.clear("overrun")
         expires = self._await_readings()
         sample = self._sample()
-        applied = self._applied(sample)
+        applied, sampled_at = self._applied(sample), time.monotonic()
 
         try:
             answer = self._consult(sample, applied)
@@ -97,10 +102,17 @@ class Loop:
             self._notices.say("server", str(error))
             if self._simulated:  # Its time stands still.
                 return Status.NO_ANSWER
-            answer, status = None, Status.NO_ANSWER
+            answer, reached = None, False
         else:
             self._notices.clear("server")
-            status = self._act(sample, applied, answer, expires)
+            reached = True
+        if sample.auto and time.monotonic() > sampled_at + _SWITCH_SECONDS:
+            sample = dataclasses.replace(sample, auto=self._read_switch())
+        status = self._act(sample, applied, answer, expires) if reached else Status.NO_ANSWER
+        if answer and answer.condition not in _ROUTINE:
+            self._notices.say("condition", f"its status is {answer.condition.replace('_', ' ')}")
+        elif answer:
+            self._notices.clear("condition")
 
         self._lapse = 0 if status in _SOUND else self._lapse + 1
         self._held = status is Status.CONTROLLING and answer is not None and answer.holds
@@ -114,11 +126,8 @@ class Loop:
     def stop(self) -> None:
         """Comes before leave()."""
         self._outputs.report(Status.STOPPED)
-        try:
-            self._session.look()
-        except Error as error:  # The mode that was last known stands.
-            self._notices.say("server", str(error))
         self._session.close()
+        self._look_while_leaving()
 
     def seconds_to_wait(self) -> float:
         """Before leave(), so that an action with a max_rate moves no more than once a period."""
@@ -129,10 +138,14 @@ class Loop:
     def leave(self, *, at_once: bool) -> bool:
         """Goes one period towards any safe action, and returns whether that takes more.
 
-        Raises PlantError if it cannot.
+        Raises PlantError if it cannot, and TakenOverError.
         """
+        if self._owes_safe_action():
+            self._look_while_leaving()
         if not self._owes_safe_action():
             return False
+        if self._session.overtaken:
+            raise TakenOverError("another program has stepped the session")
         expires = time.monotonic() + self.plan.period
         sample = self._sample()
         if sample.auto is False:
@@ -141,13 +154,33 @@ class Loop:
             raise PlantError("the safe action could not be written")
         return self._owes_safe_action()
 
+    def _look_while_leaving(self) -> None:
+        """Without an answer, the mode and the limits that were last known stand."""
+        if self._server_hangs:  # Each look would hold up the ramp.
+            return
+        try:
+            self._session.look()
+        except Error as error:
+            self._notices.say("server", str(error))
+            self._server_hangs = error.code is StatusCode.DEADLINE_EXCEEDED
+
+    def _read_switch(self) -> bool | None:
+        switch = self.plan.auto
+        auto = self.wiring.is_auto(self.plan.link.read([switch]) if switch else {})
+        if auto is False:
+            self._let_go()
+        return auto
+
     def _await_readings(self) -> float:
         """Returns the time.monotonic() after which an action on them would be stale."""
         link, period, start = self.plan.link, self.plan.period, time.monotonic()
         # A wait that reached the next reading would take each one early from then on, and all the
         # loops would work at once.
         patience = min(_LATE_READING * (1 - self.plan.phase) * period, _LATEST_SECONDS)
-        if link.await_values(self.wiring.state_tags, patience) and link.PUSHES and self._lapse > 1:
+        # To wait for a dead sensor would add to the delay of every action on the others' readings.
+        living = [tag for tag, periods in self._silences.items() if periods < _GRACE_PERIODS]
+        arrived = link.await_values(living or self.wiring.state_tags, patience)
+        if arrived and link.PUSHES and self._lapse > 1:
             time.sleep(min(_BACKLOG_SECONDS, period / 4))
         return min(time.monotonic(), start + patience) + period
 
@@ -156,6 +189,7 @@ class Loop:
         sample = wiring.sample(link.read(wiring.inputs), self._session.config)
         if sample.auto is False:
             self._let_go()
+        self._silences = {t: n + 1 if t in sample.faults else 0 for t, n in self._silences.items()}
         self._setpoints |= {i: v for i, v in enumerate(sample.setpoints) if v is not None}
         needed = wiring.needed(watching=self._session.watching) if sample.faults else []
         for tag in wiring.inputs:
@@ -235,7 +269,7 @@ class Loop:
         if answer is None or self._unseen or sample.auto is None:
             return Status.NO_READING
         # The reply says only that some sensor is at fault, which is all of them if there is one.
-        if answer.condition == "sensor_fault" and len(sample.readings) == 1:
+        if len(sample.readings) == 1 and (answer.stuck or answer.condition == "sensor_fault"):
             return Status.NO_READING
         if self._session.watching:
             return Status.WATCHING

@@ -24,6 +24,7 @@ _OUT_OF_REACH = (StatusCode.UNAVAILABLE, StatusCode.DEADLINE_EXCEEDED)
 class Answer(NamedTuple):
     action: Sequence[float]
     condition: Condition
+    stuck: bool  # Some sensor is, which a graver condition would hide.
     holds: bool  # The plant has just changed hands, so the action applied is to stay, not `action`.
 
 
@@ -42,6 +43,8 @@ class RemoteSession:
         self._owed_until = 0.0
         self._remembers = False
         self._digest: int | None = None  # Of the reply after which `config` was fetched.
+        self._sent = 0  # The number of this loop's last step, answered or not.
+        self._sequence = 0  # The session's, at the last look.
         try:
             self.config = self._fetch()
         except Error as error:
@@ -54,6 +57,11 @@ class RemoteSession:
     @property
     def watching(self) -> bool:
         return self.config.mode == "watch"
+
+    @property
+    def overtaken(self) -> bool:
+        """At the last look, the session had a later step than any from this loop."""
+        return self._sequence > self._sent
 
     def look(self) -> None:
         """Brings `config` up to date."""
@@ -91,6 +99,7 @@ class RemoteSession:
                 options["after_gap"] |= self._owed == "frozen"  # It is to learn nothing.
                 self._plan.client.update_session(self._plan.session_id, mode="watch")
         command = self._control.step(readings, **options)
+        self._sent = self._control.sequence
         if command.error and command.error.code is StatusCode.NOT_FOUND:
             self.close()
         elif command.error and command.error.code not in _OUT_OF_REACH:
@@ -104,7 +113,8 @@ class RemoteSession:
             raise self._plan.fields["session"].error(
                 "is on a server too old to say in which mode it answers a step: upgrade wary-server"
             )
-        return Answer(reply.action.tolist(), reply.status, taking_over or reply.mode == "watch")
+        stuck, holds = reply.data_fault == "stuck_sensor", taking_over or reply.mode == "watch"
+        return Answer(reply.action.tolist(), reply.status, stuck, holds)
 
     def close(self) -> None:
         if self._control:
@@ -114,7 +124,7 @@ class RemoteSession:
     def _fetch(self) -> Config:
         # Client.get_session() would convert the whole report, which takes longer than a step.
         session = self._plan.client._call("GetSession", session_id=self._plan.session_id)
-        self._remembers = session.report.HasField("memory")
+        self._remembers, self._sequence = session.report.HasField("memory"), session.sequence
         if self._known is None or self._known[0] != session.config:
             size = _convert.Size.of(session.config)
             self._known = session.config, _convert.read(Config, session.config, size)

@@ -84,17 +84,19 @@ class Wiring:
             if tag in good and not believable(good[tag], signal):
                 del good[tag]
                 faults[tag] = PlantError("is far beyond the action's limits")
-        switch = self._plan.auto
-        auto = True if switch is None else None
-        if switch in good:
-            auto = good[switch] == self._plan.auto_value
         return Sample(
             [good.get(tag) for tag in self.state_tags],
             [good.get(state.setpoint) if state.setpoint else None for state in self.states],
             [good.get(tag) for tag in self.read_backs],
-            auto,
+            self.is_auto(values),
             faults,
         )
+
+    def is_auto(self, values: Values) -> bool | None:
+        if self._plan.auto is None:
+            return True
+        position = values[self._plan.auto]
+        return None if isinstance(position, PlantError) else position == self._plan.auto_value
 
     def unwritable(self, config: Config) -> dict[Tag[Any], PlantError]:
         """The outputs that cannot be written, or cannot hold all that they may have to."""
