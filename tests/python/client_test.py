@@ -42,6 +42,7 @@ def test_learns_a_gain_near_the_riccati_optimum(client, plant):
         (wary.Forecast, "ForecastResponse"),
         (wary.Memory, "Memory"),
         (wary.MemoryFilter, "MemoryFilter"),
+        (wary.Preview, "Preview"),
         (wary.Reminder, "Reminder"),
         (wary.Report, "Report"),
         (wary.Session, "Session"),

@@ -2,6 +2,9 @@ import signal
 import subprocess
 import sys
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -11,7 +14,7 @@ from network import Relay
 from numpy.testing import assert_array_equal
 
 import wary
-from wary import Config, Signal
+from wary import Config, Signal, _watchdog
 
 PATIENT = 60
 VALVE = Config([Signal("level", min=-5, max=5)], [Signal("valve", min=1, max=9, max_rate=2)])
@@ -60,6 +63,34 @@ def test_ramps_to_the_safe_action_and_back(server, client, caplog):
     server.resume()
     answers = (loop.step(0) for _ in range(20 * PATIENT))
     assert next(command for command in answers if not command.error).action[0] <= 1 + 2
+
+
+def test_each_loop_of_a_client_keeps_its_own_deadline(server, client):
+    client.create_session(VALVE, "patient")
+    client.create_session(VALVE, "hasty")
+    patient, hasty = client.attach("patient", deadline=1e9), client.attach("hasty", deadline=0.05)
+    assert patient.step(0).error is None
+    server.pause()
+    with ThreadPoolExecutor() as threads:
+        waiting = threads.submit(patient.step, 0)
+        codes = {hasty.step(0).error.code for _ in range(3)}
+        server.resume()
+    assert (codes, waiting.result().error) == ({StatusCode.DEADLINE_EXCEEDED}, None)
+
+
+def test_the_watchdog_ends_when_idle_and_comes_back(monkeypatch):
+    monkeypatch.setattr(_watchdog, "_IDLE_SECONDS", 0.01)
+    watchdog, others = _watchdog.Watchdog(), set(threading.enumerate())
+    for _ in range(2):
+        prompt, late = mock.Mock(), mock.Mock()
+        watchdog.watch(prompt, time.monotonic() + PATIENT)
+        [thread] = set(threading.enumerate()) - others
+        watchdog.watch(late, time.monotonic() + 0.01)
+        assert watchdog.release(prompt)
+        thread.join(PATIENT)
+        assert not thread.is_alive()
+        assert (prompt.cancel.called, late.cancel.called) == (False, True)
+        assert not watchdog.release(late)
 
 
 def test_a_refused_step_holds_the_last_command(client):

@@ -5,6 +5,7 @@ from contextlib import closing
 from typing import NamedTuple
 
 import grpc
+import numpy as np
 import pytest
 from grpc import StatusCode
 from loops import LOOPS
@@ -147,6 +148,16 @@ def test_an_unavailable_step_is_retried_on_a_new_stream(client, mock, answered):
     assert mock.sequences() == [[*range(1, refused + 1)], [refused], [refused, refused + 1]]
     assert mock.routes("Control") == [[b"oven"]] * 3
     assert mock.calls[-1].requests[0].state == [0.5]
+
+
+@pytest.mark.parametrize("rows", [1, 15, 16, 200, 2100])  # Lengths of one, two and three bytes.
+def test_a_preview_arrives_row_by_row(client, mock, rows):
+    table = np.arange(2.0 * rows).reshape(rows, 2)
+    forms = table, np.asfortranarray(table), table.astype(">f4"), table.tolist(), table.ravel()
+    steps = [wary.StepRequest("a", 1, [0, 0], preview=wary.Preview(band_max=f)) for f in forms]
+    client.step_batch(steps)
+    expected = MESSAGES["wary.v1.Preview"](band_max=range(2 * rows))
+    assert [step.preview for step in mock.calls[0].requests[0].steps] == [expected] * len(forms)
 
 
 def test_another_refusal_is_not_retried_and_keeps_the_stream(client, mock):

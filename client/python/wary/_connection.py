@@ -1,7 +1,6 @@
 """Calls to a server, and streams on which each answer has a deadline of its own."""
 
 import queue
-import threading
 import time
 import weakref
 from collections.abc import Iterator
@@ -12,6 +11,7 @@ import grpc
 
 from wary._api import METHODS, Message
 from wary._channels import Channels, Link
+from wary._watchdog import Watchdog
 from wary.errors import Error
 
 _SILENT = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED)
@@ -40,6 +40,7 @@ class Connection:
         self.timeout = check_seconds("timeout", timeout)
         self._metadata = metadata
         self.channels = Channels(server, credentials)
+        self.watchdog = Watchdog()
 
     def metadata(self, session_id: str) -> tuple[tuple[str, str | bytes], ...]:
         """A proxy routes on the id."""
@@ -96,47 +97,41 @@ class Connection:
 class Stream:
     """One Control stream, which waits for a server that is down. Not thread-safe.
 
-    A gRPC deadline covers a whole stream, so a thread reads the replies into a queue, where each is
-    awaited with its own.
+    A gRPC deadline covers a whole stream, so a watchdog cancels the call if a reply misses its own.
     """
 
     def __init__(self, connection: Connection, session_id: str) -> None:
         self._connection = connection
         self._link = connection.channels.current
         self._requests: queue.SimpleQueue[Message] = queue.SimpleQueue()
-        self._replies: queue.SimpleQueue[Message] = queue.SimpleQueue()
         requests = iter(self._requests.get, None)
         metadata = connection.metadata(session_id)
-        call = self._link.methods["Control"](requests, metadata=metadata, wait_for_ready=True)
-        # Neither thread refers to this object, so dropping it ends them too.
-        self.close = weakref.finalize(self, _hang_up, call, self._requests)
-        threading.Thread(target=_read, args=(call, self._replies), daemon=True).start()
+        self._call = self._link.methods["Control"](requests, metadata=metadata, wait_for_ready=True)
+        # gRPC's threads do not refer to this object, so dropping it ends them too.
+        self.close = weakref.finalize(self, _hang_up, self._call, self._requests)
 
     def exchange(self, request: Message, deadline: float) -> Message:
         """Returns the reply by that time.monotonic(). After any exception, close the stream."""
-        start = time.monotonic()
-        self._requests.put(request)
+        start, watchdog = time.monotonic(), self._connection.watchdog
+        reply: Message | grpc.RpcError | None
+        watchdog.watch(self._call, deadline)
         try:
-            reply = self._replies.get(timeout=max(0, deadline - start))
-        except queue.Empty:
+            self._requests.put(request)
+            reply = next(self._call, None)
+        except grpc.RpcError as failure:
+            reply = failure
+        finally:
+            in_time = watchdog.release(self._call)
+        if not in_time:
             self._connection.channels.missed(self._link, start)
             message = f"server {self._connection.server} did not answer in time"
-            raise Error(grpc.StatusCode.DEADLINE_EXCEEDED, message) from None
+            raise Error(grpc.StatusCode.DEADLINE_EXCEEDED, message)
         if reply is None:
             raise Error(grpc.StatusCode.UNAVAILABLE, "the server ended the stream")
         if isinstance(reply, grpc.RpcError):
             raise self._connection.failed(self._link, start, reply)
         self._connection.channels.heard(self._link)
         return reply
-
-
-def _read(call: Any, replies: "queue.SimpleQueue[Message]") -> None:
-    try:
-        for reply in call:
-            replies.put(reply)
-        replies.put(None)
-    except grpc.RpcError as failure:
-        replies.put(failure)
 
 
 def _hang_up(call: Any, requests: "queue.SimpleQueue[Message]") -> None:

@@ -20,6 +20,7 @@ def requests(
     episode_start: ArrayLike,
     terminal: ArrayLike,
     missing: ArrayLike | None,
+    disturbances: ArrayLike | None,
 ) -> Iterator[Message]:
     """Checks the shapes at once, because gRPC hides what an iterator raises."""
     readings, commands = table("states", states, size.n), table("actions", actions, size.m)
@@ -27,10 +28,20 @@ def requests(
     if len(commands) not in (rows, rows - 1):
         raise ValueError(f"actions has {len(commands)} rows, but it must have {rows} or {rows - 1}")
     starts, ends = _flags("episode_start", episode_start, rows), _flags("terminal", terminal, rows)
-    unread = np.zeros(readings.shape) if missing is None else table("missing", missing, size.n)
+    loads = np.zeros((rows, 0))
+    if disturbances is not None:
+        if not size.d:
+            raise ValueError("disturbances is given, but the session has none")
+        loads = table("disturbances", disturbances, size.d)
+    if len(loads) != rows:
+        raise ValueError(f"disturbances has {len(loads)} rows, but it must have {rows}")
+    unread = np.zeros(readings.shape)
+    if missing is not None:
+        states_only = np.shape(missing)[1:] in ((), (size.n,))
+        unread = table("missing", missing, size.n if states_only else size.n + size.d)
     if len(unread) != rows or not np.isin(unread, (0, 1)).all():
         raise ValueError(f"missing must hold one True or False for each reading in the {rows} rows")
-    chunk = CHUNK_BYTES // (9 * size.n + 8 * size.m + _ROW_OVERHEAD_BYTES)
+    chunk = CHUNK_BYTES // (9 * (size.n + size.d) + 8 * size.m + _ROW_OVERHEAD_BYTES)
 
     def request(first: int) -> Message:
         message = MESSAGES["wary.v1.TrainRequest"](
@@ -43,6 +54,7 @@ def requests(
                 episode_start=bool(starts[i]),
                 terminal=bool(ends[i]),
                 missing=np.flatnonzero(unread[i]).tolist(),
+                disturbance=loads[i].tolist(),
             )
         return message
 

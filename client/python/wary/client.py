@@ -15,10 +15,12 @@ from wary._credentials import File
 from wary.control_loop import ControlLoop
 from wary.errors import Error
 from wary.records import (
+    Array,
     Config,
     Evaluation,
     Forecast,
     Mode,
+    Preview,
     Session,
     SessionSummary,
     SignalChange,
@@ -94,6 +96,7 @@ class Client:
         state_cost: ArrayLike | None = None,
         action_cost: ArrayLike | None = None,
         fallback_gain: ArrayLike | None = None,
+        risk: float | None = None,
     ) -> Session:
         """Changes a running session, whole or not at all. Whatever is None stays as it is."""
         fields = {
@@ -102,6 +105,7 @@ class Client:
             "state_cost": state_cost,
             "action_cost": action_cost,
             "fallback_gain": fallback_gain,
+            "risk": risk,
         }
         size = Size.of(self.get_session(session_id).config)
         request = _convert.write(_request("UpdateSession", session_id=session_id), fields, size)
@@ -137,6 +141,7 @@ class Client:
         states: ArrayLike,
         actions: ArrayLike | None = None,
         *,
+        disturbances: ArrayLike | None = None,
         full_covariances: bool = False,
     ) -> Evaluation:
         """Returns what a step would answer without probing, and changes nothing.
@@ -145,23 +150,32 @@ class Client:
             session_id: An existing session.
             states: One state, or any array of them with shape (..., n).
             actions: Replace the policy's in the prediction only: one for all, or shape (..., m).
+            disturbances: One row for all, or shape (..., d). None: the session's latest.
             full_covariances: Also return the three covariance matrices.
         """
         states = np.atleast_1d(np.asarray(states, dtype=float))
         if states.size == 0:
             raise ValueError("states is empty")
-        actions = np.atleast_1d(np.asarray([] if actions is None else actions, dtype=float))
         axes = states.shape[:-1]
-        actions = np.broadcast_to(actions, axes + actions.shape[-1:])
-        points = [
-            {"state": states[i].tolist(), "action": actions[i].tolist()} for i in np.ndindex(axes)
-        ]
+        parts = {
+            "state": states,
+            "action": _for_each_state("actions", actions, axes),
+            "disturbance": _for_each_state("disturbances", disturbances, axes),
+        }
+        points = [{k: part[i].tolist() for k, part in parts.items()} for i in np.ndindex(axes)]
         reply = self._call(
             "Evaluate", session_id=session_id, points=points, full_covariances=full_covariances
         )
         return _convert.read_evaluations(reply.results, axes)
 
-    def forecast(self, session_id: str, steps: int, actions: ArrayLike | None = None) -> Forecast:
+    def forecast(
+        self,
+        session_id: str,
+        steps: int,
+        actions: ArrayLike | None = None,
+        *,
+        preview: Preview | None = None,
+    ) -> Forecast:
         """Returns the readings expected over the coming steps, and changes nothing.
 
         Args:
@@ -169,13 +183,18 @@ class Client:
             steps: How far ahead, from 1 to 2,000.
             actions: One command, or shape (rows, m). The first replaces the last reply's action,
                 and the last holds. None: the policy acts, without probing.
+            preview: Its row 0 is the step that was last answered.
         """
+        size = _NO_MATRICES
+        if preview is not None or (actions is not None and np.ndim(actions) > 1):
+            size = Size.of(self.get_session(session_id).config)
         if actions is not None and np.ndim(actions) > 1:
-            actions = _log.table(
-                "actions", actions, len(self.get_session(session_id).config.actions)
-            )
+            actions = _log.table("actions", actions, size.m)
         plan = _convert.vector(actions)
-        reply = self._call("Forecast", session_id=session_id, steps=steps, actions=plan)
+        request = _request("Forecast", session_id=session_id, steps=steps, actions=plan)
+        reply = self._connection.call(
+            "Forecast", _convert.write(request, {"preview": preview}, size)
+        )
         return _convert.read_forecast(reply, steps)
 
     def train(
@@ -187,6 +206,7 @@ class Client:
         episode_start: ArrayLike = False,
         terminal: ArrayLike = False,
         missing: ArrayLike | None = None,
+        disturbances: ArrayLike | None = None,
     ) -> Session:
         """Learns from a log, whole or not at all. The timeout does not apply.
 
@@ -197,10 +217,12 @@ class Client:
             episode_start: One flag per row: the state does not follow from the row before.
             terminal: One flag per row: the episode ends in this state.
             missing: One flag per reading, such as np.isnan(states): its value is to be ignored.
+                Columns for the disturbances may follow those for the states.
+            disturbances: Their values at each reading, (rows, d).
         """
         size = Size.of(self.get_session(session_id).config)
         requests = _log.requests(
-            session_id, size, states, actions, episode_start, terminal, missing
+            session_id, size, states, actions, episode_start, terminal, missing, disturbances
         )
         replies = self._connection.call("Train", requests, session_id, timed=False)
         return _convert.read_session(replies[-1].session)
@@ -245,6 +267,16 @@ class Client:
 
     def _call(self, method: str, **fields: object) -> Message:
         return self._connection.call(method, _request(method, **fields))
+
+
+def _for_each_state(name: str, values: ArrayLike | None, axes: tuple[int, ...]) -> Array:
+    rows = np.atleast_1d(np.asarray([] if values is None else values, dtype=float))
+    try:
+        return np.broadcast_to(rows, axes + rows.shape[-1:])
+    except ValueError:
+        raise ValueError(
+            f"{name} has shape {rows.shape}, but it must be one row, or a row for each state"
+        ) from None
 
 
 def _request(method: str, **fields: object) -> Message:

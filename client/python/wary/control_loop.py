@@ -19,7 +19,7 @@ from wary import _convert
 from wary._api import MESSAGES, Message
 from wary._connection import Connection, Stream, check_seconds
 from wary.errors import Error
-from wary.records import Array, Session, Signal, StepResponse
+from wary.records import Array, Preview, Session, Signal, StepResponse
 
 _LOG = logging.getLogger("wary")
 _FIRST_RETRY_PAUSE = 0.005
@@ -59,9 +59,9 @@ class ControlLoop:
     """Made by Client.attach(). Not thread-safe.
 
     Numbers the steps, and retries one under the same number, so that none is learned twice. After a
-    reconnection or an unanswered step it reports the commands that the plant got, and reminds the
-    session of its latest setpoint, which yields to any later update_session(). Once another stream
-    has taken the session over, every step is ABORTED.
+    reconnection or an unanswered step it reports the commands that the plant got and the latest
+    disturbances, and reminds the session of its latest setpoint, which yields to any later
+    update_session(). Once another stream has taken the session over, every step is ABORTED.
     """
 
     def __init__(
@@ -74,6 +74,7 @@ class ControlLoop:
         self._connection = connection
         self._session_id = session.session_id
         self._config = session.config
+        self._size = _convert.Size.of(session.config)
         self._deadline = check_seconds("deadline", deadline)
         self._safe_action = _convert.vector(safe_action)
         self._check_safe_action()
@@ -83,6 +84,7 @@ class ControlLoop:
         self._pending: deque[list[float]] = deque(maxlen=session.config.delay_steps or 0)
         self._setpoint = _Setpoint()  # The caller's latest.
         self._accepted_setpoint = _Setpoint()  # The latest that the server has acknowledged.
+        self._disturbance: list[float] = []  # The latest value of each, once all have had one.
         self._error: Error | None = None  # Of the previous step.
         self._reply: Message = None  # To the last request, if it got one.
         self._answered = 0  # The last step that has been.
@@ -100,6 +102,8 @@ class ControlLoop:
         missing: ArrayLike | None = None,
         setpoint: ArrayLike | None = None,
         applied_action: ArrayLike | None = None,
+        disturbance: ArrayLike | None = None,
+        preview: Preview | None = None,
         episode_start: bool = False,
         terminal: bool = False,
         after_gap: bool = False,
@@ -107,18 +111,19 @@ class ControlLoop:
     ) -> Command:
         """Call once per plant step; set `after_gap` if the plant stepped without a call.
 
-        `missing` has the indices of the states with no reading, or a flag for each state. Their
-        values are ignored, and may be NaN or None.
+        `missing` has the indices of the states with no reading, counting on through the
+        disturbances, or a flag for each. Their values are ignored, and may be NaN or None. Without
+        `disturbance`, the last values hold. A `preview` is for this step only.
 
         Returns by the deadline. A step that is refused or unanswered does not raise: its command
         holds the safe action and the error, and the "wary" logger warns once per kind of failure
-        in a row. A setpoint that the server refuses is dropped.
+        in a row. A setpoint that the server refuses is dropped. What cannot be sent at all, such as
+        a transposed preview, raises ValueError or TypeError, and is no step.
         """
         deadline = time.monotonic() + self._deadline
-        self._sequence = _ahead(self._sequence, 2 if after_gap else 1)
         request = _StepRequest(
             session_id=self._session_id,
-            sequence=self._sequence,
+            sequence=_ahead(self._sequence, 2 if after_gap else 1),
             state=_convert.vector(state),
             missing=_convert.indices(missing),
             setpoint=_convert.vector(setpoint),
@@ -127,6 +132,12 @@ class ControlLoop:
             terminal=bool(terminal),
             full_covariances=bool(full_covariances),
         )
+        if preview is not None:
+            _convert.write(request, {"preview": preview}, self._size)
+        if disturbance is not None:
+            request.disturbance.extend(_convert.vector(disturbance))
+            self._note_disturbance(request)
+        self._sequence = request.sequence
         if request.setpoint:
             self._setpoint = _Setpoint(request.setpoint[:], self._sequence, time.monotonic())
         if _usable(request.applied_action, len(self._config.actions)):
@@ -143,6 +154,9 @@ class ControlLoop:
             request.sequence = self._sequence
             outcome = self._exchange(request, deadline)
             margin = min(2 * margin, _LARGEST_MARGIN)
+        if _is(outcome, StatusCode.INVALID_ARGUMENT) and self._looks_ahead(request):
+            self._disturbance = []  # They may be what was refused.
+            outcome = self._try_without_setpoint(request, deadline) or outcome
 
         if isinstance(outcome, Error):
             self._fail(request, outcome)
@@ -181,6 +195,14 @@ class ControlLoop:
         self._action = applied
         self._pending.append(applied)
 
+    def _note_disturbance(self, request: Message) -> None:
+        values, held = request.disturbance[:], self._disturbance or [math.nan] * self._size.d
+        if len(values) == len(held):
+            unread = {i - self._size.n for i in request.missing}
+            values = [held[i] if i in unread else value for i, value in enumerate(values)]
+            if _usable(values, self._size.d):
+                self._disturbance = values
+
     def _renumber(self, code: StatusCode, margin: int) -> bool:
         """Moves past the numbers of a stray call or an earlier loop, but never a later stream's.
 
@@ -203,6 +225,21 @@ class ControlLoop:
             self._setpoint = self._setpoint._replace(sequence=following)
         self._in_step = False
         return True
+
+    def _looks_ahead(self, request: Message) -> bool:
+        return bool(self._size.d or request.disturbance or request.HasField("preview"))
+
+    def _try_without_setpoint(self, request: Message, deadline: float) -> Message | Error | None:
+        """Only the server can judge a preview, so this asks if it was the reminder that it refused.
+
+        A step's own setpoint is put to that test as the next one's reminder.
+        """
+        if self._in_step or request.setpoint or not self._setpoint.values:
+            return None
+        doubted, self._setpoint = self._setpoint, _Setpoint()
+        outcome = self._exchange(request, deadline)
+        self._setpoint = doubted if isinstance(outcome, Error) else self._accepted_setpoint
+        return outcome
 
     def _exchange(self, request: Message, deadline: float) -> Message | Error:
         sent_plain = self._in_step
@@ -244,6 +281,7 @@ class ControlLoop:
         reminded = _StepRequest()
         reminded.CopyFrom(request)
         reminded.applied_action[:] = request.applied_action[:] or self._action
+        reminded.disturbance[:] = request.disturbance[:] or self._disturbance
         reminded.pending_actions[:] = [value for command in self._pending for value in command]
         if self._setpoint.values and not request.setpoint:
             try:
@@ -266,8 +304,9 @@ class ControlLoop:
         applied = request.applied_action
         if (
             error.code is StatusCode.INVALID_ARGUMENT
-            and _readable(request, len(self._config.states))
-            and (not applied or _usable(applied, len(self._config.actions)))
+            and not self._looks_ahead(request)
+            and _readable(request, self._size.n)
+            and (not applied or _usable(applied, self._size.m))
         ):
             self._setpoint, self._accepted_setpoint = self._accepted_setpoint, _Setpoint()
         self._fall_back()

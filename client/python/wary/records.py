@@ -1,7 +1,7 @@
 """The service's messages as plain records of NumPy arrays.
 
 A field has its name and meaning from proto/wary/v1, and None stands for unset. An enum is its
-value's name in lower case, without the prefix. There are n states and m actions.
+value's name in lower case, without the prefix. There are n states, m actions and d disturbances.
 """
 
 from collections.abc import Sequence
@@ -20,6 +20,7 @@ Condition = Literal[
     "learning",
     "saturated",
     "poor_control",
+    "limit_at_risk",
     "sensor_fault",
     "cannot_be_stabilised",
     "plant_changed",
@@ -32,7 +33,10 @@ DataFault = Literal["none", "outlier", "stuck_sensor", "update_undone", "impossi
 
 @dataclass(frozen=True)
 class Signal:
-    """One state or action. Its cost per step is weight * (value - target)**2."""
+    """One state, action or disturbance. Its cost per step is weight * (value - target)**2.
+
+    A disturbance has only a name and a scale.
+    """
 
     name: str = ""
     _: KW_ONLY
@@ -44,6 +48,11 @@ class Signal:
     periodic: bool = False  # States only: wraps over [min, max).
     max_rate: float | None = None  # Actions only: the largest change per step.
     move_weight: float | None = None  # Actions only: each step also costs this * change**2.
+    limit_min: float | None = None  # States only: not to be crossed, but for the config's risk.
+    limit_max: float | None = None
+    band_min: float | None = None  # States only, in place of a target: no cost between them.
+    band_max: float | None = None
+    price: float | None = None  # Actions only: each step also costs price * value.
 
 
 @dataclass(frozen=True)
@@ -58,6 +67,11 @@ class SignalChange:
     max: float | None = None
     max_rate: float | None = None
     move_weight: float | None = None
+    limit_min: float | None = None  # -inf for a minimum, or inf for a maximum, takes it away.
+    limit_max: float | None = None
+    band_min: float | None = None
+    band_max: float | None = None
+    price: float | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +94,8 @@ class Config:
     initial_action_matrix: ArrayLike | None = None  # (n, m)
     fallback_gain: ArrayLike | None = None  # (m, n)
     period_seconds: float | None = None  # Only for showing times.
+    disturbances: Sequence[Signal] = ()  # Measured, and not controlled.
+    risk: float | None = None  # The chance per step of crossing each limit that is acceptable.
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,7 +136,7 @@ class Memory:
 
 @dataclass(frozen=True)
 class Response:
-    """How one state follows a lasting change of one action, by the learned model."""
+    """How one state follows a lasting change of one action or disturbance, by the learned model."""
 
     dead_steps: int  # Beyond the one step that any action takes.
     gain: float | None  # None, as is settling_steps, if the state integrates or is unstable.
@@ -167,6 +183,8 @@ class Report:
     memory: Memory | None
     responses: Sequence[Sequence[Response]]  # [state][action]
     advice: Sequence[str]  # What holds the session back, and what to do about it.
+    disturbance: Array  # The latest value of each.
+    disturbance_responses: Sequence[Sequence[Response]]  # [state][disturbance]
 
 
 @dataclass(frozen=True, eq=False)
@@ -204,6 +222,8 @@ class _Answer:
     action_covariance: Array | None  # These three come with full_covariances=True.
     noise_covariance: Array | None
     model_covariance: Array | None
+    # Each state's chance of being beyond a limit at the worst step ahead. None: none has a limit.
+    limit_risk: Array | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -213,6 +233,21 @@ class Reminder:
     setpoint: ArrayLike
     sequence: int
     age_seconds: float
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Preview:
+    """What is known of the steps ahead, for one call only.
+
+    Each field has a row for each step, or those rows laid end to end. Row 0 is this step, and the
+    last row holds.
+    """
+
+    setpoint: ArrayLike | None = None  # (rows, n)
+    disturbance: ArrayLike | None = None  # (rows, d)
+    band_min: ArrayLike | None = None  # (rows, n). Ignored for a state without that side of a band.
+    band_max: ArrayLike | None = None
+    price: ArrayLike | None = None  # (rows, m)
 
 
 @dataclass(frozen=True, eq=False)
@@ -230,7 +265,9 @@ class StepRequest:
     full_covariances: bool = False
     pending_actions: ArrayLike | None = None
     reminder: Reminder | None = None
-    missing: ArrayLike | None = None  # The indices of states with no reading, or a flag for each.
+    missing: ArrayLike | None = None  # As for ControlLoop.step().
+    disturbance: ArrayLike | None = None
+    preview: Preview | None = None
 
 
 @dataclass(frozen=True, eq=False)

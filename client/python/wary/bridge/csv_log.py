@@ -9,6 +9,7 @@ from datetime import datetime, timezone
 from pathlib import Path
 
 from wary.bridge.settings import Value
+from wary.bridge.wiring import signals_of
 from wary.records import Config
 
 
@@ -16,7 +17,7 @@ class CsvLog:
     """Adds to the file. Raises SetupError if it cannot be written, or is another loop's."""
 
     def __init__(self, path: Path, place: Value, config: Config) -> None:
-        names = [signal.name for signal in (*config.states, *config.actions)]
+        names = [signal.name for signal in signals_of(config)]
         taken = {name.lower() for name in names}
         own = ["log_" + name if name in taken else name for name in ("time", "episode")]
         # An apostrophe keeps a spreadsheet from taking a name for a formula.

@@ -68,7 +68,7 @@ class Loop:
         self._faded = False  # The session has been told of the take-over that is under way.
         self._held = False  # The last period kept the action that it found.
         self._setpoints: dict[int, float] = {}  # Read, and not yet given to the session.
-        self._silences = dict.fromkeys(self.wiring.state_tags, 0)  # Periods without a value.
+        self._silences = dict.fromkeys(self.wiring.reading_tags, 0)  # Periods without a value.
         self._server_hangs = False  # While leaving.
 
     def unwritable(self) -> dict[Tag[Any], PlantError]:
@@ -179,7 +179,9 @@ class Loop:
         patience = min(_LATE_READING * (1 - self.plan.phase) * period, _LATEST_SECONDS)
         # To wait for a dead sensor would add to the delay of every action on the others' readings.
         living = [tag for tag, periods in self._silences.items() if periods < _GRACE_PERIODS]
-        arrived = link.await_values(living or self.wiring.state_tags, patience)
+        if not any(tag in living for tag in self.wiring.state_tags):
+            living += self.wiring.state_tags
+        arrived = link.await_values(living, patience)
         if arrived and link.PUSHES and self._lapse > 1:
             time.sleep(min(_BACKLOG_SECONDS, period / 4))
         return min(time.monotonic(), start + patience) + period
@@ -225,8 +227,8 @@ class Loop:
     def _consult(self, sample: Sample, applied: Command) -> Answer | None:
         """Steps the session, unless it would have to be told what nobody knows."""
         session = self._session
-        missing = [reading is None for reading in sample.readings]
-        blind, known = all(missing), None not in applied
+        values = [*sample.readings, *sample.disturbances]
+        blind, known = all(reading is None for reading in sample.readings), None not in applied
         lapsed = self._lapse >= _GRACE_PERIODS
         # Only a plant with no read-back at all is taken over without knowing where it stands.
         pairs = zip(self.wiring.actions, sample.applied, strict=True)
@@ -246,10 +248,11 @@ class Loop:
         gap = self._gap or (self._unseen and takes_over)  # What it was told as applied was a guess.
         self._gap = True  # Unless the step is answered.
         answer = session.step(
-            [math.nan if reading is None else reading for reading in sample.readings],
+            _numbers(sample.readings),
             taking_over=takes_over,
             fade=not self._faded,
-            missing=missing,
+            disturbance=_numbers(sample.disturbances) or None,
+            missing=[value is None for value in values] if None in values else None,
             setpoint=setpoint if setpoint != targets else None,
             applied_action=applied if known else None,
             episode_start=self._simulated and not self._begun,
@@ -269,7 +272,8 @@ class Loop:
         if answer is None or self._unseen or sample.auto is None:
             return Status.NO_READING
         # The reply says only that some sensor is at fault, which is all of them if there is one.
-        if len(sample.readings) == 1 and (answer.stuck or answer.condition == "sensor_fault"):
+        lost = answer.condition == "sensor_fault" and None not in sample.disturbances
+        if len(sample.readings) == 1 and (answer.stuck or lost):
             return Status.NO_READING
         if self._session.watching:
             return Status.WATCHING
@@ -321,8 +325,12 @@ class Loop:
     def _record(self, when: datetime | float, sample: Sample, applied: Command) -> None:
         if self._log:
             try:
-                self._log.add(when, sample.readings, applied)
+                self._log.add(when, [*sample.readings, *sample.disturbances], applied)
             except OSError as error:
                 self._notices.say("log", f"the log misses rows: {error}")
             else:
                 self._notices.clear("log")
+
+
+def _numbers(values: Sequence[float | None]) -> list[float]:
+    return [math.nan if value is None else value for value in values]

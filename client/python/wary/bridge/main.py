@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import gc
 import logging
 import signal
 import sys
@@ -125,6 +126,7 @@ def _run(plans: Sequence[plan.LoopPlan], loops: Sequence[Loop | None], stop: pac
     groups: dict[object, list[int]] = {}
     for i, each in enumerate(plans):
         groups.setdefault(each.link if isinstance(each.link, Simulation) else i, []).append(i)
+    gc.freeze()  # A full collection would otherwise stop every loop to go through the libraries.
     with ThreadPoolExecutor(len(groups)) as threads:
         runs = [threads.submit(run, members) for members in groups.values()]
         while wait(runs, timeout=0.25).not_done:  # A signal is handled only when this thread wakes.

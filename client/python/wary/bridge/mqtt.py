@@ -32,7 +32,7 @@ from wary.bridge.tags import NumberFormat, PlantError, SilenceError, Tag
 
 _KEEPALIVE_SECONDS = 3
 _MAX_PAYLOAD_BYTES = 1 << 20
-_STATE_PERIODS = 1.5  # How long a value is believed, unless its tag has max_age_seconds.
+_READING_PERIODS = 1.5  # How long a value is believed, unless its tag has max_age_seconds.
 _OTHER_PERIODS = 3
 _GOOD = ("good", "ok", "true", "192")
 _FIRST_TIME_IN_MILLISECONDS = 1e11  # 1973 in milliseconds, and the year 5138 in seconds.
@@ -198,7 +198,7 @@ class MqttLink(Link[Topic]):
             return SilenceError("has no new message")
         if tag.is_action and not tag.max_age:
             return held.raw  # A command stands until the next.
-        limit = tag.max_age or tag.period * (_STATE_PERIODS if tag.is_state else _OTHER_PERIODS)
+        limit = tag.max_age or tag.period * (_READING_PERIODS if tag.is_reading else _OTHER_PERIODS)
         if not isinstance(held.raw, PlantError) and abs(time.monotonic() - held.since) > limit:
             return SilenceError(f"is stale: its time is more than {limit:g} s from now")
         return held.raw
@@ -207,7 +207,7 @@ class MqttLink(Link[Topic]):
         with self._lock:
             raws = [self._peek(tag) for tag in wanted]
             for tag, raw in zip(wanted, raws, strict=True):
-                if tag.is_state and not tag.max_age and not isinstance(raw, PlantError):
+                if tag.is_reading and not tag.max_age and not isinstance(raw, PlantError):
                     del self._held[tag]  # A repeated reading would pass for a stuck sensor.
         return raws
 

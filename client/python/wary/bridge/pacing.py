@@ -102,7 +102,7 @@ def _keep_period(loop: Loop, stop: Stop) -> None:
             if link.PUSHES and missed > 1:
                 # What queued up meanwhile is arriving now, and would pass for new.
                 stop.asked.wait(min(period, _LONGEST_WAIT))
-                link.forget(tag for tag in loop.wiring.state_tags if not tag.max_age)
+                link.forget(tag for tag in loop.wiring.reading_tags if not tag.max_age)
                 lost += grid.skip_missed(time.monotonic())
             continue
         loop.run_period(epoch + timedelta(seconds=grid.due), lost)

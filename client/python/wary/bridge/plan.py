@@ -45,7 +45,7 @@ class DitherPlan:
 
 @dataclass(frozen=True)
 class SignalPlan:
-    """The session says whether it is a state or an action."""
+    """The session says whether it is a state, an action or a disturbance."""
 
     fields: Fields
     tag: Tag[Any]
@@ -262,8 +262,10 @@ def _config(value: Value, period: float, link: Link[Any]) -> Config:
             config[key] = item.choice(get_args(_CHOICES[key]))
         elif key in ("seed", "delay_steps"):
             config[key] = item.whole(0, 2**53 if key == "seed" else 2**31 - 1)
-        elif key in ("discount", "period_seconds"):
+        elif key in ("discount", "period_seconds", "risk"):
             config[key] = item.number()
+        elif key == "disturbances":
+            config[key] = list(map(_config_signal, item.items()))
         elif key not in ("states", "actions"):
             config[key] = [
                 [cell.number() for cell in row.items()] if row.is_list else row.number()

@@ -144,5 +144,6 @@ class RemoteSession:
             LOG.info("%s: created, in %s mode", self._plan.session_id, config.mode)
 
 
-def _names(config: Config) -> tuple[list[str], list[str]]:
-    return [state.name for state in config.states], [action.name for action in config.actions]
+def _names(config: Config) -> list[list[str]]:
+    kinds = config.states, config.actions, config.disturbances
+    return [[signal.name for signal in signals] for signals in kinds]

@@ -38,7 +38,8 @@ class Tag(Generic[Point]):
     valid: tuple[float, float] | None
     max_age: float | None  # In seconds.
     period: float  # Of its loop.
-    is_state: bool = False  # These two are known once the session is.
+    # These two are known once the session is.
+    is_reading: bool = False  # Of a state or a disturbance.
     is_action: bool = False
 
     def __str__(self) -> str:

@@ -22,6 +22,7 @@ class Sample:
     """None stands for no value to believe."""
 
     readings: list[float | None]
+    disturbances: list[float | None]
     setpoints: list[float | None]
     applied: list[float | None]
     auto: bool | None
@@ -33,7 +34,7 @@ class Wiring:
 
     def __init__(self, plan: LoopPlan, config: Config) -> None:
         self._plan = plan
-        names = [signal.name for signal in (*config.states, *config.actions)]
+        names = [signal.name for signal in signals_of(config)]
         listed = f"its signals are {', '.join(names)}"
         for name, given in plan.signals.items():
             if name not in names:
@@ -43,25 +44,29 @@ class Wiring:
         self.states = [plan.signals[state.name] for state in config.states]
         self.actions = [plan.signals[action.name] for action in config.actions]
         self.state_tags = [state.tag for state in self.states]
+        disturbances = [plan.signals[disturbance.name] for disturbance in config.disturbances]
+        self.disturbance_tags = [disturbance.tag for disturbance in disturbances]
+        self.reading_tags = [*self.state_tags, *self.disturbance_tags]
         self.read_backs = [action.applied or action.tag for action in self.actions]
         commands = [tag for tag in (*(s.setpoint for s in self.states), plan.auto) if tag]
-        self.inputs = [*self.state_tags, *commands, *self.read_backs]
+        self.inputs = [*self.reading_tags, *commands, *self.read_backs]
         dithers = [action.dither.tag for action in self.actions if action.dither]
         signs = [tag for tag in (plan.heartbeat, plan.status, plan.condition) if tag]
         self.outputs = [*(action.tag for action in self.actions), *dithers, *signs]
 
-        for state in self.states:
-            _forbid(state, ("applied", "dither", "safe"), "an action")
-            state.tag.is_state = True
+        for measured in (*self.states, *disturbances):
+            _forbid(measured, ("applied", "dither", "safe"), "an action")
+            measured.tag.is_reading = True
+        for other in (*disturbances, *self.actions):
+            _forbid(other, ("setpoint",), "a state")
         for action, signal in zip(self.actions, config.actions, strict=True):
-            _forbid(action, ("setpoint",), "a state")
             if action.safe is not None and approach(signal, None, action.safe) != action.safe:
                 raise action.fields["safe"].error("must lie within the action's limits")
             action.tag.is_action = True
             plan.link.claim(action.tag)
         for written in self.outputs:
             for read in (
-                *self.state_tags,
+                *self.reading_tags,
                 *commands,
                 *(() if written.is_action else self.read_backs),
             ):
@@ -71,7 +76,7 @@ class Wiring:
     def needed(self, *, watching: bool) -> list[Tag[Any]]:
         """The inputs that must not fall silent. A setpoint may, and the echo of an action."""
         read_backs = self.read_backs if watching else [action.applied for action in self.actions]
-        return [tag for tag in (*self.state_tags, self._plan.auto, *read_backs) if tag]
+        return [tag for tag in (*self.reading_tags, self._plan.auto, *read_backs) if tag]
 
     def sample(self, values: Values, config: Config) -> Sample:
         faults = {tag: value for tag, value in values.items() if isinstance(value, PlantError)}
@@ -86,6 +91,7 @@ class Wiring:
                 faults[tag] = PlantError("is far beyond the action's limits")
         return Sample(
             [good.get(tag) for tag in self.state_tags],
+            [good.get(tag) for tag in self.disturbance_tags],
             [good.get(state.setpoint) if state.setpoint else None for state in self.states],
             [good.get(tag) for tag in self.read_backs],
             self.is_auto(values),
@@ -130,15 +136,23 @@ class Wiring:
             warnings.append(
                 f"the session exists, so it keeps its own {', '.join(changed)}, not the file's"
             )
+        for state, signal in zip(self.states, config.states, strict=True):
+            if state.setpoint and (signal.band_min, signal.band_max) != (None, None):
+                warnings.append(f"{state.setpoint} has no effect while the state has a band")
         return warnings
 
 
+def signals_of(config: Config) -> list[Signal]:
+    """What is read, and then what is written."""
+    return [*config.states, *config.disturbances, *config.actions]
+
+
 def _differences(given: Config, actual: Config) -> list[str]:
-    """Where the signals in a file's config are not as the session has them."""
-    signals = {signal.name: signal for signal in (*actual.states, *actual.actions)}
-    return [
+    """Where the signals and the risk in a file's config are not as the session has them."""
+    signals = {signal.name: signal for signal in signals_of(actual)}
+    return ["risk"] * (given.risk not in (None, actual.risk)) + [
         f"{signal.name}.{key}"
-        for signal in (*given.states, *given.actions)
+        for signal in signals_of(given)
         for key, value in dataclasses.asdict(signal).items()
         if value is not None and value != getattr(signals.get(signal.name), key, None)
     ]
