@@ -40,6 +40,11 @@ bool Readable(const Observation& observation, int size) {
   return Usable(readings, size);
 }
 
+bool IsEmpty(const Preview& preview) {
+  return preview.setpoint.empty() && preview.disturbance.empty() && preview.band_min.empty() &&
+         preview.band_max.empty() && preview.price.empty();
+}
+
 double WithinLimits(double value, const v1::Signal& action) {
   if (action.has_min()) value = std::max(value, action.min());
   if (action.has_max()) value = std::min(value, action.max());
@@ -90,6 +95,12 @@ const Command& ControlLoop::Step(const Observation& observation) {
   request_.mutable_missing()->Assign(observation.missing.begin(), observation.missing.end());
   Assign(observation.applied_action, request_.mutable_applied_action());
   Assign(observation.setpoint, request_.mutable_setpoint());
+  Assign(observation.disturbance, request_.mutable_disturbance());
+  if (IsEmpty(observation.preview)) {
+    request_.clear_preview();
+  } else {
+    Fill(observation.preview, *request_.mutable_preview());
+  }
   if (!observation.setpoint.empty()) {
     setpoint_.values.assign(observation.setpoint.begin(), observation.setpoint.end());
     setpoint_.sequence = request_.sequence();
@@ -105,6 +116,7 @@ const Command& ControlLoop::Step(const Observation& observation) {
        margin = std::min(2 * margin, kLargestMargin)) {
     command_.status = Exchange(deadline);
   }
+  if (absl::IsInvalidArgument(command_.status) && LooksAhead()) TryWithoutSetpoint(deadline);
   in_step_ = command_.status.ok();
   if (in_step_) {
     answered_ = request_.sequence();
@@ -113,7 +125,8 @@ const Command& ControlLoop::Step(const Observation& observation) {
   } else {
     // With sound readings it was the setpoint that the server refused, and resending it would get
     // every later step refused too.
-    if (absl::IsInvalidArgument(command_.status) && Readable(observation, config_.states_size()) &&
+    if (absl::IsInvalidArgument(command_.status) && !LooksAhead() &&
+        Readable(observation, config_.states_size()) &&
         (applied || observation.applied_action.empty())) {
       setpoint_ = std::exchange(accepted_setpoint_, {});
     }
@@ -161,6 +174,20 @@ bool ControlLoop::Renumber(std::uint64_t margin) {
   if (setpoint_.sequence > answered_) setpoint_.sequence = next;
   in_step_ = false;
   return true;
+}
+
+bool ControlLoop::LooksAhead() const {
+  return request_.has_preview() || !request_.disturbance().empty() ||
+         !config_.disturbances().empty();
+}
+
+// Only the server can judge a preview. So to learn whether it was the reminder that it refused,
+// this asks again without it. A step's own setpoint is put to that test as the next one's reminder.
+void ControlLoop::TryWithoutSetpoint(absl::Time deadline) {
+  if (in_step_ || !request_.setpoint().empty() || setpoint_.values.empty()) return;
+  Setpoint doubted = std::exchange(setpoint_, {});
+  command_.status = Exchange(deadline);
+  setpoint_ = command_.status.ok() ? accepted_setpoint_ : std::move(doubted);
 }
 
 absl::Status ControlLoop::Exchange(absl::Time deadline) {

@@ -44,7 +44,8 @@ class ControlLoop {
                                             LoopOptions options = {});
 
   // Call once per plant step; set `after_gap` if the plant stepped without a call. The result is
-  // valid until the next call. A setpoint that the server refuses is dropped.
+  // valid until the next call. A setpoint that the server refuses is dropped. A disturbance and a
+  // preview go with this step only, and are not sent again if it is refused or lost.
   const Command& Step(const Observation& observation);
 
  private:
@@ -59,6 +60,8 @@ class ControlLoop {
   void NoteApplied(std::span<const double> applied);
   void NoteCommand();
   bool Renumber(std::uint64_t margin);
+  bool LooksAhead() const;
+  void TryWithoutSetpoint(absl::Time deadline);
   absl::Status Exchange(absl::Time deadline);
   absl::Status TryWithReminders(absl::Time deadline);
   absl::Status Try(const v1::StepRequest& request, absl::Time deadline);

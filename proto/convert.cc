@@ -51,6 +51,11 @@ Core SharedSignalFields(const Message& message) {
   if (message.has_target()) signal.target = message.target();
   if (message.has_max_rate()) signal.max_rate = message.max_rate();
   if (message.has_move_weight()) signal.move_weight = message.move_weight();
+  if (message.has_limit_min()) signal.limit_min = message.limit_min();
+  if (message.has_limit_max()) signal.limit_max = message.limit_max();
+  if (message.has_band_min()) signal.band_min = message.band_min();
+  if (message.has_band_max()) signal.band_max = message.band_max();
+  if (message.has_price()) signal.price = message.price();
   return signal;
 }
 
@@ -74,6 +79,11 @@ void Fill(const Signal& signal, v1::Signal& message) {
   if (signal.target) message.set_target(*signal.target);
   if (signal.max_rate) message.set_max_rate(*signal.max_rate);
   if (signal.move_weight) message.set_move_weight(*signal.move_weight);
+  if (signal.limit_min) message.set_limit_min(*signal.limit_min);
+  if (signal.limit_max) message.set_limit_max(*signal.limit_max);
+  if (signal.band_min) message.set_band_min(*signal.band_min);
+  if (signal.band_max) message.set_band_max(*signal.band_max);
+  if (signal.price) message.set_price(*signal.price);
   message.set_periodic(signal.periodic);
 }
 
@@ -168,6 +178,8 @@ v1::SessionConfig ToProto(const Config& config) {
   Assign(config.initial_action_matrix, message.mutable_initial_action_matrix());
   Assign(config.fallback_gain, message.mutable_fallback_gain());
   if (config.period_seconds) message.set_period_seconds(*config.period_seconds);
+  for (const Signal& signal : config.disturbances) Fill(signal, *message.add_disturbances());
+  if (config.risk) message.set_risk(*config.risk);
   return message;
 }
 
@@ -193,6 +205,8 @@ absl::StatusOr<Config> FromProto(const v1::SessionConfig& message) {
   config.initial_action_matrix = Copy(message.initial_action_matrix());
   config.fallback_gain = Copy(message.fallback_gain());
   if (message.has_period_seconds()) config.period_seconds = message.period_seconds();
+  config.disturbances = SignalsFromProto(message.disturbances());
+  if (message.has_risk()) config.risk = message.risk();
   return config;
 }
 
@@ -205,6 +219,7 @@ absl::StatusOr<Revision> FromProto(const v1::UpdateSessionRequest& message) {
   revision.state_cost = Copy(message.state_cost());
   revision.action_cost = Copy(message.action_cost());
   revision.fallback_gain = Copy(message.fallback_gain());
+  if (message.has_risk()) revision.risk = message.risk();
   return revision;
 }
 
@@ -230,6 +245,10 @@ v1::Report ToProto(const Report& report) {
   if (report.model_kind == ModelKind::kMemory) Fill(report.memory, *message.mutable_memory());
   for (const Response& response : report.responses) Fill(response, *message.add_responses());
   message.mutable_advice()->Assign(report.advice.begin(), report.advice.end());
+  Assign(report.disturbance, message.mutable_disturbance());
+  for (const Response& response : report.disturbance_responses) {
+    Fill(response, *message.add_disturbance_responses());
+  }
   return message;
 }
 
@@ -269,6 +288,14 @@ v1::Policy ToProto(const ExportedPolicy& policy, const Config& config) {
   return message;
 }
 
+Preview ToPreview(const v1::Preview& message) {
+  return {.setpoint = View(message.setpoint()),
+          .disturbance = View(message.disturbance()),
+          .band_min = View(message.band_min()),
+          .band_max = View(message.band_max()),
+          .price = View(message.price())};
+}
+
 Observation ToObservation(const v1::StepRequest& request, bool after_gap) {
   return {.state = View(request.state()),
           .applied_action = View(request.applied_action()),
@@ -277,7 +304,9 @@ Observation ToObservation(const v1::StepRequest& request, bool after_gap) {
           .after_gap = after_gap,
           .terminal = request.terminal(),
           .missing = View(request.missing()),
-          .pending_actions = View(request.pending_actions())};
+          .pending_actions = View(request.pending_actions()),
+          .disturbance = View(request.disturbance()),
+          .preview = request.has_preview() ? ToPreview(request.preview()) : Preview()};
 }
 
 LogRow ToLogRow(const v1::TrainRequest::Row& row) {
@@ -285,7 +314,16 @@ LogRow ToLogRow(const v1::TrainRequest::Row& row) {
           .action = View(row.action()),
           .episode_start = row.episode_start(),
           .terminal = row.terminal(),
-          .missing = View(row.missing())};
+          .missing = View(row.missing()),
+          .disturbance = View(row.disturbance())};
+}
+
+void Fill(const Preview& preview, v1::Preview& message) {
+  Assign(preview.setpoint, message.mutable_setpoint());
+  Assign(preview.disturbance, message.mutable_disturbance());
+  Assign(preview.band_min, message.mutable_band_min());
+  Assign(preview.band_max, message.mutable_band_max());
+  Assign(preview.price, message.mutable_price());
 }
 
 void Fill(const Answer& answer, const v1::StepRequest& request, v1::StepResponse& response) {

@@ -41,10 +41,13 @@ v1::ForecastResponse ToProto(const Forecast& forecast);
 v1::Policy ToProto(const ExportedPolicy& policy, const Config& config);
 
 // Each result points into its message.
+Preview ToPreview(const v1::Preview& message);
 Observation ToObservation(const v1::StepRequest& request, bool after_gap);
 LogRow ToLogRow(const v1::TrainRequest::Row& row);
 
-// Each overwrites its message, and allocates only when the message has to grow.
+// Each overwrites its message, and allocates only when the message has to grow. An answer's
+// limit_risk is left out, since only a session with a limit sends it.
+void Fill(const Preview& preview, v1::Preview& message);
 void Fill(const Answer& answer, const v1::StepRequest& request, v1::StepResponse& response);
 void Fill(const Answer& answer, bool full_covariances, v1::Evaluation& evaluation);
 

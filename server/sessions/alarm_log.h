@@ -1,4 +1,5 @@
-// Tells the server's log when a session's sensor or control fails, and when that is over.
+// Tells the server's log when a session's sensor or control fails or a limit is at risk, and when
+// that is over.
 
 #ifndef WARY_SERVER_SESSIONS_ALARM_LOG_H_
 #define WARY_SERVER_SESSIONS_ALARM_LOG_H_
@@ -38,8 +39,9 @@ class AlarmLog {
     std::optional<Clock::time_point> last_seen = {};  // Set while it is raised.
   };
 
-  std::array<Alarm, 2> alarms_ = {
-      {{v1::CONDITION_SENSOR_FAULT, "sensor_fault"}, {v1::CONDITION_POOR_CONTROL, "poor_control"}}};
+  std::array<Alarm, 3> alarms_ = {{{v1::CONDITION_SENSOR_FAULT, "sensor_fault"},
+                                   {v1::CONDITION_LIMIT_AT_RISK, "limit_at_risk"},
+                                   {v1::CONDITION_POOR_CONTROL, "poor_control"}}};
 };
 
 }  // namespace wary

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <optional>
 #include <thread>
 #include <utility>
 
@@ -15,6 +16,8 @@ namespace {
 constexpr int kRowsPerTurn = 100;
 constexpr std::chrono::milliseconds kWatchPeriod(50);
 constexpr int kPeriodsPerHeartbeat = 5;
+// An Evaluate that has held its session for this long starts again on a copy.
+constexpr std::chrono::milliseconds kLongestInPlace(3);
 
 absl::Status Gone() { return absl::CancelledError("the caller has gone"); }
 
@@ -126,8 +129,20 @@ absl::Status LongCalls::ExportPolicy(const std::string& id, absl::FunctionRef<bo
 absl::Status LongCalls::Evaluate(const v1::EvaluateRequest& request, absl::FunctionRef<bool()> gone,
                                  v1::EvaluateResponse& response) {
   WARY_ASSIGN_OR_RETURN(const auto slot, table_.Find(request.session_id()));
-  const auto in_place = [&](Session& session) { return session.Evaluate(request, gone, response); };
+  // Points near a limit can take a thousand times as long as the plant's recent steps.
+  const auto in_place = [&](Session& session) -> std::optional<absl::Status> {
+    session.CatchUp();
+    const Clock::time_point end = Clock::now() + kLongestInPlace;
+    bool late = false;
+    const auto stop = [&] {
+      late = !response.results().empty() && Clock::now() > end;
+      return late || gone();
+    };
+    absl::Status status = session.Evaluate(request, stop, response);
+    return late ? std::nullopt : std::optional(std::move(status));
+  };
   if (auto status = slot->Read(request.points_size(), in_place)) return *std::move(status);
+  response.Clear();
 
   WARY_ASSIGN_OR_RETURN(const Slot::Fork fork, slot->MakeFork());
   fork.session->CatchUp();  // Or the first point would seem to cost that too.
@@ -142,15 +157,18 @@ absl::Status LongCalls::Evaluate(const v1::EvaluateRequest& request, absl::Funct
 absl::Status LongCalls::Forecast(const v1::ForecastRequest& request, absl::FunctionRef<bool()> gone,
                                  v1::ForecastResponse& response) {
   WARY_ASSIGN_OR_RETURN(const auto slot, table_.Find(request.session_id()));
-  const auto forecast = [&](Session& session) { return session.Forecast(request, response); };
   // A number of steps that the session will refuse takes no time.
   const bool allowed = request.steps() >= 1 && request.steps() <= kMaxForecastSteps;
-  if (auto status = slot->Read(allowed ? request.steps() : 1, forecast)) return *std::move(status);
+  const auto in_place = [&](Session& session) -> std::optional<absl::Status> {
+    if (allowed && session.MayPlan(request)) return std::nullopt;
+    return session.Forecast(request, response);
+  };
+  if (auto status = slot->Read(allowed ? request.steps() : 1, in_place)) return *std::move(status);
 
   // The copy comes first: with a core in hand, a wait for a busy session would hold up others.
   WARY_ASSIGN_OR_RETURN(const Slot::Fork fork, slot->MakeFork());
   table_.checkpointer().ScheduleRelease();
-  return InTurn(gone, [&] { return forecast(*fork.session); });
+  return InTurn(gone, [&] { return fork.session->Forecast(request, response); });
 }
 
 }  // namespace wary

@@ -22,6 +22,11 @@ namespace {
 constexpr std::uint64_t kFreeSequences = std::uint64_t{1} << 63;
 constexpr std::uint64_t kLongestLateJump = std::uint64_t{1} << 32;
 
+template <typename Message>
+bool HasUnknownFields(const Message& message) {
+  return !Message::GetReflection()->GetUnknownFields(message).empty();
+}
+
 // Scratch messages belong to the thread here, so that all its sessions share them in the caches.
 // The action comes last, so an entry begins with the entry of its request alone.
 void EncodeEntry(const v1::StepRequest& request, std::span<const double> action,
@@ -31,27 +36,48 @@ void EncodeEntry(const v1::StepRequest& request, std::span<const double> action,
   v1::StepRequest& step = *journal.add_steps();
   step.MergeFrom(request);
   step.clear_session_id();
-  if (!v1::StepRequest::GetReflection()->GetUnknownFields(step).empty()) {
+  if (HasUnknownFields(step) || (step.has_preview() && HasUnknownFields(step.preview()))) {
     step.DiscardUnknownFields();
   }
   Assign(action, journal.mutable_actions());
   journal.SerializeToString(&entry);
 }
 
+bool HasLimit(const Signal& signal) { return signal.limit_min || signal.limit_max; }
+
+bool HasLimitBandOrPrice(const Signal& signal) {
+  return HasLimit(signal) || signal.band_min || signal.band_max || signal.price.value_or(0) != 0;
+}
+
 std::uint32_t SignalsDigest(const Config& config) {
   constexpr double kUnset = std::numeric_limits<double>::quiet_NaN();
   thread_local std::string bytes;
   bytes.clear();
-  for (const auto* signals : {&config.states, &config.actions}) {
+  for (const auto* signals : {&config.states, &config.actions, &config.disturbances}) {
     for (const Signal& signal : *signals) {
       const std::array numbers = {signal.scale.value_or(kUnset), signal.min.value_or(kUnset),
                                   signal.max.value_or(kUnset), signal.max_rate.value_or(kUnset),
                                   signal.target.value_or(kUnset)};
       bytes.append(signal.name);
       bytes.append(reinterpret_cast<const char*>(numbers.data()), sizeof numbers);
+      if (!HasLimitBandOrPrice(signal)) continue;
+      const std::array more = {signal.limit_min.value_or(kUnset), signal.limit_max.value_or(kUnset),
+                               signal.band_min.value_or(kUnset), signal.band_max.value_or(kUnset),
+                               signal.price.value_or(kUnset)};
+      bytes.append(reinterpret_cast<const char*>(more.data()), sizeof more);
     }
   }
   return crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
+}
+
+void KeepFirstRow(const Config& config, v1::Preview& preview) {
+  for (const auto& [values, signals] : {std::pair{preview.mutable_setpoint(), &config.states},
+                                        {preview.mutable_disturbance(), &config.disturbances},
+                                        {preview.mutable_band_min(), &config.states},
+                                        {preview.mutable_band_max(), &config.states},
+                                        {preview.mutable_price(), &config.actions}}) {
+    values->Truncate(std::min(values->size(), static_cast<int>(signals->size())));
+  }
 }
 
 bool AreActions(std::span<const double> values, std::size_t steps, const Config& config) {
@@ -128,8 +154,12 @@ absl::Status Session::Take(const v1::StepRequest& request, bool is_known) {
 void Session::FillReply(const v1::StepRequest& request, v1::StepResponse& response) {
   Fill(controller_->answer(), request, response);
   response.set_mode(ToProto(config().mode));
-  if (!digest_) digest_ = SignalsDigest(config());
+  if (!digest_) {
+    digest_ = SignalsDigest(config());
+    limited_ = std::ranges::any_of(config().states, HasLimit);
+  }
   response.set_signals_digest(*digest_);
+  if (limited_) Assign(controller_->answer().limit_risk, response.mutable_limit_risk());
 }
 
 void Session::NoteAnswer(const v1::StepRequest& request, absl::FunctionRef<void()> answered) {
@@ -149,6 +179,7 @@ void Session::AppendWatched(const v1::StepRequest& request, std::string& entries
   v1::StepRequest& asked = *step.mutable_request() = request;
   asked.clear_session_id();
   asked.clear_full_covariances();
+  if (asked.has_preview()) KeepFirstRow(config(), *asked.mutable_preview());
   asked.clear_setpoint();
   for (const Signal& state : controller_->config().states) {
     asked.add_setpoint(state.target.value_or(0));
@@ -224,6 +255,7 @@ absl::Status Session::Update(const v1::UpdateSessionRequest& request) {
 absl::Status Session::Evaluate(const v1::EvaluateRequest& request,
                                absl::FunctionRef<bool()> abandoned,
                                v1::EvaluateResponse& response) {
+  const bool limited = std::ranges::any_of(config().states, HasLimit);
   std::size_t max_points = kMaxPoints;
   for (int i = 0; i < request.points_size(); ++i) {
     if (static_cast<std::size_t>(request.points_size()) > max_points) {
@@ -232,13 +264,15 @@ absl::Status Session::Evaluate(const v1::EvaluateRequest& request,
                           request.points_size(), max_points));
     }
     if (abandoned()) return absl::CancelledError("the caller has gone");
+    const v1::EvaluateRequest::Point& point = request.points(i);
     const auto answer =
-        controller_->Evaluate(View(request.points(i).state()), View(request.points(i).action()));
+        controller_->Evaluate(View(point.state()), View(point.action()), View(point.disturbance()));
     if (!answer.ok()) {
       return {answer.status().code(), absl::StrCat("points[", i, "].", answer.status().message())};
     }
     v1::Evaluation& result = *response.add_results();
     Fill(*answer, request.full_covariances(), result);
+    if (limited) Assign(answer->limit_risk, result.mutable_limit_risk());
     if (i == 0) max_points = kMaxEvaluationBytes / result.ByteSizeLong();
   }
   return absl::OkStatus();
@@ -246,10 +280,20 @@ absl::Status Session::Evaluate(const v1::EvaluateRequest& request,
 
 absl::Status Session::Forecast(const v1::ForecastRequest& request, v1::ForecastResponse& response) {
   WARY_ASSIGN_OR_RETURN(const wary::Forecast forecast,
-                        controller_->MakeForecast(request.steps(), View(request.actions())));
+                        controller_->MakeForecast(request.steps(), View(request.actions()),
+                                                  ToPreview(request.preview())));
   response = ToProto(forecast);
   response.set_sequence(sequence());
   return absl::OkStatus();
+}
+
+bool Session::MayPlan(const v1::ForecastRequest& request) const {
+  const auto plans = [](const Signal& signal) {
+    return HasLimitBandOrPrice(signal) || signal.max_rate || signal.move_weight > 0;
+  };
+  return request.steps() > 1 && request.actions().empty() &&
+         (request.has_preview() || std::ranges::any_of(config().states, plans) ||
+          std::ranges::any_of(config().actions, plans));
 }
 
 v1::Session Session::Describe(const std::string& id) {

@@ -63,6 +63,8 @@ class Session {
                         v1::EvaluateResponse& response);
 
   absl::Status Forecast(const v1::ForecastRequest& request, v1::ForecastResponse& response);
+  // Whether it may have to plan each step ahead, and so take far longer than recent steps have.
+  bool MayPlan(const v1::ForecastRequest& request) const;
 
   v1::Session Describe(const std::string& id);
   v1::SessionSummary Summarize(const std::string& id) const;
@@ -84,6 +86,7 @@ class Session {
   std::uint64_t sequence_ = 0;
   std::int64_t steps_ = 0;
   std::optional<std::uint32_t> digest_;  // Of the signals, until they may have changed.
+  bool limited_ = false;                 // A state has a limit. As fresh as the digest.
   std::string last_entry_;
   std::string last_reply_;
   bool rebuilt_ = false;

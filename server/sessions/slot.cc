@@ -130,8 +130,8 @@ void Slot::NoteUnsaved(Clock::time_point time) {
   if (!unsaved()) unsaved_since_ = time;
 }
 
-std::optional<absl::Status> Slot::Read(int steps,
-                                       absl::FunctionRef<absl::Status(Session&)> reader) {
+std::optional<absl::Status> Slot::Read(
+    int steps, absl::FunctionRef<std::optional<absl::Status>(Session&)> reader) {
   const Lock lock = LockOnceSettled();
   WARY_RETURN_IF_ERROR(Load());
   // A fork would keep the plant waiting no less than one step does.

@@ -58,8 +58,10 @@ class Slot {
   bool CatchUp(bool may_wait);
 
   // Runs a reader that takes about as long as this many steps, unless the session's plant would
-  // notice the wait. Returns nothing in that case, and the reader should have a fork.
-  std::optional<absl::Status> Read(int steps, absl::FunctionRef<absl::Status(Session&)> reader);
+  // notice the wait. Returns nothing in that case, and the reader should have a fork. The reader
+  // may also decide so itself.
+  std::optional<absl::Status> Read(int steps,
+                                   absl::FunctionRef<std::optional<absl::Status>(Session&)> reader);
   absl::StatusOr<v1::Snapshot> Save();
   // RESOURCE_EXHAUSTED if there is no room for it.
   absl::StatusOr<Fork> MakeFork();

@@ -18,6 +18,7 @@ tests:
       - {series: 'wary_sessions{status="cannot_be_stabilised"}', values: 0x10 9 0x189}
       - {series: 'wary_sessions{status="saturated"}', values: 1x40 0x160}
       - {series: 'wary_sessions{status="learning"}', values: 1x200}
+      - {series: 'wary_sessions{status="limit_at_risk"}', values: 0x200}
     promql_expr_test:
       - expr: max_over_time(ALERTS{alertstate="firing"}[50m])
         eval_time: 50m
@@ -31,6 +32,7 @@ tests:
       - {series: 'wary_sessions{status="cannot_be_stabilised"}', values: 0x3 1x7}
       - {series: 'wary_sessions{status="sensor_fault"}', values: 0x3 2x7}
       - {series: 'wary_sessions{status="plant_changed"}', values: 0 1 0x9}
+      - {series: 'wary_sessions{status="limit_at_risk"}', values: 0x2 1 0x40}
     promql_expr_test:
       - expr: count by (alertname, status) (ALERTS{alertstate="firing"})
         eval_time: 2m
@@ -40,6 +42,10 @@ tests:
           - {labels: '{alertname="WaryLosingControl", status="cannot_be_stabilised"}', value: 1}
           - {labels: '{alertname="WarySensorFault", status="sensor_fault"}', value: 1}
           - {labels: '{alertname="WaryPlantChanged", status="plant_changed"}', value: 1}
+          - {labels: '{alertname="WaryLimitAtRisk", status="limit_at_risk"}', value: 1}
+      - expr: ALERTS{alertname="WaryLimitAtRisk"}
+        eval_time: 7m
+        exp_samples: []
 
   - name: Statuses that matter only if they last
     interval: 2m

@@ -8,7 +8,9 @@ namespace {
 v1::SessionConfig AnyConfig(FuzzInput& input) {
   v1::SessionConfig config = input.SoundConfig();
   if (input.Rarely()) config.MergeFromString(input.ConsumeRandomLengthString(64));
-  for (auto* signals : {config.mutable_states(), config.mutable_actions()}) {
+  if (input.Rarely()) config.set_risk(input.Number());
+  for (auto* signals :
+       {config.mutable_states(), config.mutable_actions(), config.mutable_disturbances()}) {
     for (v1::Signal& signal : *signals) {
       input.FillSignal(signal);
       if (input.Rarely()) signal.set_scale(input.Number());

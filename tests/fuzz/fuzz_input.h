@@ -63,6 +63,13 @@ class FuzzInput : public FuzzedDataProvider {
     if (Rarely()) signal.set_weight(Number());
     if (Rarely()) signal.set_target(Number());
     if (Rarely()) signal.set_max_rate(Number());
+    if (!Rarely()) return;
+    if (Rarely()) signal.set_move_weight(Number());
+    if (Rarely()) signal.set_price(Number());
+    if (Rarely()) signal.set_limit_min(Number());
+    if (Rarely()) signal.set_limit_max(Number());
+    if (Rarely()) signal.set_band_min(Number());
+    if (Rarely()) signal.set_band_max(Number());
   }
 
   // Valid, and small enough to step quickly.
@@ -74,6 +81,7 @@ class FuzzInput : public FuzzedDataProvider {
     config.set_method(static_cast<v1::Method>(Below(4)));
     config.mutable_states(0)->set_periodic(ranges && ConsumeBool());
     if (ConsumeBool()) config.mutable_actions(0)->Clear();
+    if (ConsumeBool()) AddLookahead(config);
     return config;
   }
 
@@ -90,6 +98,50 @@ class FuzzInput : public FuzzedDataProvider {
   }
 
  private:
+  void AddLookahead(v1::SessionConfig& config) {
+    if (ConsumeBool()) config.add_disturbances();
+    if (ConsumeBool()) config.mutable_actions(0)->set_price(0.5);
+    if (Rarely()) config.set_risk(0.05);
+    for (v1::Signal& state : *config.mutable_states()) {
+      if (state.periodic()) continue;
+      if (Rarely()) state.set_limit_min(-2);
+      if (ConsumeBool()) state.set_limit_max(1);
+      if (Rarely()) state.set_band_min(-1);
+      if (Rarely()) state.set_band_max(0.5);
+    }
+  }
+
+  void FillPreview(const v1::SessionConfig& config, v1::Preview& preview) {
+    const int n = config.states_size();
+    for (const auto& [values, width] : {std::pair{preview.mutable_setpoint(), n},
+                                        {preview.mutable_disturbance(), config.disturbances_size()},
+                                        {preview.mutable_band_min(), n},
+                                        {preview.mutable_band_max(), n},
+                                        {preview.mutable_price(), config.actions_size()}}) {
+      if (Below(3) < 2) continue;
+      Fill(width * (1 + Below(3)), values);
+      if (Below(32) == 31) values->Resize(width * (kMaxPreviewRows + Below(2)), Number());
+    }
+  }
+
+  void FillMissing(const v1::SessionConfig& config,
+                   google::protobuf::RepeatedField<std::int32_t>& missing) {
+    while (Rarely()) missing.Add(Below(config.states_size() + config.disturbances_size() + 2) - 1);
+  }
+
+  absl::Status Forecast(Session& session, const v1::SessionConfig& config) {
+    v1::ForecastRequest request;
+    request.set_steps(Below(5));
+    if (ConsumeBool()) Fill(config.actions_size(), request.mutable_actions());
+    if (ConsumeBool()) FillPreview(config, *request.mutable_preview());
+    v1::ForecastResponse response;
+    absl::Status status = session.Forecast(request, response);
+    Require(
+        !status.ok() || response.predicted_state_size() == request.steps() * config.states_size(),
+        "a forecast has a row per step");
+    return status;
+  }
+
   static void CheckAction(const Numbers& action, const v1::SessionConfig& config) {
     Require(action.size() == config.actions_size(), "one value per action");
     for (int i = 0; i < action.size(); ++i) {
@@ -112,6 +164,7 @@ class FuzzInput : public FuzzedDataProvider {
         FillSignal(change);
         if (Rarely()) Fill(n * n, update.mutable_state_cost());
         if (Rarely()) Fill(m * n, update.mutable_fallback_gain());
+        if (Rarely()) update.set_risk(Number());
         absl::Status status = session.Update(update);
         if (status.ok()) config = session.Save().config();
         return status;
@@ -121,11 +174,14 @@ class FuzzInput : public FuzzedDataProvider {
         auto& point = *request.add_points();
         Fill(n, point.mutable_state());
         if (ConsumeBool()) Fill(m, point.mutable_action());
+        if (ConsumeBool()) Fill(config.disturbances_size(), point.mutable_disturbance());
         v1::EvaluateResponse response;
         absl::Status status = session.Evaluate(request, [] { return false; }, response);
         if (status.ok()) CheckAction(response.results(0).action(), config);
         return status;
       }
+      case 13:
+        return Forecast(session, config);
       default:
         return Step(session, config);
     }
@@ -137,12 +193,19 @@ class FuzzInput : public FuzzedDataProvider {
     Fill(config.states_size(), request.mutable_state());
     if (Rarely()) Fill(config.actions_size(), request.mutable_applied_action());
     if (Rarely()) Fill(config.states_size(), request.mutable_setpoint());
+    if (!Rarely()) Fill(config.disturbances_size(), request.mutable_disturbance());
+    if (Below(4) == 3) FillPreview(config, *request.mutable_preview());
+    FillMissing(config, *request.mutable_missing());
     request.set_episode_start(Rarely());
     request.set_terminal(Rarely());
     if (Below(64) == 63) request.ParsePartialFromString(ConsumeRandomLengthString(64));
     const bool repeat = request.sequence() == session.sequence();
     absl::Status status = session.Step(request);
-    if (status.ok() && !repeat) CheckAction(Parsed(session.reply()).action(), config);
+    if (!status.ok() || repeat) return status;
+    const v1::StepResponse reply = Parsed(session.reply());
+    CheckAction(reply.action(), config);
+    for (const double risk : reply.limit_risk())
+      Require(risk >= 0 && risk <= 1, "a risk is a chance");
     return status;
   }
 };

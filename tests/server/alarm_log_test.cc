@@ -29,5 +29,14 @@ TEST(AlarmLogTest, AConditionThatComesAndGoesIsOneAlarm) {
   EXPECT_EQ(flush(60, v1::CONDITION_NOMINAL), "");
 }
 
+TEST(AlarmLogTest, ALimitAtRiskForOneStepIsLogged) {
+  AlarmLog alarms;
+  alarms.Note(v1::CONDITION_LIMIT_AT_RISK);
+  ::testing::internal::CaptureStderr();
+  alarms.Flush("oven", v1::CONDITION_NOMINAL, Clock::now());
+  EXPECT_THAT(::testing::internal::GetCapturedStderr(),
+              ::testing::HasSubstr("alarm_raised session=\"oven\" condition=\"limit_at_risk\""));
+}
+
 }  // namespace
 }  // namespace wary
