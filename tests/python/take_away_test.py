@@ -156,6 +156,26 @@ def test_a_header_takes_over_at_rest_and_holds_through_bad_values(server, client
     assert pipe.level == pytest.approx(50, abs=0.2)
 
 
+def test_a_header_differs_only_from_a_reading_that_the_session_flags(server, client, tmp_path):
+    valve = dataclasses.replace(CONFIG.actions[0], min=None)
+    pipe, loop = learned(client, dataclasses.replace(CONFIG, actions=[valve]))
+    client.update_session("pipe", mode="frozen")
+    header = Header(server, "pipe", tmp_path, [40])
+    follow(loop, header, pipe, 1000)
+    misses, faults, sent = [], {}, None
+    for step in range(1200):
+        reading = pipe.read() + 20 * (step == 200)
+        applied = [65535] if step == 100 else sent
+        reply = loop.step(reading, applied_action=applied).reply
+        misses.append(abs(header.step([reading], applied) - reply.action).max())
+        faults.setdefault(reply.data_fault, step)
+        pipe.apply(sent := reply.action)
+    assert (faults["impossible_action"], faults["outlier"]) == (100, 200)
+    assert max(misses[:200]) < 1e-9
+    assert misses[200] > 1
+    assert max(misses[-100:]) < 1e-9
+
+
 def test_a_header_goes_the_short_way_round_and_keeps_names_as_text(server, client, tmp_path):
     text = '*/ "\\ ??/ {{name}} %s é\u2028 #error'
     angle = Signal(text, min=-math.pi, max=math.pi, periodic=True, scale=0.2, target=3)

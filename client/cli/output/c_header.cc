@@ -80,9 +80,7 @@ Constants ConstantsOf(const v1::Policy& policy) {
   law.Add("most", policy.actions(), Most);
   law.Add("max_rate", policy.actions(),
           [](const v1::Signal& s) { return s.has_max_rate() ? s.max_rate() : HUGE_VAL; });
-  law.Add("least_applied", policy.actions(),
-          [](const v1::Signal& s) { return Least(s) - Range(s); });
-  law.Add("most_applied", policy.actions(), [](const v1::Signal& s) { return Most(s) + Range(s); });
+  law.Add("scale", policy.actions(), [](const v1::Signal& s) { return s.scale(); });
   if (policy.has_linear()) {
     law.AddShared(policy.linear());
     law.Add("pending_gain", View(policy.linear().pending_gain()));
