@@ -273,6 +273,8 @@ class CommandLine {
                     "The commands, step by step with commas; the last holds. Default: the policy")
         ->delimiter(',')
         ->allow_extra_args(false);
+    command.add_option("--preview", forecast_.preview_path,
+                       "A CSV file of what lies ahead, with a row for each step from the last");
     command.add_flag("--json", forecast_.json, "Print the Forecast reply as JSON");
   }
 
@@ -288,10 +290,16 @@ class CommandLine {
     };
     per_signal("--weight", update_.weight, "A signal's cost");
     per_signal("--target", update_.target, "A state's setpoint, or an action's free value");
-    per_signal("--min", update_.min, "A signal's lower limit");
-    per_signal("--max", update_.max, "A signal's upper limit");
+    per_signal("--min", update_.min, "The lower end of a state's region, or an action's limit");
+    per_signal("--max", update_.max, "The upper end of a state's region, or an action's limit");
     per_signal("--max_rate", update_.max_rate, "An action's largest change per step");
     per_signal("--move_weight", update_.move_weight, "The cost of an action's change");
+    per_signal("--limit_min", update_.limit_min, "What a state must stay above, or none");
+    per_signal("--limit_max", update_.limit_max, "What a state must stay below, or none");
+    per_signal("--band_min", update_.band_min, "Where a state's free band starts, or none");
+    per_signal("--band_max", update_.band_max, "Where a state's free band ends, or none");
+    per_signal("--price", update_.price, "An action's cost per unit and step");
+    command.add_option("--risk", update_.risk, "The chance per step of crossing a limit to accept");
     const auto matrix = [&](const char* flag, auto& values, const std::string& help) {
       command.add_option(flag, values, help + ", row by row with commas")
           ->delimiter(',')

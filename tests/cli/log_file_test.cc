@@ -26,8 +26,8 @@ class LogFileTest : public ::testing::Test {
  protected:
   using Lines = std::vector<std::string>;
 
-  // The rows as "states:actions", with ? for a missing state and | before the start of an episode.
-  // Or the error.
+  // The rows as "states,disturbances:actions", with ? for a missing reading and | before the start
+  // of an episode. Or the error.
   std::string Read(const std::string& text, const LogOptions& options = {}) {
     std::ofstream(directory_ / "log", std::ios::binary) << text;
     absl::StatusOr<LogFile> log = LogFile::Open(directory_ / "log", config_, options);
@@ -38,6 +38,7 @@ class LogFileTest : public ::testing::Test {
       if (!*row) return rows;
       Lines states;
       for (const double value : (*row)->state) states.push_back(absl::StrCat(value));
+      for (const double value : (*row)->disturbance) states.push_back(absl::StrCat(value));
       for (const int index : (*row)->missing) states.at(index) = "?";
       absl::StrAppend(&rows, (*row)->episode_start ? "|" : " ", absl::StrJoin(states, ","), ":",
                       absl::StrJoin((*row)->action, ","), (*row)->terminal ? "!" : "");
@@ -78,6 +79,29 @@ class LogFileTest : public ::testing::Test {
   TempDir directory_;
   Config config_ = {.states = {{.name = "x"}}, .actions = {{.name = "u"}}};
 };
+
+TEST_F(LogFileTest, ADisturbanceIsReadInEveryLayout) {
+  config_.disturbances = {{.name = "d"}};
+  const std::string rows = "|1,7:2 3,?:4 ?,9:5 6,?:1";
+  EXPECT_EQ(Read("u,D (K),x\n2,7,1\n4,,3\n5,9,\n1,NaN,6\n"), rows);
+  EXPECT_EQ(Read("time;x;u;d\n3;6;1;Bad\n2;;5;9\n1;3;4;\n0;1;2;7\n"), rows);
+  LogOptions options;
+  options.columns = {"x", "TI9", "u"};
+  options.aliases = {"d=TI9"};
+  EXPECT_EQ(Read("1 7 2\n3 - 4\n- 9 5\n6 - 1\n", options), rows);
+  EXPECT_THAT(Read("x,u\n1,2\n"), HasSubstr("no column for \"d\""));
+  EXPECT_THAT(Read("x,u,d\n1,2,\n3,4,\n"), HasSubstr("has a value for \"d\""));
+
+  // Sampled between the rows: a line over a short gap, held over a long one, and lost when bad.
+  options = {};
+  options.period = 1;
+  std::string tags =
+      "tag,time,value,quality\nd,-0.5,1,Good\nd,1.5,5,Good\nd,6.5,0,Bad\nu,0,2,Good\n";
+  for (int k = 0; k < 8; ++k) absl::StrAppend(&tags, "x,", k, ",", k, ",Good\n");
+  EXPECT_EQ(Read(tags, options), "|0,2:2 1,4:2 2,5:2 3,5:2 4,5:2 5,5:2 6,5:2 7,?:2");
+  EXPECT_EQ(Read("time,x,u,d\n0,1,2,4\n1,2,2,\n2,3,2,6\n3,4,2,\n", options),
+            "|1,4:2 2,5:2 3,6:2 4,6:2");
+}
 
 TEST_F(LogFileTest, ATimeColumnIsFoundUnderAnyNameAndReadInAnyOrder) {
   const auto unix_ms = [](int k) { return absl::StrCat(1'706'831'990'000 + 250 * k); };

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -52,13 +53,17 @@ absl::Status Riccati(const std::string& path, double discount);
 struct UpdateOptions {
   v1::Mode mode = v1::MODE_UNSPECIFIED;
   // Each entry is NAME=VALUE.
-  std::vector<std::string> weight, target, min, max, max_rate, move_weight;
+  std::vector<std::string> weight, target, min, max, max_rate, move_weight, price;
+  // The same, or NAME=none.
+  std::vector<std::string> limit_min, limit_max, band_min, band_max;
+  std::optional<double> risk;
   std::vector<double> state_cost, action_cost, fallback_gain;
 };
 
 struct ForecastOptions {
   int steps = 20;
   std::vector<double> actions;  // Empty: the policy acts.
+  std::string preview_path;     // Empty: no preview.
   bool json = false;
 };
 

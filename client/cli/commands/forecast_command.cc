@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "client/cli/commands/commands.h"
+#include "client/cli/formats/preview_file.h"
 #include "client/cli/output/summaries.h"
 #include "client/cli/text/text.h"
 #include "core/base/status_macros.h"
@@ -34,7 +35,14 @@ std::string FormatForecast(const Config& config, int steps, const v1::ForecastRe
 
 absl::Status ShowForecast(const Client& client, const std::string& id,
                           const ForecastOptions& options) {
+  WARY_ASSIGN_OR_RETURN(const v1::Session session, client.GetSession(id));
+  WARY_ASSIGN_OR_RETURN(const Config config, FromProto(session.config()));
   v1::ForecastRequest request;
+  if (!options.preview_path.empty()) {
+    WARY_ASSIGN_OR_RETURN(
+        *request.mutable_preview(),
+        ReadPreviewFile(options.preview_path, config, View(session.report().disturbance())));
+  }
   request.set_session_id(id);
   request.set_steps(options.steps);
   Assign(options.actions, request.mutable_actions());
@@ -44,8 +52,6 @@ absl::Status ShowForecast(const Client& client, const std::string& id,
     std::cout << text;
     return absl::OkStatus();
   }
-  WARY_ASSIGN_OR_RETURN(const v1::Session session, client.GetSession(id));
-  WARY_ASSIGN_OR_RETURN(const Config config, FromProto(session.config()));
   if (forecast.action_size() != options.steps * std::ssize(config.actions) ||
       forecast.predicted_state_size() != options.steps * std::ssize(config.states)) {
     return absl::AbortedError("the session was replaced meanwhile");

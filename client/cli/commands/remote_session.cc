@@ -25,6 +25,7 @@ Answer AnswerIn(const Reply& reply) {
   answer.predicted_upper = Copy(reply.predicted_upper());
   answer.noise_stddev = Copy(reply.noise_stddev());
   answer.model_stddev = Copy(reply.model_stddev());
+  answer.limit_risk = Copy(reply.limit_risk());
   answer.condition = FromProto(reply.status());
   return answer;
 }

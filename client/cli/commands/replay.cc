@@ -40,14 +40,24 @@ struct Windows {
   std::vector<Index> origins;
 };
 
+void Hold(const PlantStep& step, Vector& disturbance) {
+  disturbance = step.disturbance.array().isFinite().select(step.disturbance, disturbance);
+}
+
+// `disturbance` has the latest values that were read, up to the first of the steps.
 absl::StatusOr<Hindcast> MakeHindcast(const Client& client, const v1::Session& copy,
-                                      const Config& config, std::vector<PlantStep> steps) {
+                                      const Config& config, std::vector<PlantStep> steps,
+                                      Vector disturbance) {
   std::vector<double> actions;
+  std::vector<double> disturbances;
   for (std::size_t k = 0; k + 1 < steps.size(); ++k) {
     actions.insert(actions.end(), steps[k].action.begin(), steps[k].action.end());
+    Hold(steps[k], disturbance);
+    disturbances.insert(disturbances.end(), disturbance.begin(), disturbance.end());
   }
   const int length = static_cast<int>(steps.size()) - 1;
-  WARY_ASSIGN_OR_RETURN(Course course, AskForecast(client, copy.session_id(), length, actions));
+  WARY_ASSIGN_OR_RETURN(Course course,
+                        AskForecast(client, copy.session_id(), length, actions, disturbances));
   // A periodic state's forecast moves by whole turns, to the side on which the state came out.
   for (int k = 0; k < length; ++k) {
     const Vector& state = steps[k + 1].state;
@@ -65,16 +75,19 @@ absl::Status Retake(const PlantStep* before, const PlantStep& step, RemoteSessio
   const bool follows = before != nullptr && step.follows;
   const std::vector<double> state = Flatten(step.state);
   const std::vector<double> applied = follows ? Flatten(before->action) : std::vector<double>();
+  const std::vector<double> disturbance = Flatten(step.disturbance);
   std::vector<std::int32_t> missing;
-  for (std::int32_t i = 0; i < step.state.size(); ++i) {
-    if (std::isnan(step.state(i))) missing.push_back(i);
+  for (std::size_t i = 0; i < state.size() + disturbance.size(); ++i) {
+    const double value = i < state.size() ? state[i] : disturbance[i - state.size()];
+    if (std::isnan(value)) missing.push_back(static_cast<std::int32_t>(i));
   }
   Observation observation = {.state = state,
                              .applied_action = applied,
                              .setpoint = {},
                              .episode_start = !follows,
                              .terminal = step.terminal,
-                             .missing = missing};
+                             .missing = missing,
+                             .disturbance = disturbance};
   WARY_RETURN_IF_ERROR(copy.Step(observation));
   if (history == nullptr) return absl::OkStatus();
   const std::vector<double> setpoint = Flatten(TargetsOf(history->config()));
@@ -86,11 +99,13 @@ absl::Status Retake(const PlantStep* before, const PlantStep& step, RemoteSessio
 }  // namespace
 
 absl::StatusOr<Course> AskForecast(const Client& client, const std::string& id, int steps,
-                                   const std::vector<double>& actions) {
+                                   const std::vector<double>& actions,
+                                   const std::vector<double>& disturbances) {
   v1::ForecastRequest request;
   request.set_session_id(id);
   request.set_steps(steps);
   Assign(actions, request.mutable_actions());
+  if (!disturbances.empty()) Assign(disturbances, request.mutable_preview()->mutable_disturbance());
   WARY_ASSIGN_OR_RETURN(const v1::ForecastResponse reply, client.Forecast(request));
   const auto columns = [&](const google::protobuf::RepeatedField<double>& rows) -> Matrix {
     return Unflatten(View(rows), steps, rows.size() / steps).transpose();
@@ -104,17 +119,22 @@ absl::Status Replay::Run(const Client& client, Page& page) const {
   WARY_ASSIGN_OR_RETURN(const Config config, FromProto(copy->created().config()));
   // In any other mode it would take the actions for its own, and could raise an alarm over them.
   if (config.mode != Mode::kFrozen) WARY_RETURN_IF_ERROR(copy->SetMode(Mode::kWatch));
-  const Windows windows(steps, horizon);
+  const Windows windows(steps,
+                        config.disturbances.empty() ? horizon : std::min(horizon, kMaxPreviewRows));
+  Vector disturbance = ToVector(View(copy->created().report().disturbance()));
+  if (disturbance.size() == 0) disturbance.setZero(std::ssize(config.disturbances));
   Index first = 0;
   if (watched == nullptr && !windows.origins.empty()) {
     first = std::max<Index>(windows.origins.front() - Index{3} * windows.length, 0);
   }
   for (Index k = first; k < std::ssize(steps); ++k) {
     WARY_RETURN_IF_ERROR(Retake(k > first ? &steps[k - 1] : nullptr, steps[k], *copy, watched));
+    Hold(steps[k], disturbance);
     if (!std::ranges::binary_search(windows.origins, k)) continue;
     const auto origin = steps.begin() + k;
-    WARY_ASSIGN_OR_RETURN(Hindcast hindcast, MakeHindcast(client, copy->created(), config,
-                                                          {origin, origin + windows.length + 1}));
+    WARY_ASSIGN_OR_RETURN(Hindcast hindcast,
+                          MakeHindcast(client, copy->created(), config,
+                                       {origin, origin + windows.length + 1}, disturbance));
     page.hindcasts.push_back(std::move(hindcast));
   }
   if (steps.empty() && copy->created().sequence() == 0) return absl::OkStatus();

@@ -16,8 +16,10 @@
 namespace wary::cli {
 
 // As Forecast takes them, the actions have a row for each step, or are empty for the policy's.
+// The disturbances are a preview's.
 absl::StatusOr<Course> AskForecast(const Client& client, const std::string& id, int steps,
-                                   const std::vector<double>& actions);
+                                   const std::vector<double>& actions,
+                                   const std::vector<double>& disturbances = {});
 
 struct Replay {
   // Sets the page's hindcasts and outlook. The copy is gone when this returns.

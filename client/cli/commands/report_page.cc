@@ -136,6 +136,37 @@ class Inquiry {
       }
       page_.responses.push_back({change, std::move(course)});
     }
+    const bool few = config_.states.size() * config_.disturbances.size() <= kMostCurves;
+    return few ? AddDisturbanceResponses(id, Flatten(steady)) : absl::OkStatus();
+  }
+
+  // The difference of two forecasts under the steady action, in which the disturbance steps one
+  // row after the present.
+  absl::Status AddDisturbanceResponses(const std::string& id, const std::vector<double>& steady) {
+    const std::vector<double> now = {report_.disturbance().begin(), report_.disturbance().end()};
+    if (now.empty()) return absl::OkStatus();
+    int settled = horizon_;
+    for (const v1::Response& response : report_.disturbance_responses()) {
+      settled = std::max(settled, response.settling_steps());
+    }
+    const int steps = std::min(settled + settled / 3, kMaxForecastSteps - 1);
+    WARY_ASSIGN_OR_RETURN(const Course held, AskForecast(client_, id, steps + 1, steady, now));
+    for (std::size_t j = 0; j < now.size(); ++j) {
+      const double change = config_.disturbances[j].scale.value_or(1);
+      std::vector<double> preview = now;
+      preview.insert(preview.end(), now.begin(), now.end());
+      preview[now.size() + j] += change;
+      WARY_ASSIGN_OR_RETURN(const Course moved,
+                            AskForecast(client_, id, steps + 1, steady, preview));
+      Course course;
+      course.mean.resize(held.mean.rows(), steps);
+      for (int k = 0; k < steps; ++k) {
+        course.mean.col(k) = StateDifference(config_, moved.mean.col(k + 1), held.mean.col(k + 1));
+      }
+      course.lower = course.mean + (moved.lower - moved.mean).rightCols(steps);
+      course.upper = course.mean + (moved.upper - moved.mean).rightCols(steps);
+      page_.disturbance_responses.push_back({change, std::move(course)});
+    }
     return absl::OkStatus();
   }
 
@@ -176,7 +207,8 @@ absl::Status WriteLiveReport(const std::string& path, Page page, const History& 
   WARY_ASSIGN_OR_RETURN(const Config config, FromProto(page.session.config()));
   // A session that was replaced under its id need not have the signals that were seen.
   if (client != nullptr && config.states.size() == history.config().states.size() &&
-      config.actions.size() == history.config().actions.size()) {
+      config.actions.size() == history.config().actions.size() &&
+      config.disturbances.size() == history.config().disturbances.size()) {
     page.verdict = VerdictOn(config.mode, FromProto(page.session.report().status()));
     Inquiry inquiry(*client, history, page);
     const absl::StatusOr<std::string> snapshot = client->ExportSession(page.session.session_id());

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <iostream>
 #include <optional>
 #include <set>
@@ -21,21 +22,46 @@ namespace {
 
 using SignalChange = v1::UpdateSessionRequest::SignalChange;
 
+using Column = std::pair<const char*, std::optional<double> Signal::*>;
+
+bool AnyHas(const Config& config, std::optional<double> Signal::* field) {
+  const auto has = [&](const Signal& signal) { return (signal.*field).has_value(); };
+  return std::ranges::any_of(config.states, has) || std::ranges::any_of(config.actions, has);
+}
+
 std::string FormatSignals(const Config& config) {
-  const auto cell = [](const std::optional<double>& value) {
-    return value ? FormatNumber(*value) : "-";
-  };
-  std::vector<Row> rows = {
-      {"Signal", "Kind", "Scale", "Weight", "Target", "Min", "Max", "Max rate", "Move weight"}};
-  for (const auto& [kind, signals] :
-       {std::pair{"state", &config.states}, {"action", &config.actions}}) {
-    for (const Signal& s : *signals) {
-      rows.push_back({s.name, s.periodic ? "periodic state" : kind, cell(s.scale), cell(s.weight),
-                      cell(s.target), cell(s.min), cell(s.max), cell(s.max_rate),
-                      cell(s.move_weight)});
+  std::vector<Column> columns = {{"Scale", &Signal::scale},
+                                 {"Weight", &Signal::weight},
+                                 {"Target", &Signal::target},
+                                 {"Min", &Signal::min},
+                                 {"Max", &Signal::max},
+                                 {"Max rate", &Signal::max_rate},
+                                 {"Move weight", &Signal::move_weight}};
+  for (const auto& column : {Column{"Limit min", &Signal::limit_min},
+                             {"Limit max", &Signal::limit_max},
+                             {"Band min", &Signal::band_min},
+                             {"Band max", &Signal::band_max},
+                             {"Price", &Signal::price}}) {
+    if (AnyHas(config, column.second)) columns.push_back(column);
+  }
+  std::vector<Row> rows = {{"Signal", "Kind"}};
+  for (const auto& [title, field] : columns) rows[0].emplace_back(title);
+  for (const auto& [kind, signals] : {std::pair{"state", &config.states},
+                                      {"action", &config.actions},
+                                      {"disturbance", &config.disturbances}}) {
+    for (const Signal& signal : *signals) {
+      Row& row = rows.emplace_back(Row{signal.name, signal.periodic ? "periodic state" : kind});
+      for (const auto& [title, field] : columns) {
+        const std::optional<double>& value = signal.*field;
+        row.push_back(value ? FormatNumber(*value) : "-");
+      }
     }
   }
-  return FormatTable(rows);
+  std::string text = FormatTable(rows);
+  if (config.risk && (AnyHas(config, &Signal::limit_min) || AnyHas(config, &Signal::limit_max))) {
+    absl::StrAppend(&text, "Risk per step and limit: ", FormatNumber(*config.risk), "\n");
+  }
+  return text;
 }
 
 // The matrices that stand in for weights or a policy, where the config has them.
@@ -85,17 +111,26 @@ void PrintReport(const Config& config, const v1::Report& report) {
             << '\n'
             << FormatMatrix("Steady state, and recent prediction errors", by_state, states,
                             {"Steady state", "Coverage %", "Skewness", "Kurtosis"});
+  if (report.disturbance().empty()) return;
+  std::cout << '\n'
+            << FormatMatrix("The disturbances at which those hold",
+                            ToVector(View(report.disturbance())), Names(config.disturbances),
+                            {"Latest"});
 }
 
+// `none` is what that word stands for, if it is allowed.
 absl::Status AddChanges(const char* flag, const std::vector<std::string>& assignments,
-                        void (SignalChange::*set)(double), v1::UpdateSessionRequest& request) {
+                        void (SignalChange::*set)(double), std::optional<double> none,
+                        v1::UpdateSessionRequest& request) {
   std::set<std::string> names;
   for (const std::string& assignment : assignments) {
     const std::size_t split = assignment.rfind('=');  // A name may hold an equals sign too.
-    double value = 0;
-    if (split == std::string::npos || !absl::SimpleAtod(assignment.substr(split + 1), &value)) {
-      return absl::InvalidArgumentError(
-          absl::StrFormat("%s is \"%s\", but must be NAME=NUMBER", flag, assignment));
+    const std::string text = split == std::string::npos ? "" : assignment.substr(split + 1);
+    double value = none.value_or(0);
+    if (!(none && text == "none") && !absl::SimpleAtod(text, &value)) {
+      return absl::InvalidArgumentError(absl::StrFormat("%s is \"%s\", but must be NAME=NUMBER%s",
+                                                        flag, assignment,
+                                                        none ? " or NAME=none" : ""));
     }
     const std::string name = assignment.substr(0, split);
     if (!names.insert(name).second) {
@@ -182,9 +217,18 @@ absl::Status UpdateSession(const Client& client, const std::string& id,
         {"--min", &options.min, &SignalChange::set_min},
         {"--max", &options.max, &SignalChange::set_max},
         {"--max_rate", &options.max_rate, &SignalChange::set_max_rate},
-        {"--move_weight", &options.move_weight, &SignalChange::set_move_weight}}) {
-    WARY_RETURN_IF_ERROR(AddChanges(flag, *assignments, set, request));
+        {"--move_weight", &options.move_weight, &SignalChange::set_move_weight},
+        {"--price", &options.price, &SignalChange::set_price}}) {
+    WARY_RETURN_IF_ERROR(AddChanges(flag, *assignments, set, std::nullopt, request));
   }
+  for (const auto& [flag, assignments, set, none] :
+       {std::tuple{"--limit_min", &options.limit_min, &SignalChange::set_limit_min, -HUGE_VAL},
+        {"--limit_max", &options.limit_max, &SignalChange::set_limit_max, HUGE_VAL},
+        {"--band_min", &options.band_min, &SignalChange::set_band_min, -HUGE_VAL},
+        {"--band_max", &options.band_max, &SignalChange::set_band_max, HUGE_VAL}}) {
+    WARY_RETURN_IF_ERROR(AddChanges(flag, *assignments, set, none, request));
+  }
+  if (options.risk) request.set_risk(*options.risk);
   Assign(options.state_cost, request.mutable_state_cost());
   Assign(options.action_cost, request.mutable_action_cost());
   Assign(options.fallback_gain, request.mutable_fallback_gain());

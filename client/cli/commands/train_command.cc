@@ -100,6 +100,7 @@ void KeepRow(const LogFile& log, const LogRow& row, std::deque<PlantStep>& kept)
                     .time = dated ? log.time() : NAN,
                     .state = ToVector(row.state),
                     .action = ToVector(row.action),
+                    .disturbance = ToVector(row.disturbance),
                     .follows = !row.episode_start,
                     .terminal = row.terminal};
   kept.push_back(std::move(step));
@@ -130,6 +131,7 @@ absl::StatusOr<v1::TrainResponse> Send(const Client& client, const std::string& 
       v1::TrainRequest::Row& sent = *request.add_rows();
       Assign(row->state, sent.mutable_state());
       Assign(row->action, sent.mutable_action());
+      Assign(row->disturbance, sent.mutable_disturbance());
       sent.mutable_missing()->Assign(row->missing.begin(), row->missing.end());
       sent.set_episode_start(row->episode_start);
       sent.set_terminal(row->terminal);

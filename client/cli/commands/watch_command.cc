@@ -56,6 +56,54 @@ std::string Sparkline(const History& history, Vector History::Step::* signals, I
   return line;
 }
 
+bool HasLimit(const History::Step& step, Index i) {
+  return !std::isnan(step.limit_min(i)) || !std::isnan(step.limit_max(i));
+}
+
+// "20 … 24", "≥ 20" or "≤ 24". Empty if both are NaN.
+std::string Between(double low, double high) {
+  if (std::isnan(low)) return std::isnan(high) ? "" : "≤ " + Short(high);
+  return std::isnan(high) ? "≥ " + Short(low) : absl::StrCat(Short(low), " … ", Short(high));
+}
+
+// A row for each signal, which fits the columns.
+std::string SignalTable(const History& history, const v1::StepResponse& reply,
+                        std::size_t columns) {
+  const Config& config = history.config();
+  const History::Step& step = history.latest().back();
+  const History::Totals& totals = history.totals();
+  // The padding keeps the columns still as the numbers change.
+  std::vector<Row> rows = {{"", "Now       ", "Setpoint ", "Next, with 95%        ", "Inside"}};
+  if (!reply.limit_risk().empty()) rows[0].insert(rows[0].end(), {"Limit", "Risk   "});
+  for (int i = 0; i < step.state.size(); ++i) {
+    const double inside = 100 * totals.inside(i) / totals.predicted(i);
+    const std::string band = Between(step.band_min(i), step.band_max(i));
+    rows.push_back(
+        {config.states[i].name, Short(step.state(i)), band.empty() ? Short(step.setpoint(i)) : band,
+         absl::StrFormat("%.4g … %.4g", reply.predicted_lower(i), reply.predicted_upper(i)),
+         totals.predicted(i) > 0 ? absl::StrFormat("%.1f%%", inside) : "",
+         Between(step.limit_min(i), step.limit_max(i)),
+         HasLimit(step, i) ? absl::StrFormat("%.2g", step.limit_risk(i)) : ""});
+  }
+  for (Index j = 0; j < step.action.size(); ++j) {
+    rows.push_back({config.actions[j].name, Short(step.action(j))});
+  }
+  for (Index j = 0; j < step.disturbance.size(); ++j) {
+    rows.push_back({config.disturbances[j].name, Short(step.disturbance(j))});
+  }
+  for (Row& row : rows) row.resize(rows[0].size());
+  rows[0].emplace_back("Lately");
+  const std::size_t used = FormatTable(rows).find("Lately");
+  const std::size_t width = std::max(columns, used + 1) - used;
+  auto row = rows.begin();
+  for (const auto signals : {&PlantStep::state, &PlantStep::action, &PlantStep::disturbance}) {
+    for (Index i = 0; i < (step.*signals).size(); ++i) {
+      (++row)->push_back(Sparkline(history, signals, i, width));
+    }
+  }
+  return FormatTable(rows);
+}
+
 // The steps of one session as they arrive, and their display.
 class Watcher {
  public:
@@ -68,7 +116,7 @@ class Watcher {
       session_ = response.session();
       const Config config = FromProto(session_.config()).value_or(Config());
       if (history_) history_->Reprice(config);
-      if (!history_) history_.emplace(config);
+      if (!history_) history_.emplace(config, View(session_.report().disturbance()));
     }
     if (!history_) return true;
     for (const v1::WatchResponse::Step& step : response.steps()) {
@@ -125,10 +173,16 @@ class Watcher {
     const History::Step& step = history.latest().back();
     std::string line = absl::StrCat("step ", step.number);
     for (const auto& [signals, values] : {std::pair{&history.config().states, &step.state},
-                                          {&history.config().actions, &step.action}}) {
+                                          {&history.config().actions, &step.action},
+                                          {&history.config().disturbances, &step.disturbance}}) {
       for (Index i = 0; i < values->size(); ++i) {
         absl::StrAppend(&line, "  ", (*signals)[i].name, "=", Short((*values)(i)));
       }
+    }
+    for (Index i = 0; i < step.limit_risk.size(); ++i) {
+      if (!HasLimit(step, i)) continue;
+      absl::StrAppendFormat(&line, "  risk(%s)=%.2g", history.config().states[i].name,
+                            step.limit_risk(i));
     }
     return absl::StrCat(line, "  ", Status(), "\n");
   }
@@ -137,7 +191,6 @@ class Watcher {
     const std::string title = absl::StrCat(
         session_.session_id(), ": ", EnumWords(v1::Mode_Name(session_.config().mode())), " mode\n");
     if (history.latest().empty()) return title + Waiting();
-    const Config& config = history.config();
     const History::Step& step = history.latest().back();
     const History::Totals& totals = history.totals();
     const History::Totals& earlier = history.latest().front().totals;
@@ -152,28 +205,7 @@ class Watcher {
                       Short((totals.cost - earlier.cost) / (totals.steps - earlier.steps)));
     }
     if (unseen_ > 0) absl::StrAppend(&text, "; ", unseen_, " steps not seen");
-
-    // The padding keeps the columns still as the numbers change.
-    std::vector<Row> rows = {{"", "Now       ", "Setpoint ", "Next, with 95%        ", "Inside"}};
-    const v1::StepResponse& reply = last_.response();
-    for (int i = 0; i < step.state.size(); ++i) {
-      const double inside = 100 * totals.inside(i) / totals.predicted(i);
-      rows.push_back(
-          {config.states[i].name, Short(step.state(i)), Short(step.setpoint(i)),
-           absl::StrFormat("%.4g … %.4g", reply.predicted_lower(i), reply.predicted_upper(i)),
-           totals.predicted(i) > 0 ? absl::StrFormat("%.1f%%", inside) : ""});
-    }
-    for (Index j = 0; j < step.action.size(); ++j) {
-      rows.push_back({config.actions[j].name, Short(step.action(j)), "", "", ""});
-    }
-    rows[0].emplace_back("Lately");
-    const std::size_t used = FormatTable(rows).find("Lately");
-    const std::size_t width = std::max(columns, used + 1) - used;
-    for (Index i = 0, n = step.state.size(); i + 1 < std::ssize(rows); ++i) {
-      rows[i + 1].push_back(i < n ? Sparkline(history, &History::Step::state, i, width)
-                                  : Sparkline(history, &History::Step::action, i - n, width));
-    }
-    return absl::StrCat(text, "\n\n", FormatTable(rows));
+    return absl::StrCat(text, "\n\n", SignalTable(history, last_.response(), columns));
   }
 
   // Overwrites the last drawing, cut to the window so that nothing scrolls or wraps.

@@ -120,6 +120,20 @@ absl::Status CheckLoop(const Config& config, const Report& report, std::uint64_t
     return NoPid(absl::StrFormat("it takes one state and one action, and the session has %d and %d",
                                  config.states.size(), config.actions.size()));
   }
+  const Signal& state = config.states[0];
+  if (state.limit_min || state.limit_max) {
+    return NoPid(state.name + " has a limit, and a PID does not look ahead to keep one");
+  }
+  if (state.band_min || state.band_max) {
+    return NoPid(state.name + " has a band, and a PID needs one setpoint");
+  }
+  if (config.actions[0].price.value_or(0) != 0) {
+    return NoPid(config.actions[0].name + " has a price, which a PID cannot weigh");
+  }
+  if (!config.disturbances.empty()) {
+    return NoPid(config.disturbances[0].name +
+                 " is a measured disturbance, and a PID has no feedforward");
+  }
   if (!(CostOf(config).state(0, 0) > 0)) return NoPid("the state has no weight");
   if (report.model_kind == ModelKind::kRbf) {
     return NoPid("the plant was found to be nonlinear, so no one set of gains is known to hold it");

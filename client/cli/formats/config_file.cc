@@ -34,16 +34,26 @@ absl::Status ReadWhole(const YamlValue* value, Integer& number) {
   return value->Error(absl::StrCat("is ", Quote(text), ", but must be a whole number from 0 up"));
 }
 
+absl::Status ReadEach(const std::vector<YamlValue>& items, std::vector<Signal>& signals) {
+  for (const YamlValue& item : items) {
+    WARY_RETURN_IF_ERROR(ReadSignal(item, KeysOf<v1::Signal>(), signals.emplace_back()));
+  }
+  return absl::OkStatus();
+}
+
 absl::Status ReadSignals(const YamlValue& file, const Fields& fields, const std::string& key,
                          std::vector<Signal>& signals) {
   const YamlValue* list = Find(fields, key);
   if (list == nullptr) return file.Error("lacks the key " + key);
   WARY_ASSIGN_OR_RETURN(const auto items, list->Items(kMaxStates));
   if (items.empty()) return list->Error("is an empty list, but must hold signals");
-  for (const YamlValue& item : items) {
-    WARY_RETURN_IF_ERROR(ReadSignal(item, KeysOf<v1::Signal>(), signals.emplace_back()));
-  }
-  return absl::OkStatus();
+  return ReadEach(items, signals);
+}
+
+absl::Status ReadDisturbances(const YamlValue* list, std::vector<Signal>& signals) {
+  if (list == nullptr) return absl::OkStatus();
+  WARY_ASSIGN_OR_RETURN(const auto items, list->Items(kMaxDisturbances));
+  return ReadEach(items, signals);
 }
 
 absl::Status ReadMatrices(const Fields& fields, Config& config) {
@@ -102,10 +112,12 @@ absl::StatusOr<v1::SessionConfig> ReadConfigFile(const std::string& path) {
   Config config;
   WARY_RETURN_IF_ERROR(ReadSignals(file, fields, "states", config.states));
   WARY_RETURN_IF_ERROR(ReadSignals(file, fields, "actions", config.actions));
+  WARY_RETURN_IF_ERROR(ReadDisturbances(Find(fields, "disturbances"), config.disturbances));
   WARY_RETURN_IF_ERROR(ReadWhole(Find(fields, "seed"), config.seed));
   WARY_RETURN_IF_ERROR(ReadWhole(Find(fields, "delay_steps"), config.delay_steps));
-  for (const auto& [key, number] :
-       {std::pair{"discount", &config.discount}, {"period_seconds", &config.period_seconds}}) {
+  for (const auto& [key, number] : {std::pair{"discount", &config.discount},
+                                    {"period_seconds", &config.period_seconds},
+                                    {"risk", &config.risk}}) {
     if (const YamlValue* given = Find(fields, key)) {
       WARY_ASSIGN_OR_RETURN(*number, given->Number());
     }

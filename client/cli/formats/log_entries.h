@@ -24,7 +24,7 @@ struct LogEntry {
   double time = NAN;  // NaN: not known.
   std::int64_t line = 0;
   int episode = 0;  // Numbered as they appear.
-  int first = 0;    // The signal of values[0], counting the states and then the actions.
+  int first = 0;    // The signal of values[0], as its place among those sought.
   // Nothing: not sampled. NaN: sampled, with no reading.
   absl::InlinedVector<std::optional<double>, 4> values;
   bool after_break = false;

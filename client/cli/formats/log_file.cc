@@ -14,6 +14,7 @@ namespace {
 
 absl::StatusOr<Row> NamesInLog(const Config& config, const std::vector<std::string>& aliases) {
   Row signals = Names(config.states);
+  for (const Signal& disturbance : config.disturbances) signals.push_back(disturbance.name);
   for (const Signal& action : config.actions) signals.push_back(action.name);
   Row names = signals;
   for (const std::string& alias : aliases) {
@@ -41,6 +42,7 @@ absl::StatusOr<LogFile> LogFile::Open(const std::string& path, const Config& con
     log.resampler_.emplace(config, *options.period);
   }
   log.states_ = config.states.size();
+  log.disturbances_ = config.disturbances.size();
   WARY_ASSIGN_OR_RETURN(log.signals_, NamesInLog(config, options.aliases));
   log.ever_read_.resize(log.signals_.size());
   WARY_ASSIGN_OR_RETURN(log.entries_, LogEntries::Open(path, log.signals_, options));
@@ -57,22 +59,25 @@ bool LogFile::ComesOnTime() {
   return false;
 }
 
-void LogFile::SplitEntry() {
+bool LogFile::SplitEntry() {
+  const std::size_t measured = states_ + disturbances_;
   state_.clear();
+  disturbance_.clear();
   action_.clear();
   missing_.clear();
   for (std::size_t i = 0; i < entry_.values.size(); ++i) {
     const double value = entry_.values[i].value_or(NAN);
-    (i < states_ ? state_ : action_).push_back(value);
+    (i < states_ ? state_ : i < measured ? disturbance_ : action_).push_back(value);
     if (!std::isnan(value)) ever_read_[i] = true;
-    if (std::isnan(value) && i < states_) missing_.push_back(static_cast<std::int32_t>(i));
+    if (std::isnan(value) && i < measured) missing_.push_back(static_cast<std::int32_t>(i));
   }
   if (std::ranges::any_of(action_, [](double value) { return std::isnan(value); })) action_.clear();
   missing_readings_ += std::ssize(missing_);
-  const bool read = missing_.size() < states_;
+  const bool read = std::ranges::any_of(state_, [](double value) { return !std::isnan(value); });
   read_rows_ += read ? 1 : 0;
   lone_rows_ += read && !last_was_read_ ? 1 : 0;
   last_was_read_ = read;
+  return read;
 }
 
 absl::Status LogFile::CheckWhole() const {
@@ -101,9 +106,9 @@ absl::StatusOr<std::optional<LogRow>> LogFile::Next() {
                           resampler_ ? resampler_->Next(entries_, entry_) : entries_.Next(entry_));
     if (!more) break;
     const bool starts = !ComesOnTime() || entry_.after_break || broken_;
-    SplitEntry();
+    const bool read = SplitEntry();
     // With no reading, a row serves only to carry an action from one reading towards the next.
-    const bool useless = missing_.size() == states_ && (starts || action_.empty());
+    const bool useless = !read && (starts || action_.empty());
     broken_ = useless || action_.empty() || entry_.terminal;
     if (useless) continue;
     if (rows_++ > 0 && starts) ++breaks_;
@@ -111,7 +116,8 @@ absl::StatusOr<std::optional<LogRow>> LogFile::Next() {
                   .action = action_,
                   .episode_start = starts,
                   .terminal = entry_.terminal,
-                  .missing = missing_};
+                  .missing = missing_,
+                  .disturbance = disturbance_};
   }
   WARY_RETURN_IF_ERROR(CheckWhole());
   return std::nullopt;

@@ -34,16 +34,18 @@ class LogFile {
  private:
   // Whether the entry is one period after the last, if that is to be asked.
   bool ComesOnTime();
-  void SplitEntry();
+  // Returns whether any state was read.
+  bool SplitEntry();
   absl::Status CheckWhole() const;
 
-  std::vector<std::string> signals_;  // As the log names them: the states, then the actions.
-  std::size_t states_ = 0;
+  // As the log names them: the states, the disturbances, and then the actions.
+  std::vector<std::string> signals_;
+  std::size_t states_ = 0, disturbances_ = 0;
   LogEntries entries_;
   std::optional<Resampler> resampler_;
 
   LogEntry entry_;
-  std::vector<double> state_, action_;
+  std::vector<double> state_, disturbance_, action_;
   std::vector<std::int32_t> missing_;
   std::vector<bool> ever_read_;  // For each signal.
   double time_ = 0;

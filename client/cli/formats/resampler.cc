@@ -19,7 +19,8 @@ constexpr double kSlack = 1e-3;
 Resampler::Resampler(const Config& config, double period)
     : period_(period),
       slack_(kSlack * period),
-      samples_(config.states.size() + config.actions.size()) {
+      measured_(config.states.size() + config.disturbances.size()),
+      samples_(measured_ + config.actions.size()) {
   for (const Signal& state : config.states) {
     turns_.push_back(state.periodic ? *state.max - *state.min : 0);
   }
@@ -68,15 +69,17 @@ void Resampler::ForgetBefore(double time) {
   }
 }
 
-double Resampler::StateAt(std::size_t state, double time) const {
-  const std::deque<Sample>& samples = samples_[state];
+double Resampler::ReadingAt(std::size_t signal, double time) const {
+  const std::deque<Sample>& samples = samples_[signal];
   if (samples.empty() || samples[0].time > time + slack_) return NAN;
   if (samples[0].time >= time - slack_) return samples[0].value;
-  if (samples.size() < 2) return NAN;
+  const bool is_state = signal < turns_.size();
+  const double in_gap = is_state ? NAN : samples[0].value;
+  if (samples.size() < 2) return in_gap;
   const double gap = samples[1].time - samples[0].time;
-  if (gap > kLongestInterpolation * period_ + slack_) return NAN;
+  if (gap > kLongestInterpolation * period_ + slack_) return in_gap;
   double change = samples[1].value - samples[0].value;
-  if (turns_[state] > 0) change = std::remainder(change, turns_[state]);
+  if (is_state && turns_[signal] > 0) change = std::remainder(change, turns_[signal]);
   return samples[0].value + change * (time - samples[0].time) / gap;
 }
 
@@ -110,7 +113,7 @@ absl::StatusOr<bool> Resampler::Next(LogEntries& entries, LogEntry& row) {
   ForgetBefore(row.time);
   row.values.clear();
   for (std::size_t i = 0; i < samples_.size(); ++i) {
-    row.values.emplace_back(i < turns_.size() ? StateAt(i, row.time) : ActionFrom(i, row.time));
+    row.values.emplace_back(i < measured_ ? ReadingAt(i, row.time) : ActionFrom(i, row.time));
   }
   row.after_break = rows_++ == 0;
   return true;

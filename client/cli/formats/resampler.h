@@ -15,8 +15,9 @@
 namespace wary::cli {
 
 // Row k stands at t = the first reading's time + k × period. A state is interpolated linearly at t,
-// and is NaN beside a bad sample or in a long gap. An action holds from each sample to the next,
-// and the row has its mean from t to t + period. Holds only the samples of the next few periods.
+// and is NaN beside a bad sample or in a long gap. So is a disturbance, but that it holds through a
+// long gap. An action holds from each sample to the next, and the row has its mean from t to
+// t + period. Holds only the samples of the next few periods.
 class Resampler {
  public:
   Resampler(const Config& config, double period);
@@ -34,12 +35,13 @@ class Resampler {
   absl::Status FindFirstReading(LogEntries& entries);
   bool ReadingIsAhead() const;
   void ForgetBefore(double time);
-  double StateAt(std::size_t state, double time) const;
+  double ReadingAt(std::size_t signal, double time) const;
   double ActionFrom(std::size_t signal, double time) const;
 
   double period_;
   double slack_;               // Times this close are one.
   std::vector<double> turns_;  // For each state: the length of its range if periodic, else 0.
+  std::size_t measured_;       // The states and the disturbances, which come before the actions.
   std::vector<std::deque<Sample>> samples_;
 
   LogEntry ahead_;

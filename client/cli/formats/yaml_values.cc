@@ -90,7 +90,12 @@ absl::Status ReadSignal(const YamlValue& value, const std::vector<std::string>& 
                                     {"weight", &signal.weight},
                                     {"target", &signal.target},
                                     {"max_rate", &signal.max_rate},
-                                    {"move_weight", &signal.move_weight}}) {
+                                    {"move_weight", &signal.move_weight},
+                                    {"limit_min", &signal.limit_min},
+                                    {"limit_max", &signal.limit_max},
+                                    {"band_min", &signal.band_min},
+                                    {"band_max", &signal.band_max},
+                                    {"price", &signal.price}}) {
     if (const YamlValue* given = Find(fields, key)) {
       WARY_ASSIGN_OR_RETURN(*number, given->Number());
     }

@@ -23,6 +23,7 @@ struct PlantStep {
   std::uint64_t number = 0;
   double time = NAN;     // In seconds since 1970. NaN: not known.
   Vector state, action;  // A missing reading is NaN. The action is empty if it is not known.
+  Vector disturbance;    // NaN where it is missing, or not known.
   bool follows = false;  // The state follows from the last step's action.
   bool terminal = false;
 };
@@ -41,10 +42,14 @@ class History {
 
   struct Step : PlantStep {
     Vector setpoint;
+    Vector limit_min, limit_max, band_min, band_max;  // Those in force. NaN: none.
+    Vector price;
+    Vector limit_risk;    // NaN if the session had no limit.
     Vector proposal;      // Wary's action while another controller drove; else empty.
     Vector lower, upper;  // The interval that the last step gave for this state; empty if none.
-    // In the overview, the extremes of the states and then the actions, up to its next step.
-    Vector least, greatest;
+    // In the overview, the extremes up to its next step: of the states, the actions and then the
+    // disturbances.
+    Vector least, greatest, greatest_risk;
     Totals totals;
   };
 
@@ -58,10 +63,12 @@ class History {
   struct Usage {
     double steps = 0;
     Vector read, squared_error, outside;  // For each state. Outside its range, that is.
+    Vector beyond_limit, out_of_band;     // For each state.
     Vector travel, reversals, at_limit;   // For each action.
   };
 
-  explicit History(const Config& config);
+  // The disturbances' values hold until a step has its own. Empty: they are not known.
+  explicit History(const Config& config, std::span<const double> disturbance = {});
 
   // For the steps from now on, which in watch mode another controller drives.
   void Reprice(const Config& config);
@@ -84,6 +91,8 @@ class History {
   std::int64_t stride() const { return stride_; }
 
  private:
+  void NoteReadings(const Observation& observation, Step& step);
+  void NoteAims(const Observation& observation, Step& step) const;
   void SettleLastAction(std::span<const double> applied);
   void CheckPrediction(const Answer& answer, Step& step, Vector& priced);
   void CountReadings(const Step& step, Usage& usage) const;
@@ -96,7 +105,8 @@ class History {
   std::array<Usage, 2> usage_;
   std::optional<Answer> last_answer_;
   std::int64_t streak_ = 0;
-  Vector last_move_;  // For each action, the last that was not 0.
+  Vector disturbance_;  // The latest that were given.
+  Vector last_move_;    // For each action, the last that was not 0.
   std::deque<Step> latest_;
   std::deque<PlantStep> recent_;
   std::vector<Step> overview_;

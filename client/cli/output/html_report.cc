@@ -24,6 +24,7 @@ JsonValue& AppendStep(JsonValue& list, const PlantStep& step) {
   Set(Key(row, "time"), step.time);
   SetList(Key(row, "state"), step.state);
   SetList(Key(row, "action"), step.action);
+  if (step.disturbance.size() > 0) SetList(Key(row, "disturbance"), step.disturbance);
   return row;
 }
 
@@ -43,6 +44,15 @@ void SetSteps(JsonValue& list, const Steps& steps) {
                                       {"travel", &totals.travel}}) {
       SetList(Key(row, key), *values);
     }
+    // Most sessions have none of these.
+    for (const auto& [key, values] : {std::pair{"limit_min", &step.limit_min},
+                                      {"limit_max", &step.limit_max},
+                                      {"band_min", &step.band_min},
+                                      {"band_max", &step.band_max},
+                                      {"greatest_risk", &step.greatest_risk}}) {
+      if (values->array().isFinite().any()) SetList(Key(row, key), *values);
+    }
+    if (!step.price.isZero(0)) SetList(Key(row, "price"), step.price);
     Set(Key(row, "steps"), totals.steps);
     Set(Key(row, "cost"), totals.cost);
     for (const auto& [condition, count] : totals.conditions) {
@@ -56,6 +66,8 @@ void SetUsage(JsonValue& object, const History::Usage& usage) {
   for (const auto& [key, values] : {std::pair{"read", &usage.read},
                                     {"squared_error", &usage.squared_error},
                                     {"outside", &usage.outside},
+                                    {"beyond_limit", &usage.beyond_limit},
+                                    {"out_of_band", &usage.out_of_band},
                                     {"travel", &usage.travel},
                                     {"reversals", &usage.reversals},
                                     {"at_limit", &usage.at_limit}}) {
@@ -94,11 +106,14 @@ void SetCourse(JsonValue& object, const Course& course) {
 }
 
 void SetForecasts(JsonValue& run, const Page& page) {
-  JsonValue& responses = List(run, "responses");
-  for (const ResponseCurve& curve : page.responses) {
-    JsonValue& row = Append(responses);
-    Set(Key(row, "change"), curve.change);
-    SetCourse(row, curve.course);
+  for (const auto& [key, curves] : {std::pair{"responses", &page.responses},
+                                    {"disturbance_responses", &page.disturbance_responses}}) {
+    JsonValue& responses = List(run, key);
+    for (const ResponseCurve& curve : *curves) {
+      JsonValue& row = Append(responses);
+      Set(Key(row, "change"), curve.change);
+      SetCourse(row, curve.course);
+    }
   }
   JsonValue& hindcasts = List(run, "hindcasts");
   for (const Hindcast& hindcast : page.hindcasts) {

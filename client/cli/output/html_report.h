@@ -29,13 +29,14 @@ struct Course {
   Matrix action, mean, lower, upper;
 };
 
-// The changes of the readings after a lasting change of one action. The band may be empty.
+// The changes of the readings after a lasting change of one action or disturbance. The band may be
+// empty.
 struct ResponseCurve {
   double change = 0;
   Course course;
 };
 
-// A forecast under the actions that really followed, beside what happened.
+// A forecast under the actions and disturbances that really followed, beside what happened.
 struct Hindcast {
   std::vector<PlantStep> steps;  // The one that it starts from, and then one for each column.
   Course course;
@@ -57,7 +58,8 @@ struct Page {
   v1::Session session = {};
   Verdict verdict = kSessionGone;
   std::vector<ExactCosts> exact = {};
-  std::vector<ResponseCurve> responses = {};  // One for each action, or none.
+  std::vector<ResponseCurve> responses = {};              // One for each action, or none.
+  std::vector<ResponseCurve> disturbance_responses = {};  // Likewise.
   std::vector<Hindcast> hindcasts = {};
   std::optional<Course> outlook = {};  // Under the policy, from the last step on.
   std::optional<PolicyMap> map = {};

@@ -163,6 +163,8 @@ const band = (labels, rows, lower, upper, color) => [
 
 const level = (label, rows, y, color, style) => line(label, [{x: rows[0].x}, {x: rows.at(-1).x}], () => y, color, style);
 
+const DECADES = {type: 'logarithmic', ticks: {callback: v => Math.abs(Math.log10(v) - Math.round(Math.log10(v))) < 1e-9 ? number(v) : null}};
+
 // The y axis that just holds these values.
 function holding(values) {
   const low = least(values), high = greatest(values);

@@ -8,6 +8,12 @@ const first = run.overview[0], last = run.latest.at(-1);
 const exact = run.exact.at(-1);
 const fromLog = run.source === 'log';
 const watching = fromLog || config.mode === 'MODE_WATCH';
+const disturbed = config.disturbances.length > 0;
+
+// Limits, bands and prices can change during a run, so each step has its own, where it has any.
+const LIMITS = ['limit_min', 'limit_max'], BANDS = ['band_min', 'band_max'];
+const ever = (keys, i) => [...run.overview, ...run.latest].some(row => keys.some(key => Number.isFinite(row[key]?.[i])));
+const anyState = keys => config.states.some((_, i) => ever(keys, i));
 
 const words = (name, prefixWords = 1) => name.toLowerCase().split('_').slice(prefixWords).join(' ');
 const steps = n => run.period ? duration(n * run.period) : `${count(n)} step${n === 1 ? '' : 's'}`;
@@ -105,9 +111,9 @@ function drawHeading() {
   for (const [label, value] of figures) add(add(box, 'div', label), 'b', value);
 }
 
-function drawResponse(parent, i, j) {
-  const {change, mean, lower, upper} = run.responses[j];
-  const {dead_steps: dead, gain, settling_steps: settling} = report.responses[i * config.actions.length + j];
+function drawResponse(parent, {causes, curves, figures}, i, j) {
+  const {change, mean, lower, upper} = curves[j];
+  const {dead_steps: dead, gain, settling_steps: settling} = figures[i * causes.length + j];
   const rows = ahead(mean[i].length + 1);
   const from = values => (_, k) => k === 0 ? 0 : values?.[k - 1];
   // A band that has grown far wider than the response would flatten it.
@@ -116,7 +122,7 @@ function drawResponse(parent, i, j) {
   const y = holding([0, ...mean[i], ...edges]);
   const mark = (label, n) => line(label, [0, 1].map(() => ({x: n * (run.period ?? 1)})), (_, k) => k ? y.max : y.min, GREY, DOTTED);
   const settles = gain !== undefined;
-  plot(parent, [`${config.actions[j].name} ${change > 0 ? '+' : '−'}${number(Math.abs(change))} → ${config.states[i].name}`,
+  plot(parent, [`${causes[j].name} ${change > 0 ? '+' : '−'}${number(Math.abs(change))} → ${config.states[i].name}`,
                 `Dead time ${steps(dead)} · ${settles ? `gain ${number(gain, 3)} · settles in ${steps(settling)}` : 'does not settle'}`],
        [line('change', rows, from(mean[i]), BLUE, {borderWidth: 2}),
         ...band(['lower', 'upper'], rows, from(lower[i]), from(upper[i]), BLUE),
@@ -125,30 +131,38 @@ function drawResponse(parent, i, j) {
        {axis: aheadAxis('after the step'), x: {max: rows.at(-1).x}, y});
 }
 
+// As charts where there are curves, else as a table.
+function drawCauses(kind) {
+  const {causes, curves, figures} = kind;
+  if (figures.length === 0) return;
+  if (curves.length === causes.length) {
+    const shared = config.states.length === 1 && grid();
+    return causes.forEach((_, j) => {
+      const parent = shared || grid();
+      config.states.forEach((__, i) => drawResponse(parent, kind, i, j));
+    });
+  }
+  tabulate([['From', 'To', 'Dead time', 'Gain', 'Settling time'],
+    ...causes.flatMap((cause, j) => config.states.map((state, i) => {
+      const {dead_steps: dead, gain, settling_steps: settling} = figures[i * causes.length + j];
+      return [cause.name, state.name, steps(dead), number(gain, 3), gain === undefined ? 'does not settle' : steps(settling)];
+    }))]);
+}
+
 function drawResponses() {
-  const m = config.actions.length;
   if (report.responses.length === 0 || report.policy_kind.endsWith('STEP_TEST') || Number(report.steps) === 0) {
     return section('Step responses', 'None has been learned yet.');
   }
   const banded = run.responses.some(({lower}) => lower.length > 0);
   section('Step responses', (run.verdict.level === 'good' ? '' : 'Do not rely on these until the status is nominal. ') +
-          'How each reading changes after a lasting step of one action, by the learned model' +
+          'How each reading changes after a lasting step of one action' + (disturbed ? ' or disturbance' : '') + ', by the learned model' +
           (report.model_kind.endsWith('RBF') ? ' near its steady state' : '') +
           '. Gain is the final change for a step of 1, and settled means within 5% of it.' +
           (banded ? ' The band allows for noise and loads, as well as for what is not yet learned.' : ''),
           run.responses.length === 0 ? [] : [['Response', BLUE], ...(banded ? [['95% of readings', BLUE, 'band']] : []),
             ['Final change', GREY, 'dashed'], ['Dead time, settling time', GREY, 'dotted']]);
-  if (run.responses.length === m) {
-    return config.actions.forEach((_, j) => {
-      const parent = grid();
-      config.states.forEach((__, i) => drawResponse(parent, i, j));
-    });
-  }
-  tabulate([['From', 'To', 'Dead time', 'Gain', 'Settling time'],
-    ...config.actions.flatMap((action, j) => config.states.map((state, i) => {
-      const {dead_steps: dead, gain, settling_steps: settling} = report.responses[i * m + j];
-      return [action.name, state.name, steps(dead), number(gain, 3), gain === undefined ? 'does not settle' : steps(settling)];
-    }))]);
+  drawCauses({causes: config.actions, curves: run.responses, figures: report.responses});
+  drawCauses({causes: config.disturbances, curves: run.disturbance_responses, figures: report.disturbance_responses});
 }
 
 function drawHindcasts() {
@@ -159,8 +173,8 @@ function drawHindcasts() {
     place(hindcast.steps);
     return hindcast.steps.map((row, k) => ({...row, gap: k === 0, k, hindcast}));
   });
-  section(title, `Each forecast starts at a dot and runs ${steps(shown[0].steps.length - 1)} ahead, on the actions that ` +
-          'really followed and no further reading. ' + (fromLog
+  section(title, `Each forecast starts at a dot and runs ${steps(shown[0].steps.length - 1)} ahead, on the actions ` +
+          (disturbed ? 'and disturbances ' : '') + 'that really followed and no further reading. ' + (fromLog
             ? 'It was made by a model that had learned only from earlier rows. '
             : 'It is made by the model as it is now, which may have learned from these steps. ') +
           `The errors are root mean squares over ${run.hindcasts.length === 1 ? 'that forecast' : `the last ${run.hindcasts.length} forecasts`}.` +
@@ -186,30 +200,43 @@ function quantile(values, share) {
   return sorted[Math.floor(share * sorted.length)];
 }
 
-// A signal's limits as lines, and the axis that holds these values and any limit near them.
-function limited(signal, rows, values) {
-  const limits = signal.periodic ? [] : [signal.min, signal.max].filter(Number.isFinite);
+// A signal's range, limits and band as lines, and the axis that holds these values and any of those
+// near them. `bound` gives a row's limit or band by its key.
+function limited(signal, rows, values, bound = () => undefined) {
   const low = least(values), high = greatest(values), reach = Math.max(high - low, signal.scale);
-  const near = limits.filter(limit => limit > low - reach && limit < high + reach);
-  return {lines: near.map(limit => level('limit', rows, limit, RED, DASHED)), y: holding([...values, ...near])};
+  const near = all => all.filter(value => Number.isFinite(value) && value > low - reach && value < high + reach);
+  const ends = signal.periodic ? [] : near([signal.min, signal.max]);
+  const course = key => rows.map(row => bound(row, key));
+  const [limits, sides] = [LIMITS, BANDS].map(keys => keys.filter(key => course(key).some(Number.isFinite)));
+  const draw = (key, color, style) => line(key.replace('_', ' '), rows, row => bound(row, key), color, {stepped: true, ...style});
+  const fill = key => sides.length === 1 ? (key === 'band_min' ? 'end' : 'start') : key === 'band_min' && '+1';
+  return {
+    lines: [...ends.map(end => level('limit', rows, end, RED, DASHED)), ...limits.map(key => draw(key, RED, {borderWidth: 2})),
+            ...sides.map(key => draw(key, GREEN, {borderWidth: 0.8, backgroundColor: `${GREEN}20`, fill: fill(key)}))],
+    y: holding([...values, ...ends, ...[...limits, ...sides].flatMap(key => near(course(key)))]),
+  };
 }
 
-// A state that costs nothing is not steered to its setpoint.
-const steered = i => config.states[i].weight !== 0;
+const boundsKey = () => [...(anyState(LIMITS) ? [['Limit, if near', RED]] : []), ...(anyState(BANDS) ? [['Band of no cost', GREEN, 'band']] : [])];
+
+// A state that costs nothing, or has a band, is not steered to its setpoint.
+const steered = i => config.states[i].weight !== 0 && !BANDS.some(key => key in config.states[i]);
+const setpointKey = () => config.states.some((_, i) => steered(i)) ? [['Setpoint', GREY, 'dashed']] : [];
 const anyLimit = signals => signals.some(signal => !signal.periodic && ('min' in signal || 'max' in signal));
 
 function drawOutlook() {
   const {action, mean, lower, upper} = run.outlook;
   section(watching ? 'If Wary took over now' : 'What comes next',
-          `What the policy would do from the last ${fromLog ? 'row' : 'step'} on, and what the model expects of it, with no new load.`,
-          [['Reading', BLUE], ['95% band', BLUE, 'band'], ['Setpoint', GREY, 'dashed'], ['Wary’s action', ORANGE],
+          `What the policy would do from the last ${fromLog ? 'row' : 'step'} on, and what the model expects of it, with no new load.` +
+          (disturbed || anyState(BANDS) ? ' It has no preview: disturbances stay as they are, and bands and prices as in the config.' : ''),
+          [['Reading', BLUE], ['95% band', BLUE, 'band'], ...setpointKey(), ...boundsKey(), ['Wary’s action', ORANGE],
            ...(watching && last ? [['The other controller’s last', INK, 'dotted']] : [])]);
   let parent = grid();
   const rows = ahead(mean[0].length + 1);
   config.states.forEach((signal, i) => {
     const from = values => (_, k) => k === 0 ? last?.state[i] : values[i][k - 1];
     const target = steered(i) ? signal.target : null;
-    const {lines, y} = limited(signal, rows, [last?.state[i], target, ...lower[i], ...upper[i]]);
+    const {lines, y} = limited(signal, rows, [last?.state[i], target, ...lower[i], ...upper[i]], (_, key) => signal[key]);
     plot(parent, signal.name, [line('expected', rows, from(mean), BLUE, {borderWidth: 2}), level('setpoint', rows, target, GREY, DASHED),
                                ...band(['lower', 'upper'], rows, from(lower), from(upper), BLUE), ...lines],
          {axis: aheadAxis('ahead'), y, height: 185});
@@ -232,13 +259,13 @@ function drawSignals(signals, offset, color, draw) {
   if (views.length === 1) parent.className = 'grid';
   signals.forEach((signal, i) => {
     for (const [rows, suffix, style] of views) {
-      const {sets, values} = draw(rows, i, style);
+      const {sets, values, bound} = draw(rows, i, style);
       if (rows === run.overview && run.stride > 1) {
         const ends = ['least', 'greatest'].map(end => row => row[end][offset + i]);
         sets.push(...band(['least', 'greatest'], rows, ...ends, color));
         values.push(...ends.flatMap(end => rows.map(end)));
       }
-      const {lines, y} = limited(signal, rows, values);
+      const {lines, y} = limited(signal, rows, values, bound);
       plot(parent, signal.name + suffix, [...sets, ...lines], {axis: clock.axis, y});
     }
   });
@@ -250,7 +277,7 @@ function drawReadings() {
           (fromLog ? ' The setpoint is the session’s: the log’s own is not known.' : ''),
           [['Reading', BLUE], ...(predicted ? [['95% band, one step ahead', BLUE, 'band']] : []),
            ...(run.stride > 1 ? [['Least to greatest between the steps drawn', GREY, 'band']] : []),
-           ['Setpoint', GREY, 'dashed'], ...(anyLimit(config.states) ? [['Range, if near', RED, 'dashed']] : [])]);
+           ...setpointKey(), ...boundsKey(), ...(anyLimit(config.states) ? [['Range, if near', RED, 'dashed']] : [])]);
   drawSignals(config.states, 0, GREY, (rows, i, style) => {
     const setpoint = row => steered(i) ? row.setpoint[i] : null;
     const [lower, upper] = ['lower', 'upper'].map(end => row => row[end][i]);
@@ -260,8 +287,40 @@ function drawReadings() {
              ...band(['lower', 'upper'], rows, lower, upper, BLUE)],
       // The first bands are far wider than anything that follows, so they do not set the axis.
       values: [...rows.flatMap(row => [row.state[i], setpoint(row)]), quantile(rows.map(lower), 0.05), quantile(rows.map(upper), 0.95)],
+      bound: (row, key) => row[key]?.[i],
     };
   });
+}
+
+function drawRisks() {
+  const FLOOR = Math.min(1e-6, config.risk / 100);
+  section('Chance of crossing a limit', 'As predicted at each step, for the worst step ahead.' +
+          (run.stride > 1 ? ' Each point is the greatest until the next.' : '') + ` Less than ${number(FLOOR)} is drawn as that.`,
+          [['Predicted chance', BLUE], ['The session’s risk', RED, 'dashed']]);
+  const parent = grid();
+  config.states.forEach(({name}, i) => {
+    if (!ever(LIMITS, i)) return;
+    const chance = row => Math.max(row.greatest_risk?.[i] ?? NaN, FLOOR);
+    plot(parent, name, [line('chance', run.overview, chance, BLUE, {borderWidth: 0.9}), level('risk', run.overview, config.risk, RED, DASHED)],
+         {axis: clock.axis, y: {...DECADES, min: FLOOR / 2, max: 2}, height: 185});
+  });
+}
+
+function drawDisturbances() {
+  section('Disturbances', 'Measured, and not controlled. A line is broken where a reading was missing.');
+  drawSignals(config.disturbances, config.states.length + config.actions.length, GREY, (rows, j, style) => ({
+    sets: [line('reading', rows, row => row.disturbance[j], BLUE, style)], values: rows.map(row => row.disturbance[j]),
+  }));
+}
+
+function drawPrices() {
+  const priced = [...config.actions.entries()].filter(([j]) => run.overview.some(row => row.price?.[j]));
+  if (priced.length === 0) return;
+  const parent = grid();
+  for (const [j, {name}] of priced) {
+    plot(parent, `Price of ${name}`, [line('price', run.overview, row => row.price?.[j] ?? 0, GREY, {stepped: true})],
+         {axis: clock.axis, y: {suggestedMin: 0}, height: 150});
+  }
 }
 
 const drivers = [['The other controller', run.incumbent, INK], ['Wary', run.wary, ORANGE]].filter(([, usage]) => usage.steps > 0);
@@ -282,6 +341,7 @@ function drawActions() {
       values: [...rows.map(row => row.action[j]), quantile(proposals, 0.01), quantile(proposals, 0.99)],
     };
   });
+  drawPrices();
 }
 
 // A lane for each status. A mark is never narrower than a line, so no single step is lost.
@@ -339,13 +399,21 @@ function drawTravel() {
 }
 
 function drawLimits() {
-  section('Limits', 'A reading’s limits are its range. The last column is the share of steps with a reading outside them, or an action at one.');
+  section('Limits', 'The last column is the share of steps with a reading outside its range, or an action at a limit.');
   const row = (key, offset) => (signal, i) => [
     signal.name, number(signal.min, 6), number(least(run.overview.map(step => step.least[offset + i])), 5),
     number(greatest(run.overview.map(step => step.greatest[offset + i])), 5), number(signal.max, 6),
     anyLimit([signal]) ? percent((run.incumbent[key][i] + run.wary[key][i]) / last.steps) : '–'];
-  tabulate([['', 'Lower limit', 'Least seen', 'Greatest seen', 'Upper limit', 'Steps'],
+  tabulate([['', 'Min', 'Least seen', 'Greatest seen', 'Max', 'Steps'],
             ...config.states.map(row('outside', 0)), ...config.actions.map(row('at_limit', config.states.length))]);
+  const bounds = config.states.flatMap(({name}, i) => [['limit', LIMITS, 'beyond_limit'], ['band', BANDS, 'out_of_band']]
+      .filter(([, keys]) => ever(keys, i)).map(([kind, keys, tally]) => [
+        `${name}: ${kind}`, ...keys.map(key => number(last[key]?.[i], 6)),
+        percent((run.incumbent[tally][i] + run.wary[tally][i]) / (run.incumbent.read[i] + run.wary.read[i]))]));
+  if (bounds.length === 0) return;
+  add(document.body, 'p', 'Limits and bands at the last step. Each reading is judged by those of its own step.' + (anyState(LIMITS)
+      ? ` The session accepts a risk of ${number(100 * config.risk)}% for the signal itself; its sensor’s noise adds to the readings outside.` : ''));
+  tabulate([['', 'Lower', 'Upper', 'Readings outside'], ...bounds]);
 }
 
 function drawScores() {
@@ -361,8 +429,7 @@ function drawScores() {
   const values = costs.flatMap(set => set.data.map(point => point.y));
   const span = greatest(values) / least(values);
   const wide = span > 30 && (span < 1e6 || exact?.optimum > 0) && isFinite(span);
-  const decades = {callback: v => Math.abs(Math.log10(v) - Math.round(Math.log10(v))) < 1e-9 ? number(v) : null};
-  plot(parent, 'Cost per step', costs, {axis: clock.axis, legend: !!exact, y: wide ? {type: 'logarithmic', ticks: decades} : {min: 0}});
+  plot(parent, 'Cost per step', costs, {axis: clock.axis, legend: !!exact, y: wide ? DECADES : {suggestedMin: 0}});
 
   const rows = stretches(20, 50).filter(row => sum(row.predicted) > sum(row.before.predicted));
   if (rows.length < 2) return;
@@ -400,7 +467,8 @@ function drawMaps() {
   const held = config.delay_steps > 0 || config.actions.some(action => 'max_rate' in action);
   section('Policy and noise', 'The action at each state, and the standard deviation of the ' +
       'plant’s own noise under it, as learned by the end. Dots are readings; far from them the maps are guesses.' +
-      (held ? ' They take the last commands as they stood, for the delay and the rate limit.' : ''));
+      (held ? ' They take the last commands as they stood, for the delay and the rate limit.' : '') +
+      (disturbed ? ' The disturbances have their latest values.' : ''));
   const parent = grid('maps');
   config.actions.forEach(({name}, j) => {
     const values = run.map.action.map(action => action[j]);
@@ -431,6 +499,8 @@ drawHindcasts();
 if (run.outlook) drawOutlook();
 if (last) {
   drawReadings();
+  if (anyState(['greatest_risk'])) drawRisks();
+  if (disturbed) drawDisturbances();
   drawActions();
   drawStatus();
   drawTravel();

@@ -10,6 +10,30 @@
 #include "proto/convert.h"
 
 namespace wary::cli {
+namespace {
+
+// Each cause's effect on each state, after an empty line. Empty if the report has none.
+std::string FormatResponses(const char* kind, const Config& config,
+                            const std::vector<Signal>& causes,
+                            const google::protobuf::RepeatedPtrField<v1::Response>& responses) {
+  const int n = static_cast<int>(config.states.size());
+  const int m = static_cast<int>(causes.size());
+  if (m == 0 || responses.size() != n * m) return "";
+  std::vector<Row> rows = {{"From", "To", "Dead time", "Gain", "Settling time"}};
+  for (int j = 0; j < m; ++j) {
+    for (int i = 0; i < n; ++i) {
+      const v1::Response& response = responses[i * m + j];
+      rows.push_back({causes[j].name, config.states[i].name,
+                      FormatSteps(config, response.dead_steps()),
+                      response.has_gain() ? absl::StrFormat("%.3g", response.gain() + 0.0) : "-",
+                      response.has_settling_steps() ? FormatSteps(config, response.settling_steps())
+                                                    : "does not settle"});
+    }
+  }
+  return absl::StrCat("\nResponse to a lasting change of ", kind, "\n", FormatTable(rows));
+}
+
+}  // namespace
 
 std::string FormatMatrix(const std::string& title, const Matrix& matrix, const Row& row_names,
                          const Row& column_names) {
@@ -48,29 +72,10 @@ std::string PolicyWords(const v1::Report& report) {
   return EnumWords(v1::PolicyKind_Name(report.policy_kind()), /*prefix_words=*/2);
 }
 
-std::vector<Row> ResponseRows(const Config& config, const v1::Report& report) {
-  const int n = static_cast<int>(config.states.size());
-  const int m = static_cast<int>(config.actions.size());
-  if (report.responses_size() != n * m) return {};
-  std::vector<Row> rows = {{"From", "To", "Dead time", "Gain", "Settling time"}};
-  for (int j = 0; j < m; ++j) {
-    for (int i = 0; i < n; ++i) {
-      const v1::Response& response = report.responses(i * m + j);
-      rows.push_back({config.actions[j].name, config.states[i].name,
-                      FormatSteps(config, response.dead_steps()),
-                      response.has_gain() ? absl::StrFormat("%.3g", response.gain() + 0.0) : "-",
-                      response.has_settling_steps() ? FormatSteps(config, response.settling_steps())
-                                                    : "does not settle"});
-    }
-  }
-  return rows;
-}
-
 std::string FormatFindings(const Config& config, const v1::Report& report) {
-  std::string text;
-  if (const std::vector<Row> rows = ResponseRows(config, report); !rows.empty()) {
-    text = "\nResponse to a lasting change of an action\n" + FormatTable(rows);
-  }
+  std::string text =
+      FormatResponses("an action", config, config.actions, report.responses()) +
+      FormatResponses("a disturbance", config, config.disturbances, report.disturbance_responses());
   if (!report.advice().empty()) text += "\nAdvice\n";
   for (const std::string& advice : report.advice()) text += "  " + Printable(advice) + '\n';
   return text;

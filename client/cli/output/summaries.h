@@ -27,9 +27,6 @@ std::string FormatSteps(const Config& config, int steps);
 std::string ModelWords(const v1::Report& report);
 std::string PolicyWords(const v1::Report& report);
 
-// A heading and a row for each action's effect on each state. Empty if the report has none.
-std::vector<Row> ResponseRows(const Config& config, const v1::Report& report);
-
 // The responses and the advice, each after an empty line, where the report has them.
 std::string FormatFindings(const Config& config, const v1::Report& report);
 

@@ -20,7 +20,7 @@ Verdict VerdictOn(Mode mode, Condition condition) {
       return wait(mode == Mode::kFrozen ? "Frozen, and unsure" : "Still learning",
                   "The model cannot yet be relied on.");
     case Condition::kSaturated:
-      return wait("Held by a limit", "The action that Wary wants is beyond a limit or its rate.");
+      return wait("Held by a limit", "The action that Wary wants is beyond its own limit or rate.");
     case Condition::kCannotBeStabilised:
       return alarm("Take the plant back", "No gain stabilises the plant as learned so far.");
     case Condition::kPlantChanged:
@@ -29,6 +29,9 @@ Verdict VerdictOn(Mode mode, Condition condition) {
       return alarm("Take the plant back", "A reading is outside its range.");
     case Condition::kSensorFault:
       return alarm("Check the sensors", "A reading is stuck or missing.");
+    case Condition::kLimitAtRisk:
+      return alarm("A limit is at risk",
+                   "No action keeps the chance of crossing a limit within the session's risk.");
     case Condition::kPoorControl:
       return alarm("Take the plant back", "The loop does far worse than its model promises.");
   }
