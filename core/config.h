@@ -31,7 +31,7 @@ inline constexpr int kMaxPreviewRows = 500;
 // One state, action or disturbance. Its cost per step is weight × (value − target)². A disturbance
 // has only a name and a scale.
 struct Signal {
-  std::string name;  // Empty: x1, x2, … or u1, u2, …
+  std::string name;  // Empty: x1, x2, …; u1, u2, …; or d1, d2, …
   // State: typical size of a deviation. Action: size of a harmless probe.
   // Unset: a quarter of the range, else 1.
   std::optional<double> scale;
@@ -98,7 +98,8 @@ struct Config {
   std::optional<double> period_seconds = {};  // Only for showing times. Unset: they are in steps.
 
   std::vector<Signal> disturbances = {};  // Measured, and not controlled.
-  // The chance per step of crossing each limit that may be accepted. Unset: 0.001.
+  // The chance per step of crossing each limit that may be accepted. From 1e-9 to 0.25. Unset:
+  // 0.001.
   std::optional<double> risk = {};
 };
 
@@ -138,6 +139,8 @@ absl::StatusOr<Config> Revise(Config resolved, const Revision& revision);
 
 // Whether Resolve() would accept these as the states' targets. Allocates only when it would not.
 absl::Status CheckSetpoint(const Config& resolved, std::span<const double> setpoint);
+// The same for any number of whole rows, which the error calls `field`.
+absl::Status CheckTargets(const Config& resolved, const char* field, std::span<const double> rows);
 
 }  // namespace wary
 

@@ -1,6 +1,7 @@
 // What a controller has learned, in a form that outlives the code: evidence, and the policy in
 // force, in the user's own units. Any later build can rebuild a controller from its config and
-// this. Matrices are row-major. There are n states x and m actions u, and z = (x, u).
+// this. Matrices are row-major. There are n states x, m actions u and maybe measured disturbances
+// d, and z = (x, d, u).
 //
 // proto/wary/v1/record.proto has the same fields, and gives the shape and the meaning of each.
 
@@ -20,7 +21,7 @@ struct Record {
   // Steps that followed each other without a break.
   struct Run {
     Numbers states;   // One more than there are steps.
-    Numbers actions;  // As they acted on the plant, after any delay.
+    Numbers actions;  // (d, u), as they acted on the plant, after any delay.
     Numbers deviations;
   };
 
@@ -51,7 +52,6 @@ struct Record {
     Numbers steady_state, steady_action, gain;
     Numbers costate, costate_slope, action_curvature, limit_prices;
     Numbers disturbance;
-    Numbers rate_gains, rate_costate_slopes, rate_reaches;
   };
 
   // The policy around each of some states.
@@ -69,8 +69,9 @@ struct Record {
   struct FilterBank {
     double time_constant = 0;
     double steps = 0;
-    Numbers centre, reading_filters, action_filters;
-    Numbers root_constants, root_levels, root_reading_filters, root_action_filters, root_changes;
+    Numbers centre, reading_filters, disturbance_filters, action_filters;
+    Numbers root_constants, root_levels, root_reading_filters, root_disturbance_filters,
+        root_action_filters, root_changes;
   };
 
   struct Memory {
@@ -80,16 +81,17 @@ struct Record {
     bool follows = false;
     std::int64_t steps = 0;
     double closed_after = 0;
-    Numbers readings, sent, acting, weights, restarts;
+    Numbers readings, disturbances, sent, acting, weights, restarts;
     std::vector<FilterBank> banks;
     std::int64_t bank = 0;
-    Numbers reading_gains, action_gains, error_gain, last_action_gain, action_curvature;
+    Numbers reading_gains, disturbance_gains, action_gains, error_gain, last_action_gain,
+        action_curvature;
     Numbers noise_growth, mean_action;
     Numbers rest_action, reach, probe;
   };
 
   struct Intervals {
-    Numbers below, above, widths, coverage, moments;
+    Numbers below, above, widths, coverage, moments, tails;
   };
 
   // What the next step needs in order to follow the last.
@@ -97,6 +99,7 @@ struct Record {
     std::int64_t steps = 0;
     std::int64_t random_draws = 0;
     Numbers reading, commands, last_action;
+    Numbers disturbance, disturbance_reach;
     std::int64_t known_commands = 0;
     bool commanded = false;
     bool episode_over = false;

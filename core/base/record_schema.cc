@@ -39,8 +39,9 @@ std::size_t ActionValues(const std::vector<Record::Run>& runs) {
 Vector UnitsAlong(Along index, const RecordUnits& units) {
   using enum Along;
   const Index n = units.states;
-  const Index m = units.scale.size() - n;
-  Vector features(1 + n + m);
+  const Index d = units.disturbances;
+  const Index m = units.scale.size() - n - d;
+  Vector features(1 + units.scale.size());
   features << 1, units.scale;
   switch (index) {
     case kStateValues:
@@ -49,6 +50,11 @@ Vector UnitsAlong(Along index, const RecordUnits& units) {
     case kActionValues:
     case kActions:
       return units.scale.tail(m);
+    case kDisturbanceValues:
+    case kDisturbances:
+      return units.scale.segment(n, d);
+    case kInputValues:
+      return units.scale.tail(d + m);
     case kSignalValues:
     case kSignals:
       return units.scale;
@@ -58,6 +64,8 @@ Vector UnitsAlong(Along index, const RecordUnits& units) {
       return units.scale.head(n).cwiseInverse();
     case kPerAction:
       return units.scale.tail(m).cwiseInverse();
+    case kPerDisturbance:
+      return units.scale.segment(n, d).cwiseInverse();
     case kPerSignal:
       return units.scale.cwiseInverse();
     case kPerFeature:
@@ -109,12 +117,17 @@ class RecordChecker : public PartWalker<RecordChecker> {
   explicit RecordChecker(const Config& config)
       : n_(config.states.size()),
         m_(config.actions.size()),
-        units_{std::ssize(config.states), {}, Vector::Ones(static_cast<Index>(n_ + m_))} {}
+        inputs_(m_ + config.disturbances.size()),
+        units_{std::ssize(config.states),
+               {},
+               Vector::Ones(static_cast<Index>(n_ + inputs_)),
+               1,
+               std::ssize(config.disturbances)} {}
 
   void Array(const char* name, const Record::Numbers& values, RecordShape shape) {
     std::size_t size = 1;
     for (const Along index : shape) size *= UnitsAlong(index, units_).size();
-    const bool rows = *shape.begin() == Along::kAnyNumber;
+    const bool rows = *shape.begin() == Along::kAnyNumber && size > 0;
     Require(rows ? values.size() % size == 0 : values.size() == size, name, "has the wrong size");
     for (const double value : values) Value(name, value);
   }
@@ -128,7 +141,7 @@ class RecordChecker : public PartWalker<RecordChecker> {
 
   void Leave(const auto& /*part*/) {}
   void Leave(const Record::Run& run) {
-    const std::size_t steps = run.actions.size() / m_;
+    const std::size_t steps = run.actions.size() / inputs_;
     Require(run.states.size() == (steps + 1) * n_ &&
                 (run.deviations.empty() || run.deviations.size() == steps * n_),
             "runs", "has rows that do not match");
@@ -149,7 +162,7 @@ class RecordChecker : public PartWalker<RecordChecker> {
   const absl::Status& status() const { return status_; }
 
  private:
-  std::size_t n_, m_;
+  std::size_t n_, m_, inputs_;
   RecordUnits units_;
   absl::Status status_;
 };
@@ -165,7 +178,11 @@ class RecordScaler : public PartWalker<RecordScaler> {
     }
     const Along last = *std::prev(shape.end());
     Vector origin = Vector::Zero(unit.size());
-    if (last == Along::kActionValues) origin = units_.origin.tail(unit.size());
+    if (last == Along::kActionValues || last == Along::kInputValues) {
+      origin = units_.origin.tail(unit.size());
+    }
+    if (last == Along::kDisturbanceValues)
+      origin = units_.origin.segment(units_.states, unit.size());
     if (last == Along::kStateValues || last == Along::kSignalValues) {
       origin = units_.origin.head(unit.size());
     }
@@ -205,8 +222,9 @@ absl::Status CheckRecord(const Config& resolved, Record& record) {
   if (record.radial) {
     checker.Require(OriginIsNearRanges(resolved, record), "origin", "is far outside the ranges");
     const auto& runs = record.radial->answers ? record.runs : record.radial->runs;
-    checker.Require(ActionValues(runs) <= kMostRecordedRows * resolved.actions.size(), "runs",
-                    "has too many steps");
+    checker.Require(ActionValues(runs) <= kMostRecordedRows * (resolved.disturbances.size() +
+                                                               resolved.actions.size()),
+                    "runs", "has too many steps");
     checker.Require(record.plan.table.costs_to_go.size() <= kMostRecordedRows, "plan.table",
                     "has too many nodes");
   }

@@ -23,14 +23,18 @@ enum class Along : std::uint8_t {
   // Positions, which have an origin. Only last.
   kStateValues,
   kActionValues,
+  kDisturbanceValues,
+  kInputValues,  // (d, u)
   kSignalValues,
   // Differences, and slopes in them.
   kStates,
   kActions,
+  kDisturbances,
   kSignals,
   kFeatures,
   kPerState,
   kPerAction,
+  kPerDisturbance,
   kPerSignal,
   kPerFeature,
   // No unit.
@@ -46,7 +50,7 @@ using RecordShape = std::initializer_list<Along>;
 void VisitFields(auto& visitor, Record::Run& run) {
   using enum Along;
   visitor.Array("states", run.states, {kAnyNumber, kStateValues});
-  visitor.Array("actions", run.actions, {kAnyNumber, kActionValues});
+  visitor.Array("actions", run.actions, {kAnyNumber, kInputValues});
   visitor.Array("deviations", run.deviations, {kAnyNumber, kStates});
 }
 
@@ -95,10 +99,6 @@ void VisitFields(auto& visitor, Record::Regulator& law) {
   visitor.Array("action_curvature", law.action_curvature, {kCost, kPerAction, kPerAction});
   visitor.Array("limit_prices", law.limit_prices, {kCost, kPerAction});
   visitor.Array("disturbance", law.disturbance, {kStates});
-  visitor.Array("rate_gains", law.rate_gains, {kAnyNumber, kActions, kPerSignal});
-  visitor.Array("rate_costate_slopes", law.rate_costate_slopes,
-                {kAnyNumber, kCost, kPerSignal, kPerSignal});
-  visitor.Array("rate_reaches", law.rate_reaches, {kAnyNumber, kCost});
 }
 
 void VisitFields(auto& visitor, Record::Nodes& nodes) {
@@ -124,10 +124,13 @@ void VisitFields(auto& visitor, Record::FilterBank& bank) {
   visitor.Value("steps", bank.steps);
   visitor.Array("centre", bank.centre, {kStateValues});
   visitor.Array("reading_filters", bank.reading_filters, {kAnyNumber, kStates});
+  visitor.Array("disturbance_filters", bank.disturbance_filters, {kAnyNumber, kDisturbances});
   visitor.Array("action_filters", bank.action_filters, {kAnyNumber, kActions});
   visitor.Array("root_constants", bank.root_constants, {kAnyNumber});
   visitor.Array("root_levels", bank.root_levels, {kAnyNumber, kSignals});
   visitor.Array("root_reading_filters", bank.root_reading_filters, {kAnyNumber, kStates});
+  visitor.Array("root_disturbance_filters", bank.root_disturbance_filters,
+                {kAnyNumber, kDisturbances});
   visitor.Array("root_action_filters", bank.root_action_filters, {kAnyNumber, kActions});
   visitor.Array("root_changes", bank.root_changes, {kAnyNumber, kStates});
 }
@@ -141,6 +144,7 @@ void VisitFields(auto& visitor, Record::Memory& memory) {
   visitor.Value("steps", memory.steps);
   visitor.Value("closed_after", memory.closed_after);
   visitor.Array("readings", memory.readings, {kAnyNumber, kStateValues});
+  visitor.Array("disturbances", memory.disturbances, {kAnyNumber, kDisturbanceValues});
   visitor.Array("sent", memory.sent, {kAnyNumber, kActionValues});
   visitor.Array("acting", memory.acting, {kAnyNumber, kActionValues});
   visitor.Array("weights", memory.weights, {kAnyNumber});
@@ -148,6 +152,8 @@ void VisitFields(auto& visitor, Record::Memory& memory) {
   visitor.Part("banks", memory.banks);
   visitor.Value("bank", memory.bank);
   visitor.Array("reading_gains", memory.reading_gains, {kAnyNumber, kPerState, kActions});
+  visitor.Array("disturbance_gains", memory.disturbance_gains,
+                {kAnyNumber, kPerDisturbance, kActions});
   visitor.Array("action_gains", memory.action_gains, {kAnyNumber, kPerAction, kActions});
   visitor.Array("error_gain", memory.error_gain, {kPerState, kActions});
   visitor.Array("last_action_gain", memory.last_action_gain, {kPerAction, kActions});
@@ -166,6 +172,7 @@ void VisitFields(auto& visitor, Record::Intervals& intervals) {
   visitor.Array("widths", intervals.widths, {kEachState});
   visitor.Array("coverage", intervals.coverage, {kEachState});
   visitor.Array("moments", intervals.moments, {kAnyNumber, kEachState});
+  visitor.Array("tails", intervals.tails, {kAnyNumber, kEachState});
 }
 
 void VisitFields(auto& visitor, Record::Continuity& now) {
@@ -173,6 +180,8 @@ void VisitFields(auto& visitor, Record::Continuity& now) {
   visitor.Value("steps", now.steps);
   visitor.Value("random_draws", now.random_draws);
   visitor.Array("reading", now.reading, {kStateValues});
+  visitor.Array("disturbance", now.disturbance, {kDisturbanceValues});
+  visitor.Array("disturbance_reach", now.disturbance_reach, {kDisturbances});
   visitor.Array("commands", now.commands, {kAnyNumber, kActionValues});
   // Never converted, because rounding could break a rate limit.
   visitor.Array("last_action", now.last_action, {kEachAction});
@@ -221,6 +230,7 @@ struct RecordUnits {
   Index states = 0;
   Vector origin, scale;  // Of z.
   double cost = 1;
+  Index disturbances = 0;
 };
 
 // Each changes a record of the right shape in place, and leaves every number finite.

@@ -12,6 +12,7 @@ namespace {
 constexpr double kTail = 0.025;
 constexpr double kGaussianQuantile = 1.959964;
 constexpr double kGaussianMeanSize = 0.797885;
+constexpr double kGaussianMeanExcess = 0.378;  // Beyond that quantile.
 
 void Track(double& end, bool missed, double rate) {
   end = std::max(end + rate * ((missed ? 1 : 0) - kTail), 0.05);
@@ -22,6 +23,8 @@ void Track(double& end, bool missed, double rate) {
 Calibration::Calibration(Index states)
     : below_(Eigen::ArrayXd::Constant(states, kGaussianQuantile)),
       above_(below_),
+      decay_(Eigen::ArrayX2d::Constant(states, 2, kGaussianMeanExcess)),
+      shift_(Eigen::ArrayX2d::Zero(states, 2)),
       width_(Eigen::ArrayXd::Ones(states)),
       coverage_(Eigen::ArrayXd::Constant(states, 1 - 2 * kTail)),
       moments_(Eigen::ArrayXXd::Zero(states, 4)) {
@@ -44,10 +47,37 @@ void Calibration::Score(const Vector& errors) {
   }
 }
 
-void Calibration::Adapt(const Vector& errors) {
+double Calibration::Quantile(Index state, Index side, double risk) const {
+  const double end = side == 0 ? below_(state) : above_(state);
+  return end + decay_(state, side) * (std::log(kTail / risk) + shift_(state, side));
+}
+
+void Calibration::Margins(double risk, Eigen::ArrayX2d& margins) const {
+  for (Index i = 0; i < margins.rows(); ++i) {
+    for (Index side = 0; side < 2; ++side) {
+      const double quantile = std::max(Quantile(i, side, risk), 0.05);
+      margins(i, side) =
+          width_(i) * quantile * (1 + (quantile * quantile + 1) / (4 * adapted_ + 8));
+    }
+  }
+}
+
+void Calibration::Adapt(const Vector& errors, double risk) {
   const double rate =
       std::max(kFirstQuantileRate / (1 + adapted_++ / kWidthMemory), kLastQuantileRate);
+  // Each is a running mean over the errors that it is about, with a few imagined ones to start.
+  const double decay_rate = 1 / std::min(kTailPrior + kTail * adapted_, kTailMemory);
+  const double shift_rate = 1 / std::min(kTailPrior + risk * adapted_, kTailMemory);
   for (Index i = 0; i < errors.size(); ++i) {
+    const Index side = errors(i) < 0 ? 0 : 1;
+    const double error = std::abs(errors(i)) / width_(i);
+    const double excess = error - (side == 0 ? below_(i) : above_(i));
+    if ((excess > 0 || risk > kTail / 2) && error > Quantile(i, side, risk))
+      shift_(i, side) += shift_rate;
+    shift_.row(i) = (shift_.row(i) - risk * shift_rate).max(-kTailPrior);
+    double& decay = decay_(i, side);
+    if (excess > 0) decay += decay_rate * (std::min(excess, 5 * decay) - decay);
+
     Track(below_(i), errors(i) < lower(i), rate);
     Track(above_(i), errors(i) > upper(i), rate);
     const double size = Clamp(std::abs(errors(i)) / kGaussianMeanSize, 0.01, 5 * width_(i));
@@ -72,6 +102,8 @@ Vector Calibration::Kurtosis() const {
 void Calibration::Transfer(Archive& archive) {
   archive.Array("below", below_);
   archive.Array("above", above_);
+  archive.Array("decay", decay_);
+  archive.Array("shift", shift_);
   archive.Array("width", width_);
   archive.Number("adapted", adapted_);
   archive.Array("coverage", coverage_);

@@ -22,8 +22,12 @@ class Calibration {
 
   // Adds the errors to the running statistics.
   void Score(const Vector& errors);
-  // Moves the interval.
-  void Adapt(const Vector& errors);
+  // Moves the interval, and the margins for this `risk`.
+  void Adapt(const Vector& errors, double risk);
+  // Sets how many predicted deviations the errors pass only with the chance `risk`: below the
+  // prediction in the first column, and above it in the second. While few errors have been seen the
+  // deviation is itself unsure, and the margins are as much wider as Student's.
+  void Margins(double risk, Eigen::ArrayX2d& margins) const;
 
   // The model is being learned again, so its predicted deviations will soon be right as they stand.
   void Restart() { width_.setOnes(); }
@@ -37,7 +41,13 @@ class Calibration {
   void Transfer(Archive& archive);
 
  private:
+  // Of one side, in widths.
+  double Quantile(Index state, Index side, double risk) const;
+
   Eigen::ArrayXd below_, above_;
+  // A column for each side. Beyond the interval's end, the chance of an error is taken to fall by a
+  // factor e in each `decay_`, the mean excess. `shift_`, in those, takes up what that law misses.
+  Eigen::ArrayX2d decay_, shift_;
   Eigen::ArrayXd width_;  // The recent mean size of the errors, 1 for a Gaussian.
   double adapted_ = 0;
   Eigen::ArrayXd coverage_;

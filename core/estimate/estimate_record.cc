@@ -17,7 +17,9 @@ void Calibration::Save(Record& record) const {
                       .above = Listed(above_.matrix()),
                       .widths = Listed(width_.matrix()),
                       .coverage = Listed(coverage_.matrix()),
-                      .moments = Listed(moments_.matrix().transpose())};
+                      .moments = Listed(moments_.matrix().transpose()),
+                      .tails = Listed(decay_.matrix().transpose())};
+  Append(shift_.matrix().transpose(), record.intervals.tails);
   AddHint("intervals_adapted", adapted_, record);
   AddHint("intervals_scored", scored_, record);
 }
@@ -30,6 +32,10 @@ void Calibration::Load(const Record& record) {
   const auto moments = AsRows(record.intervals.moments, moments_.rows());
   const Index powers = std::min(moments.rows(), moments_.cols());
   moments_.leftCols(powers) = moments.topRows(powers).transpose();
+  if (const auto tails = AsRows(record.intervals.tails, decay_.rows()); tails.rows() >= 4) {
+    decay_ = tails.topRows(2).transpose();
+    shift_ = tails.middleRows(2, 2).transpose();
+  }
   TakeHint(record, "intervals_adapted", adapted_);
   TakeHint(record, "intervals_scored", scored_);
 }

@@ -49,7 +49,9 @@ bool Estimator::blind() const {
 
 void Estimator::Mark(std::span<const std::int32_t> missing) {
   absent_.setConstant(false);
-  for (const std::int32_t i : missing) absent_(i) = true;
+  for (const std::int32_t i : missing) {
+    if (i < absent_.size()) absent_(i) = true;  // Later ones are disturbances.
+  }
   previous_ = reading_;
   trusted_ = previous_was_false_ = false;
   surprise_ = 0;

@@ -21,9 +21,7 @@ Monitor::Monitor(const Problem& problem)
       load_(Vector::Zero(problem.states())),
       load_change_(load_) {}
 
-std::int64_t Monitor::Youth() const {
-  return kStepsPerInput * (problem_.states() + problem_.actions() + 1);
-}
+std::int64_t Monitor::Youth() const { return kStepsPerInput * problem_.features(); }
 
 void Monitor::Score(const Transition& step, const Prediction& prediction, bool frozen) {
   calibration_.Score(step.errors);
@@ -35,7 +33,7 @@ void Monitor::Score(const Transition& step, const Prediction& prediction, bool f
       problem_.cost.OfDeviation(load_change_) > problem_.cost.state_hessian().trace() / 2;
   misses_ += ((missed ? 1 : 0) - misses_) / kPoorMemory;
   if (frozen) return;
-  calibration_.Adapt(step.errors);
+  calibration_.Adapt(step.errors, problem_.risk);
   const double share = prediction.model_variance.cwiseQuotient(step.deviations.cwiseAbs2()).mean();
   ignorance_ += (share - ignorance_) / kIgnoranceMemory;
 }

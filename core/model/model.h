@@ -79,12 +79,12 @@ class Model : public Predictor {
 };
 
 inline bool Young(const Problem& problem, std::int64_t steps) {
-  return steps <= kYouthPerWeight * (problem.states() + problem.actions() + 1);
+  return steps <= kYouthPerWeight * problem.features();
 }
 
 // Rises from 0 to 1, and is a half after `halfway` steps for each weight of an affine model's row.
 inline double Maturity(const Problem& problem, std::int64_t steps, double halfway) {
-  const auto weights = static_cast<double>(problem.states() + problem.actions() + 1);
+  const auto weights = static_cast<double>(problem.features());
   const double ratio = static_cast<double>(steps) / weights / halfway;
   return (ratio * ratio + 1e-4) / (ratio * ratio + 1);
 }

@@ -26,9 +26,11 @@ struct Decision {
 struct Tangent {
   const LocalModel& model;
   const Vector& steady_point;  // (x̄, ū)
-  const Vector& disturbance;   // To be added to the model's mean.
+  const Vector& bias;          // To be added to the model's mean.
   const Matrix& gain;
   const Matrix& curvature;  // ∂²C/∂u²
+  const Matrix& slope;      // The critic's.
+  const Vector& pressure;   // ∂C/∂u in each action that a limit holds back there.
   // The variance of each action's learned effect over its square, both priced by the critic.
   const Vector& relative_ignorance;
   double extra_discount;  // From 0 to 1: a young model's, on top of the Problem's.

@@ -2,6 +2,7 @@
 
 #include <Eigen/Cholesky>
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <set>
 #include <string_view>
@@ -12,6 +13,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "core/algebra.h"
+#include "core/base/clamp.h"
 #include "core/base/status_macros.h"
 
 namespace wary {
@@ -19,6 +21,9 @@ namespace {
 
 constexpr double kLinearDiscount = 1;
 constexpr double kRbfDiscount = 0.999;
+constexpr double kUsualRisk = 0.001;
+constexpr double kLeastRisk = 1e-9;
+constexpr double kMostRisk = 0.25;
 constexpr std::size_t kMaxNameBytes = 128;
 
 // Wide enough for any unit, yet fourth powers of their ratios stay within a double.
@@ -32,9 +37,11 @@ constexpr double kMaxScales = 1e12;
 constexpr double kTypingTolerance = 1e-5;
 constexpr double kMinDefiniteness = 1e-10;
 
-enum class Kind : std::uint8_t { kState, kAction };
+enum class Kind : std::uint8_t { kState, kAction, kDisturbance };
 
-const char* Noun(Kind kind) { return kind == Kind::kState ? "state" : "action"; }
+const char* Noun(Kind kind) {
+  return std::array{"state", "action", "disturbance"}[static_cast<int>(kind)];
+}
 
 template <typename Value>
 absl::Status Refuse(const std::string& field, const Value& value, const std::string& rule) {
@@ -69,7 +76,72 @@ std::optional<std::string> BrokenTargetRule(const Signal& state, double target) 
   return absl::StrFormat("it must lie in the range of %s, %g to %g", Quote(state.name), min, max);
 }
 
+// Refuses whatever a signal of this kind cannot have.
+absl::Status CheckOwnership(Kind kind, std::size_t index, const Signal& signal) {
+  struct Member {
+    const char* name;
+    std::optional<double> Signal::* value;
+    std::optional<Kind> owner;  // Unset: states and actions both.
+  };
+  constexpr std::array<Member, 11> kMembers = {
+      {{"min", &Signal::min, {}},
+       {"max", &Signal::max, {}},
+       {"weight", &Signal::weight, {}},
+       {"target", &Signal::target, {}},
+       {"max_rate", &Signal::max_rate, Kind::kAction},
+       {"move_weight", &Signal::move_weight, Kind::kAction},
+       {"price", &Signal::price, Kind::kAction},
+       {"limit_min", &Signal::limit_min, Kind::kState},
+       {"limit_max", &Signal::limit_max, Kind::kState},
+       {"band_min", &Signal::band_min, Kind::kState},
+       {"band_max", &Signal::band_max, Kind::kState}}};
+  for (const auto& [name, member, owner] : kMembers) {
+    const std::optional<double>& value = signal.*member;
+    if (!value || (owner ? owner == kind : kind != Kind::kDisturbance)) continue;
+    return Refuse(Field(kind, index, name), *value,
+                  owner ? absl::StrCat("only ", Noun(*owner), "s have it")
+                        : "a disturbance has only a name and a scale");
+  }
+  if (!signal.periodic || kind == Kind::kState) return absl::OkStatus();
+  return Refuse(Field(kind, index, "periodic"), "true", "only states can be periodic");
+}
+
+// For a state's "limit" or its "band". Only a band may be a single point.
+absl::Status CheckSides(std::size_t index, const Signal& state, const std::string& noun,
+                        std::optional<double> min, std::optional<double> max) {
+  const std::string field = Field(Kind::kState, index, noun.c_str());
+  const double most = std::min(kMaxMagnitude, kMaxScales * state.scale.value_or(1));
+  WARY_RETURN_IF_ERROR(CheckBetween(field + "_min", min, -most, most));
+  WARY_RETURN_IF_ERROR(CheckBetween(field + "_max", max, -most, most));
+  if (state.periodic && (min || max)) {
+    return Refuse(field + (min ? "_min" : "_max"), min.value_or(max.value_or(0)),
+                  "a periodic state cannot have a " + noun);
+  }
+  if (!min || !max || *min < *max || (*min == *max && noun == "band")) return absl::OkStatus();
+  return Refuse(field + "_max", *max,
+                absl::StrCat("it must be above ", noun, "_min, which is ", *min));
+}
+
+// A state with a band rests at its old target if that is inside, and otherwise as near as it can.
+void RestInBand(Signal& state) {
+  const double low = std::max(state.band_min.value_or(-HUGE_VAL), state.min.value_or(-HUGE_VAL));
+  const double high = std::min(state.band_max.value_or(HUGE_VAL), state.max.value_or(HUGE_VAL));
+  const double middle = (state.band_min.value_or(state.band_max.value_or(0)) +
+                         state.band_max.value_or(state.band_min.value_or(0))) /
+                        2;
+  state.target = Clamp(state.target.value_or(middle), low, high);
+}
+
 absl::Status ResolveStateTarget(std::size_t index, Signal& state) {
+  if (state.band_min || state.band_max) {
+    const bool above = state.band_min > state.max.value_or(HUGE_VAL);
+    if (above || state.band_max.value_or(HUGE_VAL) < state.min) {
+      return Refuse(Field(Kind::kState, index, above ? "band_min" : "band_max"),
+                    (above ? state.band_min : state.band_max).value_or(0),
+                    "the band must overlap the state's range");
+    }
+    RestInBand(state);
+  }
   if (!state.target) {
     const bool excludes_zero = state.min.value_or(0) > 0 || state.max.value_or(0) < 0;
     if (excludes_zero && !HasRange(state)) {
@@ -86,12 +158,14 @@ absl::Status ResolveStateTarget(std::size_t index, Signal& state) {
 
 absl::Status ResolveSignal(Kind kind, std::size_t index, Signal& signal) {
   const auto field = [&](const char* member) { return Field(kind, index, member); };
-  if (signal.name.empty()) signal.name = absl::StrCat(kind == Kind::kState ? "x" : "u", index + 1);
+  if (signal.name.empty())
+    signal.name = absl::StrCat(std::array{"x", "u", "d"}[static_cast<int>(kind)], index + 1);
   if (signal.name.size() > kMaxNameBytes || std::ranges::any_of(signal.name, absl::ascii_iscntrl)) {
     return Refuse(
         field("name"), Quote(signal.name),
         absl::StrCat("a name has at most ", kMaxNameBytes, " bytes and no control characters"));
   }
+  WARY_RETURN_IF_ERROR(CheckOwnership(kind, index, signal));
   WARY_RETURN_IF_ERROR(CheckBetween(field("min"), signal.min, -kMaxMagnitude, kMaxMagnitude));
   WARY_RETURN_IF_ERROR(CheckBetween(field("max"), signal.max, -kMaxMagnitude, kMaxMagnitude));
   double default_scale = 1;
@@ -107,34 +181,35 @@ absl::Status ResolveSignal(Kind kind, std::size_t index, Signal& signal) {
   WARY_RETURN_IF_ERROR(CheckBetween(field("scale"), signal.scale, kMinMagnitude, kMaxMagnitude));
 
   if (kind == Kind::kState) {
-    if (signal.max_rate) return Refuse(field("max_rate"), *signal.max_rate, "only actions have it");
-    if (signal.move_weight)
-      return Refuse(field("move_weight"), *signal.move_weight, "only actions have it");
     if (signal.periodic && !HasRange(signal)) {
       return Refuse(field("periodic"), "true", "a periodic state needs both min and max");
     }
+    WARY_RETURN_IF_ERROR(CheckSides(index, signal, "limit", signal.limit_min, signal.limit_max));
+    WARY_RETURN_IF_ERROR(CheckSides(index, signal, "band", signal.band_min, signal.band_max));
     return ResolveStateTarget(index, signal);
   }
-  if (signal.periodic) return Refuse(field("periodic"), "true", "only states can be periodic");
   const double limit = std::min(kMaxMagnitude, kMaxScales * *signal.scale);
   WARY_RETURN_IF_ERROR(CheckBetween(field("target"), signal.target, -limit, limit));
   WARY_RETURN_IF_ERROR(CheckBetween(field("min"), signal.min, -kMaxMagnitude, limit));
   WARY_RETURN_IF_ERROR(CheckBetween(field("max"), signal.max, -limit, kMaxMagnitude));
   WARY_RETURN_IF_ERROR(CheckBetween(field("move_weight"), signal.move_weight, 0, kMaxWeight));
+  WARY_RETURN_IF_ERROR(CheckBetween(field("price"), signal.price, -kMaxMagnitude, kMaxMagnitude));
   return CheckBetween(field("max_rate"), signal.max_rate, kMinMagnitude, kMaxMagnitude);
 }
 
 absl::Status ResolveSignals(Kind kind, std::size_t max_count, std::vector<Signal>& signals,
                             std::set<std::string>& names) {
-  if (signals.empty() || signals.size() > max_count) {
-    return absl::InvalidArgumentError(absl::StrFormat(
-        "%ss has %d signals, but it must have 1 to %d", Noun(kind), signals.size(), max_count));
+  const std::size_t min_count = kind == Kind::kDisturbance ? 0 : 1;
+  if (signals.size() < min_count || signals.size() > max_count) {
+    return absl::InvalidArgumentError(
+        absl::StrFormat("%ss has %d signals, but it must have %d to %d", Noun(kind), signals.size(),
+                        min_count, max_count));
   }
   for (std::size_t i = 0; i < signals.size(); ++i) {
     WARY_RETURN_IF_ERROR(ResolveSignal(kind, i, signals[i]));
     if (!names.insert(signals[i].name).second) {
       return Refuse(Field(kind, i, "name"), Quote(signals[i].name),
-                    "names must be unique across states and actions: this is a duplicate");
+                    "names must be unique across all signals: this is a duplicate");
     }
   }
   return absl::OkStatus();
@@ -232,6 +307,18 @@ absl::StatusOr<std::vector<double>> ResolveCost(Kind kind, std::vector<Signal>& 
   return scaled;
 }
 
+absl::Status CheckBandsStandAlone(const Config& config) {
+  const std::size_t n = config.states.size();
+  for (std::size_t k = 0; k < config.state_cost.size(); ++k) {
+    const Signal& state = config.states[k / n];
+    if (k / n == k % n || config.state_cost[k] == 0 || !(state.band_min || state.band_max))
+      continue;
+    return Refuse(absl::StrCat("state_cost[", k, "]"), config.state_cost[k],
+                  absl::StrCat("it must be 0, because ", Quote(state.name), " has a band"));
+  }
+  return absl::OkStatus();
+}
+
 absl::Status ResolveCosts(Config& config) {
   WARY_ASSIGN_OR_RETURN(const auto states,
                         ResolveCost(Kind::kState, config.states, config.state_cost));
@@ -241,6 +328,7 @@ absl::Status ResolveCosts(Config& config) {
     return Refuse(config.state_cost.empty() ? "every weight in states" : "state_cost", 0,
                   "at least one state must have a cost");
   }
+  WARY_RETURN_IF_ERROR(CheckBandsStandAlone(config));
   const double largest = std::max(std::ranges::max(states), std::ranges::max(actions));
   for (std::size_t i = 0; i < actions.size(); ++i) {
     if (actions[i] >= kMinMagnitude * largest) continue;
@@ -254,16 +342,17 @@ absl::Status ResolveCosts(Config& config) {
 absl::Status ResolveApproximator(Config& config) {
   const auto unranged = std::ranges::find_if_not(config.states, HasRange);
   const bool ranged = unranged == config.states.end();
-  const bool small =
-      config.states.size() <= kMaxRbfStates && config.actions.size() <= kMaxRbfActions;
+  const std::size_t inputs = config.actions.size() + config.disturbances.size();
+  const bool small = config.states.size() <= kMaxRbfStates && inputs <= kMaxRbfActions;
   config.approximator =
       config.approximator.value_or(ranged && small ? Approximator::kRbf : Approximator::kLinear);
   const bool rbf = config.approximator == Approximator::kRbf;
   if (rbf && !small) {
-    return Refuse("approximator", "RBF",
-                  absl::StrFormat(
-                      "RBF networks take at most %d states and %d actions, not %d and %d",
-                      kMaxRbfStates, kMaxRbfActions, config.states.size(), config.actions.size()));
+    return Refuse(
+        "approximator", "RBF",
+        absl::StrFormat(
+            "RBF networks take at most %d states and %d actions and disturbances, not %d and %d",
+            kMaxRbfStates, kMaxRbfActions, config.states.size(), inputs));
   }
   if (rbf && !ranged) {
     return Refuse("approximator", "RBF",
@@ -318,6 +407,14 @@ absl::Status ReviseSignal(std::size_t index, const Revision::SignalChange& chang
   if (change.max) signal->max = change.max;
   if (change.max_rate) signal->max_rate = change.max_rate;
   if (change.move_weight) signal->move_weight = change.move_weight;
+  if (change.price) signal->price = change.price;
+  const auto revise_side = [](std::optional<double> to, double none, std::optional<double>& side) {
+    if (to) side = to == none ? std::nullopt : to;
+  };
+  revise_side(change.limit_min, -HUGE_VAL, signal->limit_min);
+  revise_side(change.limit_max, HUGE_VAL, signal->limit_max);
+  revise_side(change.band_min, -HUGE_VAL, signal->band_min);
+  revise_side(change.band_max, HUGE_VAL, signal->band_max);
   return absl::OkStatus();
 }
 
@@ -334,17 +431,22 @@ absl::StatusOr<Config> Resolve(Config config) {
   std::set<std::string> names;
   WARY_RETURN_IF_ERROR(ResolveSignals(Kind::kState, kMaxStates, config.states, names));
   WARY_RETURN_IF_ERROR(ResolveSignals(Kind::kAction, kMaxActions, config.actions, names));
+  WARY_RETURN_IF_ERROR(
+      ResolveSignals(Kind::kDisturbance, kMaxDisturbances, config.disturbances, names));
   WARY_RETURN_IF_ERROR(ResolveCosts(config));
   WARY_RETURN_IF_ERROR(ResolveApproximator(config));
   WARY_RETURN_IF_ERROR(CheckBetween("delay_steps", config.delay_steps, 0, kMaxDelaySteps));
   WARY_RETURN_IF_ERROR(
       CheckBetween("period_seconds", config.period_seconds, kMinMagnitude, kMaxMagnitude));
+  config.risk = config.risk.value_or(kUsualRisk);
+  WARY_RETURN_IF_ERROR(CheckBetween("risk", config.risk, kLeastRisk, kMostRisk));
   WARY_RETURN_IF_ERROR(CheckMaps(config));
   return config;
 }
 
 absl::StatusOr<Config> Revise(Config resolved, const Revision& revision) {
   resolved.mode = revision.mode.value_or(resolved.mode);
+  if (revision.risk) resolved.risk = revision.risk;
   ReviseCost(revision.state_cost, resolved.state_cost, resolved.states);
   ReviseCost(revision.action_cost, resolved.action_cost, resolved.actions);
   if (!revision.fallback_gain.empty()) resolved.fallback_gain = revision.fallback_gain;
@@ -366,9 +468,15 @@ absl::Status CheckSetpoint(const Config& resolved, std::span<const double> setpo
         absl::StrFormat("setpoint has %d values, but it must have %d, one per state",
                         setpoint.size(), resolved.states.size()));
   }
-  for (std::size_t i = 0; i < setpoint.size(); ++i) {
-    if (const auto rule = BrokenTargetRule(resolved.states[i], setpoint[i])) {
-      return Refuse(absl::StrCat("setpoint[", i, "]"), setpoint[i], *rule);
+  return CheckTargets(resolved, "setpoint", setpoint);
+}
+
+absl::Status CheckTargets(const Config& resolved, const char* field, std::span<const double> rows) {
+  for (std::size_t k = 0; k < rows.size(); ++k) {
+    const Signal& state = resolved.states[k % resolved.states.size()];
+    if (state.band_min || state.band_max) continue;
+    if (const auto rule = BrokenTargetRule(state, rows[k])) {
+      return Refuse(absl::StrCat(field, "[", k, "]"), rows[k], *rule);
     }
   }
   return absl::OkStatus();

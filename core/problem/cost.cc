@@ -10,6 +10,9 @@ Cost::Cost(const Matrix& state_weights, const Matrix& action_weights, Vector per
       learn_free_action(action_weights.rows(), false),
       idle_action(free_action),
       move_weights(action_weights.rows()),
+      band_min(Vector::Constant(state_weights.rows(), -HUGE_VAL)),
+      band_max(-band_min),
+      price(free_action),
       period_(std::move(period)),
       deviation_(setpoint),
       move_(free_action) {

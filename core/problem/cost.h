@@ -42,6 +42,9 @@ class Cost {
   const Matrix& action_hessian() const { return action_hessian_; }  // 2 G
   bool Weighs(Index state) const { return state_hessian_(state, state) > 0; }
   bool WeighsEveryState() const { return state_hessian_.diagonal().minCoeff() > 0; }
+  bool HasBand(Index state) const {
+    return band_min(state) > -HUGE_VAL || band_max(state) < HUGE_VAL;
+  }
 
   // Replaces O and G by others of the same sizes.
   template <typename StateWeights, typename ActionWeights>
@@ -60,6 +63,11 @@ class Cost {
   // Per action: a step also costs this × (its change)², which only a policy that knows the last
   // action can price. Unset: the policy chooses.
   std::vector<std::optional<double>> move_weights;
+  // What only a lookahead can price. A state with a band, which is infinite on a side that it
+  // lacks, costs nothing inside it. Its setpoint is a point of the band, for the policies to rest
+  // at.
+  Vector band_min, band_max;
+  Vector price;  // A step also costs priceᵀu.
 
  private:
   // ½ vᵀ form v. At these sizes plain loops are several times faster than Eigen's.

@@ -44,14 +44,17 @@ struct Prediction {
 
 // The forward model and its error model at `point`.
 struct LocalModel {
-  LocalModel(Index states, Index actions, Index noise_terms, Index ignorance_terms)
+  LocalModel(Index states, Index actions, Index noise_terms, Index ignorance_terms,
+             Index disturbances = 0)
       : point(Vector::Zero(states + actions)),
         mean(Vector::Zero(states)),
         jacobian(Matrix::Zero(states, states + actions)),
         additive_covariance(Matrix::Zero(states, states)),
         noise(states, states + actions, noise_terms),
         ignorance(states, states + actions, ignorance_terms),
-        ignorance_correlation(Matrix::Identity(states, states)) {}
+        ignorance_correlation(Matrix::Identity(states, states)),
+        disturbance(Vector::Zero(disturbances)),
+        by_disturbance(Matrix::Zero(states, disturbances)) {}
 
   void Transfer(Archive& archive) {
     archive.Array("point", point);
@@ -61,6 +64,8 @@ struct LocalModel {
     archive.Part("noise", noise);
     archive.Part("ignorance", ignorance);
     archive.Array("ignorance_correlation", ignorance_correlation);
+    archive.Array("disturbance", disturbance);
+    archive.Array("by_disturbance", by_disturbance);
   }
 
   Vector point;
@@ -71,6 +76,9 @@ struct LocalModel {
   // The error of x̂' itself. Here each state has a ξₖ of its own, correlated with the others'.
   LocalError ignorance;
   Matrix ignorance_correlation;
+  // The measured disturbances under which all this holds, and ∂x̂'/∂ them. Both may be left empty.
+  Vector disturbance;
+  Matrix by_disturbance;
 };
 
 // The cost to go J, the costate λ = ∇J and its slope H = ∂λ/∂x.

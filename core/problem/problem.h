@@ -16,6 +16,14 @@ namespace wary {
 struct Problem {
   Index states() const { return cost.setpoint.size(); }
   Index actions() const { return cost.free_action.size(); }
+  Index disturbances() const { return disturbance.size(); }
+  // The weights in a row of an affine model.
+  Index features() const { return 1 + states() + disturbances() + actions(); }
+  // A Problem that is posed without limits may leave them empty.
+  bool HasLimit(Index state) const {
+    return state < limit_min.size() &&
+           (limit_min(state) > -HUGE_VAL || limit_max(state) < HUGE_VAL);
+  }
 
   // Brings each periodic entry of a difference of states into [−period/2, period/2].
   void Wrap(Eigen::Ref<Vector> difference) const;
@@ -37,6 +45,11 @@ struct Problem {
   Vector action_min, action_max;
   Vector action_rate;
   Vector period;  // 0 where the state is not periodic.
+  Vector limit_min, limit_max;
+  double risk = 0;  // Of crossing each limit in a step.
+
+  // The measured disturbances as they are now. Models learn and predict under them.
+  Vector disturbance;
 };
 
 }  // namespace wary

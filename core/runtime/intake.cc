@@ -144,14 +144,15 @@ void Intake::Remember(MemoryLearner& memory) {
   // Without a model, a missing reading is best put halfway between its neighbours.
   if (!memory.leads() || memory.in_step_test()) state_ += estimator_.late_error() / 2;
   const double weight = estimator_.previous_was_false() ? 0 : weight_;
-  memory.Add({state_, step_.sent, step_.acting, weight, restart_}, step_.driver);
+  memory.Add({state_, step_.sent, step_.acting, weight, restart_, problem_.disturbance},
+             step_.driver);
   if (static_cast<double>(step_.lost_steps) > kLongestCoast) return;
   // The readings of lost steps are taken to lie on a straight line.
   for (std::int64_t left = step_.lost_steps; left > 0; --left) {
     offset_ = estimator_.state() - state_;
     problem_.Wrap(offset_);
     state_ += offset_ / static_cast<double>(left + 1);
-    memory.Add({state_, step_.sent, step_.acting, 0, false}, step_.driver);
+    memory.Add({state_, step_.sent, step_.acting, 0, false, problem_.disturbance}, step_.driver);
   }
 }
 

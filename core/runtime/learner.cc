@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "core/model/disturbed_model.h"
 #include "core/model/memory/tuning.h"
 #include "core/policy/grid/grid_planner.h"
 #include "core/policy/path/path_planner.h"
@@ -10,6 +11,19 @@
 #include "core/runtime/tuning.h"
 
 namespace wary {
+namespace {
+
+// Points `made` at the model itself, whatever stands in front of it.
+template <typename Kind>
+std::unique_ptr<Model> MakeModel(const Problem& problem, Kind*& made) {
+  return WithDisturbances(problem, [&](const Problem& posed) {
+    auto model = std::make_unique<Kind>(posed);
+    made = model.get();
+    return model;
+  });
+}
+
+}  // namespace
 
 Lesson Networks::Learn(VectorView state, VectorView action, VectorView next) const {
   const Lesson lesson = model->Learn(state, action, next);
@@ -42,16 +56,12 @@ Learner::Learner(const Problem& problem, const Config& config, Allocation alloca
       by_memory_(problem.states()),
       by_rbf_(problem.states()),
       probe_(problem.actions(), problem.actions()) {
-  auto affine = std::make_unique<AffineModel>(problem);
-  affine_model_ = affine.get();
-  affine_.model = std::move(affine);
+  affine_.model = MakeModel(problem, affine_model_);
   affine_.policy = MakeAffinePolicy(problem, *affine_.model);
   if (CanRemember(problem))
     memory_ = std::make_unique<MemoryLearner>(problem, config.seed, allocation);
   if (config.approximator != Approximator::kRbf) return;
-  auto model = std::make_unique<RbfModel>(problem);
-  rbf_model_ = model.get();
-  rbf_.model = std::move(model);
+  rbf_.model = MakeModel(problem, rbf_model_);
   rbf_.policy = MakePlannedPolicy(
       problem, *rbf_.model, problem.states() <= kMaxGridStates ? MakeGridPlanner : MakePathPlanner);
 }

@@ -50,6 +50,7 @@ class Learner final : public Predictor {
   MemoryLearner* memory() const { return memory_.get(); }
   // The model without memory that answers, or would.
   Model& model() const { return *Leader().model; }
+  Index curved_noise_terms() const { return rbf_model_ != nullptr ? rbf_model_->noise_terms() : 0; }
 
   // Teaches the models without memory a step that the model in charge foresaw as `expected`. `sent`
   // is the latest command, and `action` the one that the delay says acted.

@@ -20,7 +20,8 @@ MemoryLearner::MemoryLearner(const Problem& problem, std::uint64_t seed, Allocat
       steady_point_(Vector::Zero(problem.states() + problem.actions())),
       local_(problem.states(), problem.actions(), problem.actions(), 0),
       gain_(Matrix::Zero(problem.actions(), problem.states())),
-      no_disturbance_(Vector::Zero(problem.states())),
+      no_bias_(Vector::Zero(problem.states())),
+      no_pressure_(Vector::Zero(problem.actions())),
       relative_ignorance_(Vector::Ones(problem.actions())),
       lower_(problem.actions()),
       upper_(problem.actions()) {
@@ -78,7 +79,7 @@ void MemoryLearner::Add(const Sample& sample, Driver driver) {
   TrackError(sample);
   if (driver == Driver::kFrozen) return;
   // Wary's own probes are dither, but it takes a few to say anything.
-  excited_ = excited_ || driven_ > kPromptSteps * (problem_.states() + problem_.actions() + 1);
+  excited_ = excited_ || driven_ > kPromptSteps * problem_.features();
   if (driver != Driver::kOther) ++driven_;
   ++age_;
   if (age_ == 1 && opening_)
@@ -112,7 +113,7 @@ void MemoryLearner::Converge(Rivalry rivalry) { Fit(rivalry); }
 // still can, and what moves it later is then a late answer to the actions. So each still step buys
 // a spell of patience. A lively plant gets its test once feedback has long shown no effect either.
 void MemoryLearner::ChooseOpening(const Standings& standings, bool unclear) {
-  const auto weights = problem_.states() + problem_.actions() + 1;
+  const auto weights = problem_.features();
   const std::int64_t spell = kPromptSteps * weights;
   const double odds = age_ > weights + 2 ? standings.memoryless.odds() : 0;
   const bool past_shows = standings.with_past > standings.memoryless.evidence + kHint;
@@ -375,9 +376,11 @@ void MemoryLearner::Probe(double share, VectorView lower, VectorView upper, Deci
 Tangent MemoryLearner::tangent() const {
   return {local_,
           steady_point_,
-          no_disturbance_,
+          no_bias_,
           gain_,
           networks_->policy.curvature(),
+          no_slope_,
+          no_pressure_,
           relative_ignorance_,
           1,
           role_ == Role::kControl && !networks_->policy.stabilises()};

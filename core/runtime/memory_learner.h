@@ -105,7 +105,11 @@ class MemoryLearner final : public Predictor {
   void Decide(VectorView state, VectorView lower, VectorView upper, Decision& decision);
   // Adds `share` of the probe to a decision that is about to be sent.
   void Probe(double share, VectorView lower, VectorView upper, Decision& decision);
-  // The response to the latest reading alone.
+  // Needs feedback: not in_step_test().
+  void Describe(VectorView state, Outlook& outlook) { networks_->policy.Describe(state, outlook); }
+  // After Follow(): the plant is off its setpoint by design.
+  void Excuse() { error_ = 0; }
+  // The response to the latest reading alone. It has no critic's slope.
   Tangent tangent() const;
 
   void Save(Record& record) const;
@@ -185,8 +189,8 @@ class MemoryLearner final : public Predictor {
   Vector steady_point_;
 
   LocalModel local_;
-  Matrix gain_;
-  Vector no_disturbance_, relative_ignorance_, lower_, upper_;
+  Matrix gain_, no_slope_;
+  Vector no_bias_, no_pressure_, relative_ignorance_, lower_, upper_;
 };
 
 }  // namespace wary

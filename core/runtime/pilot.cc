@@ -2,9 +2,12 @@
 
 namespace wary {
 
-Pilot::Pilot(const Problem& problem, std::uint64_t seed)
+Pilot::Pilot(const Problem& problem, std::uint64_t seed, const Calibration& calibration,
+             const Learner& learner, Allocation allocation)
     : problem_(problem),
+      calibration_(calibration),
       supervisor_(problem),
+      navigator_(problem, learner, allocation),
       filter_(problem, seed),
       decision_(problem.states(), problem.actions()),
       prediction_(problem.states()),
@@ -14,12 +17,17 @@ Pilot::Pilot(const Problem& problem, std::uint64_t seed)
 
 void Pilot::Configure(const Config& config, const Units& units) {
   supervisor_.Configure(config, units);
-  if (!governor_ && RateGovernor::Needed(problem_)) governor_.emplace(problem_);
+  Prospect& prospect = navigator_.prospect();
+  prospect.state_origin = units.states.origin;
+  prospect.state_scale = units.states.scale;
+  prospect.disturbance_scale = units.disturbances.scale;
+  prospect.price_factor = units.actions.scale / units.cost_unit;
+  navigator_.Repose();
 }
 
 // A lost command is taken to be what the policy would send there. That is the most that it can have
 // done toward the setpoint, so nothing is given twice, and what falls short is made up later.
-const Vector& Pilot::LookAhead(const Vector& state, const Actuator& commands, Learner& learner) {
+const Vector& Pilot::BridgeDelay(const Vector& state, const Actuator& commands, Learner& learner) {
   ahead_ = state;
   if (learner.remembers()) return ahead_;
   const Tangent law = learner.tangent();
@@ -33,44 +41,35 @@ const Vector& Pilot::LookAhead(const Vector& state, const Actuator& commands, Le
                      .cwiseMin(problem_.action_max);
     }
     learner.Predict(ahead_, command_, prediction_);
-    ahead_ = prediction_.mean + law.disturbance;
+    ahead_ = prediction_.mean + law.bias;
     problem_.WrapIntoRange(ahead_);
   }
   return ahead_;
 }
 
-void Pilot::Rehearse(const Vector& state, Learner& learner) {
-  learner.Rehearse(state);
-  if (governor_ && !learner.remembers()) governor_->Rehearse(learner.tangent());
-}
-
 void Pilot::Decide(const Vector& state, const Actuator& commands, bool blind, Learner& learner) {
   filter_.Bound(commands.command(0));
   learner.Decide(ahead_, filter_.lower(), filter_.upper(), decision_);
-  if (governor_ && !learner.remembers()) {
-    governor_->Govern(ahead_, commands.command(0), learner.tangent(), learner, decision_.action);
-  }
+  navigator_.Steer(ahead_, commands.command(0), filter_, calibration_, learner, decision_.action);
   fell_back_ = !blind && supervisor_.FallsBack(state);
   supervisor_.Steer(state, fell_back_, decision_);
   if (blind) decision_.action = learner.tangent().steady_point.tail(problem_.actions());
-  saturated_ = filter_.Hold(decision_.action);
+  saturated_ = blind ? filter_.Hold(decision_.action) : Filter();
 }
 
 void Pilot::Save(Record& record) const {
   supervisor_.Save(record);
-  if (governor_) governor_->Save(record);
   filter_.Save(record);
 }
 
 void Pilot::Load(const Record& record) {
   supervisor_.Load(record);
-  if (governor_) governor_->Load(record);
   filter_.Load(record);
 }
 
 void Pilot::Transfer(Archive& archive) {
   archive.Part("supervisor", supervisor_);
-  if (governor_) archive.Part("governor", *governor_);
+  archive.Part("navigator", navigator_);
   archive.Part("filter", filter_);
 }
 

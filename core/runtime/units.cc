@@ -52,10 +52,12 @@ auto CostOf(const std::vector<Signal>& signals, const std::vector<double>& full,
 
 }  // namespace
 
+double Axes::ToProblem(Index i, double value) const {
+  return Clamp((value - origin(i)) / scale(i), -kFarthestReading, kFarthestReading);
+}
+
 void Axes::ToProblem(std::span<const double> values, Vector& scaled) const {
-  for (Index i = 0; i < scale.size(); ++i) {
-    scaled(i) = Clamp((values[i] - origin(i)) / scale(i), -kFarthestReading, kFarthestReading);
-  }
+  for (Index i = 0; i < scale.size(); ++i) scaled(i) = ToProblem(i, values[i]);
 }
 
 void Axes::ToUser(VectorView scaled, std::vector<double>& values) const {
@@ -85,6 +87,7 @@ std::vector<double> MapToUser(MatrixView scaled, const Axes& to, const Axes& fro
 Units::Units(const Config& resolved)
     : states(AxesOf(resolved.states)),
       actions(AxesOf(resolved.actions)),
+      disturbances(AxesOf(resolved.disturbances)),
       rest(Vector::Zero(actions.scale.size())) {}
 
 void Units::Pose(const Config& resolved, Problem& problem) {
@@ -96,6 +99,7 @@ void Units::Pose(const Config& resolved, Problem& problem) {
     });
     problem.cost = Cost(Matrix::Zero(n, n), Matrix::Zero(m, m), problem.period);
     problem.action_rate.resize(m);
+    problem.disturbance = Vector::Zero(disturbances.scale.size());
   }
   const auto state_cost = CostOf(resolved.states, resolved.state_cost, states);
   const auto action_cost = CostOf(resolved.actions, resolved.action_cost, actions);
@@ -104,10 +108,15 @@ void Units::Pose(const Config& resolved, Problem& problem) {
   problem.discount = resolved.discount.value_or(1);
   problem.delay = resolved.delay_steps;
   problem.method = resolved.method;
+  problem.risk = resolved.risk.value_or(0);
 
   Place(resolved.states, states, &Signal::target, 0, problem.cost.setpoint);
   Place(resolved.states, states, &Signal::min, -HUGE_VAL, problem.state_min);
   Place(resolved.states, states, &Signal::max, HUGE_VAL, problem.state_max);
+  Place(resolved.states, states, &Signal::limit_min, -HUGE_VAL, problem.limit_min);
+  Place(resolved.states, states, &Signal::limit_max, HUGE_VAL, problem.limit_max);
+  Place(resolved.states, states, &Signal::band_min, -HUGE_VAL, problem.cost.band_min);
+  Place(resolved.states, states, &Signal::band_max, HUGE_VAL, problem.cost.band_max);
 
   Place(resolved.actions, actions, &Signal::min, -HUGE_VAL, problem.action_min);
   Place(resolved.actions, actions, &Signal::max, HUGE_VAL, problem.action_max);
@@ -120,16 +129,18 @@ void Units::Pose(const Config& resolved, Problem& problem) {
     if (const auto weight = resolved.actions[j].move_weight) {
       problem.cost.move_weights[j] = *weight * actions.scale(j) * actions.scale(j) / cost_unit;
     }
+    problem.cost.price(j) = resolved.actions[j].price.value_or(0) * actions.scale(j) / cost_unit;
     problem.cost.learn_free_action[j] = !resolved.actions[j].target;
     if (problem.cost.learn_free_action[j]) problem.cost.free_action(j) = rest(j);
   }
 }
 
 RecordUnits Units::OfRecord() const {
-  const Index size = states.scale.size() + actions.scale.size();
-  RecordUnits units{states.scale.size(), Vector(size), Vector(size), cost_unit};
-  units.origin << states.origin, actions.origin;
-  units.scale << states.scale, actions.scale;
+  const Index size = states.scale.size() + disturbances.scale.size() + actions.scale.size();
+  RecordUnits units{states.scale.size(), Vector(size), Vector(size), cost_unit,
+                    disturbances.scale.size()};
+  units.origin << states.origin, disturbances.origin, actions.origin;
+  units.scale << states.scale, disturbances.scale, actions.scale;
   return units;
 }
 

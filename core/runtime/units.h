@@ -17,6 +17,7 @@ namespace wary {
 
 // The states, or the actions. Results are always finite. Allocates only on construction.
 struct Axes {
+  double ToProblem(Index i, double value) const;
   void ToProblem(std::span<const double> values, Vector& scaled) const;
   double ToUser(Index i, double scaled) const { return Finite(origin(i) + scale(i) * scaled); }
   void ToUser(VectorView scaled, std::vector<double>& values) const;
@@ -50,6 +51,7 @@ struct Units {
   RecordUnits OfRecord() const;
 
   Axes states, actions;
+  Axes disturbances;     // Each has its origin where it was first measured.
   Vector rest;           // Where each action without a target is first taken to hold the plant.
   double cost_unit = 1;  // The user's cost for a Problem cost of 1.
 };

@@ -134,9 +134,6 @@ class Format1Reader {
       ReadLinear("learner/linear/");
       ReadHints("learner/", {{"challenger_lead", "lead"}, {"challenger_age", "age"}});
     }
-    if (std::ranges::any_of(config_.actions,
-                            [](const Signal& s) { return s.max_rate.has_value(); }))
-      ReadRateLaws();
     ReadIntervals();
     ReadContinuity();
     if (!dump_.status().ok()) return dump_.status();
@@ -214,16 +211,6 @@ class Format1Reader {
                    {"margin_noise_share", "margin/multiplied_share"},
                    {"margin_evidence", "margin/evidence"},
                    {"probe_spread", "prober/blur"}});
-  }
-
-  void ReadRateLaws() {
-    Record::Regulator& law = record_.regulator;
-    for (int rung = 0; rung < 8; ++rung) {
-      const std::string at = absl::StrCat("governor/rung", rung, "/");
-      Append(dump_.Array(at + "regulator/gain", m_, n_ + m_), law.rate_gains);
-      Append(dump_.Array(at + "regulator/slope", n_ + m_, n_ + m_), law.rate_costate_slopes);
-      law.rate_reaches.push_back(dump_.Number(at + "reach"));
-    }
   }
 
   void ReadNonlinear(bool answers) {
@@ -353,7 +340,8 @@ class Format1Reader {
                          .above = dump_.Rows(at + "above", n_),
                          .widths = dump_.Rows(at + "width", n_),
                          .coverage = dump_.Rows(at + "coverage", n_),
-                         .moments = Listed(dump_.Array(at + "moments", n_, 4).transpose())};
+                         .moments = Listed(dump_.Array(at + "moments", n_, 4).transpose()),
+                         .tails = {}};
     ReadHints(at, {{"intervals_adapted", "adapted"}, {"intervals_scored", "scored"}});
   }
 

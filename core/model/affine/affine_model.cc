@@ -225,12 +225,13 @@ void AffineModel::Linearise(LocalModel& model) {
   if (model.ignorance.terms() > 0) IgnoreIdleStates(model);
 }
 
-// A state without a cost matters only through the others. Until it clearly moves one, a policy must
-// not see it move any: a chance effect, from a state that grows, would be fought at any price.
+// A state without a cost or a limit matters only through the others. Until it clearly moves one, a
+// policy must not see it move any: a chance effect, from a state that grows, would be fought at any
+// price.
 void AffineModel::IgnoreIdleStates(LocalModel& model) {
   const Index n = problem_.states();
   for (Index i = 0; i < n; ++i) {
-    if (problem_.cost.Weighs(i)) continue;
+    if (problem_.cost.Weighs(i) || problem_.HasLimit(i)) continue;
     steady_features_ = Vector::Unit(basis_.size(), 1 + i);
     forward_model_.posterior().Variance(steady_features_, noise_);
     noise_ = model.jacobian.col(i).cwiseAbs2().cwiseQuotient(noise_);

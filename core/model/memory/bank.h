@@ -1,5 +1,6 @@
 // One bank of filters, with the evidence for every regression on it: the weighted sum of r rᵀ over
-// all steps, where r = (1, y − centre, acting u, z, y' − y). Its first three parts are the levels.
+// all steps, where r = (1, y − centre, d, acting u, z, y' − y). Its first four parts are the
+// levels.
 
 #ifndef WARY_CORE_MODEL_MEMORY_BANK_H_
 #define WARY_CORE_MODEL_MEMORY_BANK_H_
@@ -19,13 +20,14 @@ namespace wary {
 // Where each part of r begins.
 struct Columns {
   explicit Columns(const BankShape& shape)
-      : action_level(1 + shape.states),
+      : action_level(1 + shape.states + shape.disturbances),
         readings(action_level + shape.actions),
-        actions(readings + shape.reading_size()),
+        disturbances(readings + shape.reading_size()),
+        actions(readings + shape.action_at()),
         changes(readings + shape.size()),
         size(changes + shape.states) {}
 
-  Index action_level, readings, actions, changes, size;
+  Index action_level, readings, disturbances, actions, changes, size;
 };
 
 // moments += weight × row rowᵀ, in the lower triangle.
@@ -77,13 +79,13 @@ class Bank {
     moments_.setZero();
     steps_ = motion_ = 0;
     centre_ = first.reading;
-    past_.Rest(first.reading, action);
+    Rest(first, action);
     Finish(first);
   }
 
   void Add(const Sample& sample) {
     if (sample.restart) {
-      past_.Rest(sample.reading, past_.action());
+      Rest(sample, past_.action());
     } else {
       auto change = row_.tail(centre_.size());
       change = sample.reading - past_.reading();
@@ -98,6 +100,7 @@ class Bank {
       }
       past_.reading() = sample.reading - change;
       past_.See(sample.reading);
+      past_.Sense(sample.disturbance);
     }
     Finish(sample);
   }
@@ -113,7 +116,8 @@ class Bank {
 
   // Sets all of r but the change, for a step from `past` under `acting`.
   void Regressors(const Past& past, VectorView acting, Vector& row) const {
-    row.head(columns_.changes) << 1, past.reading() - centre_, acting, past.filters();
+    row.head(columns_.changes) << 1, past.reading() - centre_, past.disturbance(), acting,
+        past.filters();
     problem_.Wrap(row.segment(1, centre_.size()));
   }
 
@@ -131,6 +135,11 @@ class Bank {
   }
 
  private:
+  void Rest(const Sample& sample, VectorView action) {
+    past_.Rest(sample.reading, action);
+    past_.disturbance() = sample.disturbance;
+  }
+
   void Finish(const Sample& sample) {
     past_.Act(sample.sent);
     Regressors(past_, sample.acting, row_);

@@ -13,13 +13,14 @@ namespace wary {
 
 // A reading, and the command that answered it.
 struct Sample {
-  Sample Unweighed() const { return {reading, sent, acting, 0, restart}; }
+  Sample Unweighed() const { return {reading, sent, acting, 0, restart, disturbance}; }
 
   VectorView reading;  // Estimated, where it was missing.
   VectorView sent;
   VectorView acting;  // What a model without memory takes to act: the command of delay_steps ago.
   double weight;      // Of the step that led to the reading, as evidence. 0: none.
   bool restart;       // The reading does not follow from the last.
+  VectorView disturbance;  // As measured with the reading.
 };
 
 // A ring. Allocates only on construction.
@@ -27,16 +28,19 @@ class History {
  public:
   static constexpr Index kCapacity = 256;
 
-  History(Index states, Index actions)
-      : states_(states), actions_(actions), samples_(states + 2 * actions + 2, kCapacity) {}
+  History(Index states, Index actions, Index disturbances)
+      : states_(states),
+        actions_(actions),
+        disturbances_(disturbances),
+        samples_(states + 2 * actions + disturbances + 2, kCapacity) {}
 
   Index size() const { return std::min<std::int64_t>(added_, kCapacity); }
   // Whether it still begins with the first sample ever added.
   bool whole() const { return added_ <= kCapacity; }
 
   void Add(const Sample& sample) {
-    samples_.col(added_++ % kCapacity) << sample.reading, sample.sent, sample.acting, sample.weight,
-        sample.restart ? 1 : 0;
+    samples_.col(added_++ % kCapacity) << sample.reading, sample.sent, sample.acting,
+        sample.disturbance, sample.weight, sample.restart ? 1 : 0;
   }
 
   // Calls `visit` with the sample that was added this many before the latest.
@@ -45,7 +49,8 @@ class History {
     const auto column = samples_.col((added_ - 1 - ago) % kCapacity);
     visit(Sample{column.head(states_), column.segment(states_, actions_),
                  column.segment(states_ + actions_, actions_), column(column.size() - 2),
-                 column(column.size() - 1) != 0});
+                 column(column.size() - 1) != 0,
+                 column.segment(states_ + 2 * actions_, disturbances_)});
   }
 
   // One command of that sample, or of the oldest if that has gone.
@@ -66,7 +71,7 @@ class History {
   }
 
  private:
-  Index states_, actions_;
+  Index states_, actions_, disturbances_;
   Matrix samples_;
   std::int64_t added_ = 0;
 };

@@ -16,14 +16,16 @@ constexpr Index kMostFilters = 104;
 // In scales. An unstable plant's load is left here, well short of swamping the sums' precision.
 constexpr double kFarthestLoad = 1e4;
 
+}  // namespace
+
 BankShape FullShape(const Problem& problem) {
   const Index n = problem.states();
   const Index m = problem.actions();
-  const Index wanted = std::max(kReadingFilters * n + kActionFilters * m, kMostFilters);
-  return {n, m, kReadingFilters * kMostFilters / wanted, kActionFilters * kMostFilters / wanted};
+  const Index wanted =
+      std::max(kReadingFilters * (n + problem.disturbances()) + kActionFilters * m, kMostFilters);
+  return {n, m, kReadingFilters * kMostFilters / wanted, kActionFilters * kMostFilters / wanted,
+          problem.disturbances()};
 }
-
-}  // namespace
 
 MemoryModel::MemoryModel(const Problem& problem, const Scout& scout)
     : problem_(problem),
@@ -279,6 +281,7 @@ void MemoryModel::See(const Past& from, VectorView reading, Past& past) const {
     past.reading()(i) = reading(i) - problem_.Wrapped(i, reading(i) - past.reading()(i));
   }
   past.See(reading);
+  past.Sense(problem_.disturbance);
 }
 
 void MemoryModel::Suppose(VectorView state, VectorView action) {

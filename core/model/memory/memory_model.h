@@ -26,6 +26,9 @@ inline bool CanRemember(const Problem& problem) {
   return problem.states() <= kMaxMemoryStates && problem.actions() <= kMaxMemoryActions;
 }
 
+// Of each of its banks.
+BankShape FullShape(const Problem& problem);
+
 // Keeps references to its arguments. Not thread-safe. Allocates only on construction.
 class MemoryModel {
  public:
@@ -76,7 +79,7 @@ class MemoryModel {
   // Carries the past on by a step that has not been added, until Withdraw().
   void Suppose(VectorView state, VectorView action);
   void Withdraw() { supposed_steps_ = 0; }
-  // Sets `past` to `from` carried on to this reading.
+  // Sets `past` to `from` carried on to this reading, and to the Problem's disturbances.
   void See(const Past& from, VectorView reading, Past& past) const;
 
   void Save(Record::Memory& saved) const;

@@ -19,10 +19,13 @@ Record::FilterBank Bank::Save() const {
           .steps = steps_,
           .centre = Listed(centre_),
           .reading_filters = Listed(past_.filters().head(shape.reading_size())),
+          .disturbance_filters =
+              Listed(past_.filters().segment(shape.reading_size(), shape.disturbance_size())),
           .action_filters = Listed(past_.filters().tail(shape.action_size())),
           .root_constants = roots(0, 1),
           .root_levels = roots(1, columns_.readings - 1),
           .root_reading_filters = roots(columns_.readings, shape.reading_size()),
+          .root_disturbance_filters = roots(columns_.disturbances, shape.disturbance_size()),
           .root_action_filters = roots(columns_.actions, shape.action_size()),
           .root_changes = roots(columns_.changes, shape.states)};
 }
@@ -32,6 +35,8 @@ bool Bank::Load(const Record::FilterBank& saved, const Sample& last) {
   const Index rows = std::ssize(saved.root_constants);
   if (saved.time_constant != past_.time() ||
       std::ssize(saved.reading_filters) != shape.reading_size() ||
+      std::ssize(saved.disturbance_filters) != shape.disturbance_size() ||
+      std::ssize(saved.root_disturbance_filters) != rows * shape.disturbance_size() ||
       std::ssize(saved.action_filters) != shape.action_size() ||
       std::ssize(saved.root_levels) != rows * (columns_.readings - 1) ||
       std::ssize(saved.root_reading_filters) != rows * shape.reading_size() ||
@@ -46,13 +51,15 @@ bool Bank::Load(const Record::FilterBank& saved, const Sample& last) {
       return AsColumn(numbers).segment(k * size, size);
     };
     row_ << saved.root_constants[k], part(saved.root_levels), part(saved.root_reading_filters),
-        part(saved.root_action_filters), part(saved.root_changes);
+        part(saved.root_disturbance_filters), part(saved.root_action_filters),
+        part(saved.root_changes);
     AddMoments(row_, 1, moments_);
   }
   steps_ = std::max(saved.steps, 0.0);
   centre_ = AsColumn(saved.centre);
-  past_.Rest(last.reading, last.sent);
-  past_.filters() << AsColumn(saved.reading_filters), AsColumn(saved.action_filters);
+  Rest(last, last.sent);
+  past_.filters() << AsColumn(saved.reading_filters), AsColumn(saved.disturbance_filters),
+      AsColumn(saved.action_filters);
   Regressors(past_, last.acting, row_);
   return true;
 }
@@ -71,6 +78,7 @@ void Scout::Save(Record::Memory& saved) const {
   for (Index ago = history_.size() - 1; ago >= 0; --ago) {
     history_.With(ago, [&](const Sample& sample) {
       Append(sample.reading, saved.readings);
+      Append(sample.disturbance, saved.disturbances);
       Append(sample.sent, saved.sent);
       Append(sample.acting, saved.acting);
       saved.weights.push_back(sample.weight);
@@ -83,13 +91,16 @@ void Scout::Save(Record::Memory& saved) const {
 void Scout::Load(const Record::Memory& saved) {
   const Index n = problem_.states();
   const Index m = problem_.actions();
-  const Index count = std::min({std::ssize(saved.readings) / n, std::ssize(saved.sent) / m,
-                                std::ssize(saved.acting) / m, std::ssize(saved.weights),
-                                std::ssize(saved.restarts)});
+  const Index d = problem_.disturbances();
+  Index count = std::min({std::ssize(saved.readings) / n, std::ssize(saved.sent) / m,
+                          std::ssize(saved.acting) / m, std::ssize(saved.weights),
+                          std::ssize(saved.restarts)});
+  if (d > 0) count = std::min(count, std::ssize(saved.disturbances) / d);
   for (Index k = 0; k < count; ++k) {
     history_.Add({AsColumn(saved.readings).segment(k * n, n),
                   AsColumn(saved.sent).segment(k * m, m), AsColumn(saved.acting).segment(k * m, m),
-                  std::clamp(saved.weights[k], 0.0, 1.0), saved.restarts[k] != 0});
+                  std::clamp(saved.weights[k], 0.0, 1.0), saved.restarts[k] != 0,
+                  AsColumn(saved.disturbances).segment(k * d, d)});
   }
   if (count == 0) return;
   first_action_ = off_action_ = opposite_action_ = AsColumn(saved.sent).head(m);

@@ -1,5 +1,6 @@
-// What a plant's past leaves in a bank of filters. The changes of each reading and each action pass
-// through a chain of orthonormal filters: first the latest change itself, then Laguerre filters
+// What a plant's past leaves in a bank of filters. The changes of each reading, disturbance and
+// action pass through a chain of orthonormal filters: first the latest change itself, then Laguerre
+// filters
 //
 //   zₖ' = a zₖ + √(1 − a²) inₖ,   inₖ₊₁ = √(1 − a²) zₖ − a inₖ,   a = exp(−1 / time).
 //
@@ -16,17 +17,20 @@
 
 namespace wary {
 
-// The sizes of a bank. Its state z holds filter f of reading i at f × states + i, and after all of
-// those, filter f of action j at f × actions + j.
+// The sizes of a bank. Its state z holds filter f of reading i at f × states + i, then the
+// disturbances' likewise, and then the actions'. A disturbance has as many as a reading.
 struct BankShape {
   Index reading_size() const { return reading_filters * states; }
   Index action_size() const { return action_filters * actions; }
-  Index size() const { return reading_size() + action_size(); }
+  Index disturbance_size() const { return reading_filters * disturbances; }
+  Index action_at() const { return reading_size() + disturbance_size(); }
+  Index size() const { return action_at() + action_size(); }
 
   Index states = 0;
   Index actions = 0;
   Index reading_filters = 0;
   Index action_filters = 0;
+  Index disturbances = 0;
 };
 
 // Copying between two of one shape allocates nothing.
@@ -38,12 +42,14 @@ class Past {
         pole_(time > 0 ? std::exp(-1 / time) : 0),
         filters_(Vector::Zero(shape.size())),
         reading_(Vector::Zero(shape.states)),
+        disturbance_(Vector::Zero(shape.disturbances)),
         action_(Vector::Zero(shape.actions)) {}
 
   const BankShape& shape() const { return shape_; }
   double time() const { return time_; }
   const Vector& filters() const { return filters_; }  // z
   const Vector& reading() const { return reading_; }
+  const Vector& disturbance() const { return disturbance_; }
   const Vector& action() const { return action_; }
 
   // The plant has long been at rest here.
@@ -55,16 +61,23 @@ class Past {
   // Each step is one See() and then one Act(). The reading must continue from the last one without
   // wrapping.
   void See(VectorView reading) { Pass(reading, shape_.reading_filters, reading_, filters_.data()); }
+  // Goes with each See(), unless the disturbances' filters are at rest and stay so.
+  void Sense(VectorView disturbance) {
+    Pass(disturbance, shape_.reading_filters, disturbance_,
+         filters_.data() + shape_.reading_size());
+  }
   void Act(VectorView action) {
-    Pass(action, shape_.action_filters, action_, filters_.data() + shape_.reading_size());
+    Pass(action, shape_.action_filters, action_, filters_.data() + shape_.action_at());
   }
   // Renames the last reading, as when an angle wraps.
   Vector& reading() { return reading_; }
+  Vector& disturbance() { return disturbance_; }
   Vector& filters() { return filters_; }
 
   void Transfer(Archive& archive) {
     archive.Array("filters", filters_);
     archive.Array("reading", reading_);
+    archive.Array("disturbance", disturbance_);
     archive.Array("action", action_);
   }
 
@@ -90,7 +103,7 @@ class Past {
 
   BankShape shape_;
   double time_, pole_;
-  Vector filters_, reading_, action_;
+  Vector filters_, reading_, disturbance_, action_;
 };
 
 }  // namespace wary

@@ -9,14 +9,14 @@ namespace wary {
 namespace {
 
 BankShape ScoutShape(const Problem& problem) {
-  return {problem.states(), problem.actions(), kFewFilters, kFewFilters};
+  return {problem.states(), problem.actions(), kFewFilters, kFewFilters, problem.disturbances()};
 }
 
 }  // namespace
 
 Scout::Scout(const Problem& problem)
     : problem_(problem),
-      history_(problem.states(), problem.actions()),
+      history_(problem.states(), problem.actions(), problem.disturbances()),
       first_action_(problem.cost.free_action),
       off_action_(first_action_),
       opposite_action_(first_action_),

@@ -60,9 +60,12 @@ void Selector::List(const Structure& structure) {
   if (structure.levels) {
     Append(0, 1, kReadingPrior * quiet);
     append_readings(1, 1);
+    Append(1 + n, shape_.disturbances, structure.ridge * quiet);
     if (past) Append(columns_.action_level, shape_.actions, structure.ridge * quiet);
   }
   append_readings(columns_.readings, structure.reading_filters);
+  Append(columns_.disturbances, structure.reading_filters * shape_.disturbances,
+         structure.ridge * quiet);
   Append(past ? columns_.actions : columns_.action_level, structure.action_filters * shape_.actions,
          structure.ridge * quiet);
   append_readings(columns_.changes, 1);
@@ -172,7 +175,7 @@ double Selector::Excitation(const Matrix& moments) {
   const Index m = shape_.actions;
   count_ = 0;
   Append(0, columns_.action_level, kLeastUnit);
-  Append(columns_.readings, shape_.reading_size(), kLeastUnit);
+  Append(columns_.readings, shape_.action_at(), kLeastUnit);
   Append(columns_.actions + m, shape_.action_size() - m, kLeastUnit);
   Append(columns_.actions, m, kLeastUnit);
   Factor(moments);

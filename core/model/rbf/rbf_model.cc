@@ -324,7 +324,7 @@ void RbfModel::Stop(LocalModel& model) const {
 
 // Term j is the part of the tangent's error that goes with the error in action j's effect.
 void RbfModel::LineariseIgnorance(LocalError& ignorance) {
-  const Index m = problem_.actions();
+  const Index m = ignorance.terms();
   for (Index i = 0; i < problem_.states(); ++i) {
     networks_[i].TangentSpread(point_, root_);
     for (Index j = 0; j < m; ++j) {

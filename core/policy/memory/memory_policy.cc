@@ -8,26 +8,6 @@
 #include "core/policy/memory/tuning.h"
 
 namespace wary {
-namespace {
-
-Problem OnMemory(const Problem& problem, Index states) {
-  Problem posed;
-  posed.period = Vector::Zero(states);
-  posed.cost = Cost(Matrix::Zero(states, states),
-                    Matrix::Zero(problem.actions(), problem.actions()), posed.period);
-  posed.discount = problem.discount;
-  posed.method = problem.method;
-  return posed;
-}
-
-// result += mapᵀ form map.
-void AddForm(MatrixView map, MatrixView form, Matrix& scratch, Matrix& result) {
-  auto weighted = scratch.leftCols(map.rows());
-  SetProduct(map.transpose(), form, weighted);
-  AddProduct(weighted, map, result);
-}
-
-}  // namespace
 
 MemoryPolicy::MemoryPolicy(const Problem& problem, MemoryModel& model)
     : problem_(problem),
@@ -36,16 +16,11 @@ MemoryPolicy::MemoryPolicy(const Problem& problem, MemoryModel& model)
       gain_(Matrix::Zero(problem.actions(), plant_.size())),
       curvature_(problem.cost.action_hessian()),
       costate_gain_(Matrix::Zero(problem.states(), plant_.size())),
-      posed_(OnMemory(problem, plant_.size())),
-      targets_(posed_),
-      doubler_(plant_.size(), problem.actions()),
+      disturbance_costate_(Matrix::Zero(plant_.size(), problem.disturbances())),
+      design_(plant_.size(), problem.actions()),
       box_(problem.actions()),
-      local_(plant_.size(), problem.actions(), 0, 0),
-      next_(plant_.size()),
-      target_(next_),
-      actor_(plant_.size(), problem.actions(), 0),
       seen_(model.past()),
-      stage_(local_.point.size(), local_.point.size()),
+      stage_(plant_.jacobian.cols(), plant_.jacobian.cols()),
       noise_(stage_.rows(), stage_.rows()),
       unknown_(stage_.rows(), stage_.rows()),
       extra_(stage_.rows(), stage_.rows()),
@@ -55,8 +30,18 @@ MemoryPolicy::MemoryPolicy(const Problem& problem, MemoryModel& model)
       still_(Vector::Zero(problem.actions())),
       lower_(still_),
       upper_(still_),
-      unbounded_(Vector::Constant(problem.actions(), HUGE_VAL)),
       move_(still_) {}
+
+void MemoryPolicy::AddMoves(Matrix& hessian) const {
+  const Cost& cost = problem_.cost;
+  for (Index j = 0; j < problem_.actions(); ++j) {
+    // A move of max_rate costs at least what a move of one scale otherwise would.
+    const double slowness = std::max(1 / problem_.action_rate(j), 1.0);
+    const double usual = cost.action_hessian()(j, j) * slowness * slowness;
+    const double chosen = cost.move_weights[j] ? 2 * *cost.move_weights[j] : usual;
+    hessian(plant_.size() + j, plant_.size() + j) += std::max(chosen, 1e-6 * usual);
+  }
+}
 
 void MemoryPolicy::ExpandCosts() {
   const Cost& cost = problem_.cost;
@@ -64,13 +49,9 @@ void MemoryPolicy::ExpandCosts() {
   stage_.setZero();
   AddForm(plant_.reading_offset, cost.state_hessian(), weighted_, stage_);
   AddForm(plant_.action_offset, cost.action_hessian(), weighted_, stage_);
+  AddMoves(stage_);
   noise_.setZero();
   for (Index j = 0; j < problem_.actions(); ++j) {
-    // A move of max_rate costs at least what a move of one scale otherwise would.
-    const double slowness = std::max(1 / problem_.action_rate(j), 1.0);
-    const double usual = cost.action_hessian()(j, j) * slowness * slowness;
-    const double chosen = cost.move_weights[j] ? 2 * *cost.move_weights[j] : usual;
-    stage_(plant_.size() + j, plant_.size() + j) += std::max(chosen, 1e-6 * usual);
     point_ = std::sqrt(model_.action_noise().growth()(j)) * plant_.action_offset.row(j);
     AddProduct(point_, point_.transpose(), noise_);
   }
@@ -86,11 +67,10 @@ double MemoryPolicy::Price(const Matrix& slope) {
   return square.cwiseProduct(model_.fit().noise).sum();
 }
 
-void MemoryPolicy::Expand(double price) {
-  targets_.Expand(local_, still_, next_, next_.slope);
+const Matrix& MemoryPolicy::Stage(double price) {
   if (problem_.method == Method::kConventional) price = 0;
   extra_ = stage_ + price * (noise_ + kMemoryCaution * unknown_);
-  targets_.AddToHessian(extra_);
+  return extra_;
 }
 
 void MemoryPolicy::Realise() {
@@ -109,28 +89,20 @@ void MemoryPolicy::Clear() {
 
 void MemoryPolicy::Design() {
   Clear();
-  local_.jacobian = plant_.jacobian;
   ExpandCosts();
   const int doublings = std::min<int>(kMostDoublings, std::ilogb(model_.steps() + 1) + 1);
-  double price = 0;
+  price_ = 0;
   for (int pass = 0; pass < kPricingPasses; ++pass) {
-    next_.slope.setZero();
-    Expand(price);
-    next_.slope =
-        doubler_.Critic(plant_.jacobian, targets_.cost().hessian, problem_.discount, doublings);
-    price = Price(next_.slope);
+    price_ = Price(design_.Critic(plant_.jacobian, Stage(price_), problem_.discount, doublings));
   }
-  Expand(price);
-  lower_ = -unbounded_;
-  targets_.ActorTarget(lower_, unbounded_, actor_);
-  targets_.CriticTarget(actor_, target_);
-  stabilises_ = actor_.gain.allFinite() && target_.slope.allFinite() && price >= 0;
+  stabilises_ = design_.Finish(Stage(price_)) && price_ >= 0;
   if (!stabilises_) return;
-  gain_ = actor_.gain;
-  curvature_ = targets_.cost().hessian.bottomRightCorner(problem_.actions(), problem_.actions());
-  SetProduct(plant_.input.transpose(), target_.slope, costate_gain_);
-  ignorance_ =
-      std::fmin(Price(doubler_.Cost(plant_.jacobian, unknown_, gain_, kMostDoublings)), 1e100);
+  gain_ = design_.gain();
+  curvature_ = design_.curvature();
+  SetProduct(plant_.input.transpose(), design_.slope(), costate_gain_);
+  SetProduct(design_.slope(), plant_.by_disturbance, disturbance_costate_);
+  ignorance_ = std::fmin(
+      Price(design_.doubler().Cost(plant_.jacobian, unknown_, gain_, kMostDoublings)), 1e100);
 }
 
 void MemoryPolicy::Observe(VectorView reading) {
@@ -152,6 +124,29 @@ void MemoryPolicy::Decide(VectorView reading, VectorView lower, VectorView upper
   upper_ = upper - decision.action;
   if (lower_.maxCoeff() <= 0 && upper_.minCoeff() >= 0) return;
   decision.action += box_.Solve(curvature_, still_, lower_, upper_);
+}
+
+void MemoryPolicy::Describe(VectorView reading, Outlook& outlook) {
+  if (outlook.changed || outlook.gain != gain_ || outlook.jacobian != plant_.jacobian) {
+    outlook.changed = true;
+    outlook.jacobian = plant_.jacobian;
+    outlook.input = plant_.input;
+    outlook.by_disturbance = plant_.by_disturbance;
+    outlook.gain = gain_;
+    outlook.curvature = curvature_;
+    outlook.disturbance_costate = disturbance_costate_;
+    outlook.action_offset = plant_.action_offset;
+    outlook.discount = problem_.discount;
+    if (outlook.own_law) {
+      ExpandCosts();
+      stage_.setZero();
+      AddMoves(stage_);
+      outlook.caution = Stage(price_);
+    }
+  }
+  Observe(reading);
+  outlook.state = point_.head(plant_.size());
+  outlook.origin << problem_.cost.setpoint, problem_.cost.free_action;
 }
 
 void MemoryPolicy::Rest(VectorView reading, Vector& point) {
@@ -181,7 +176,8 @@ void MemoryPolicy::Save(Record::Memory& saved) const {
     return Listed(gain_.middleCols(first, count).transpose());
   };
   saved.reading_gains = rows(0, shape.reading_size());
-  saved.action_gains = rows(shape.reading_size(), shape.action_size());
+  saved.disturbance_gains = rows(shape.reading_size(), shape.disturbance_size());
+  saved.action_gains = rows(shape.action_at(), shape.action_size());
   saved.error_gain = rows(plant_.error_at(), shape.states);
   saved.last_action_gain = rows(plant_.action_at(), shape.actions);
   saved.action_curvature = Listed(curvature_);
@@ -191,10 +187,11 @@ void MemoryPolicy::Load(const Record::Memory& saved) {
   const BankShape& shape = model_.past().shape();
   const Index m = shape.actions;
   if (std::ssize(saved.reading_gains) != shape.reading_size() * m ||
+      std::ssize(saved.disturbance_gains) != shape.disturbance_size() * m ||
       std::ssize(saved.action_gains) != shape.action_size() * m)
     return;
-  gain_.reshaped() << AsColumn(saved.reading_gains), AsColumn(saved.action_gains),
-      AsColumn(saved.error_gain), AsColumn(saved.last_action_gain);
+  gain_.reshaped() << AsColumn(saved.reading_gains), AsColumn(saved.disturbance_gains),
+      AsColumn(saved.action_gains), AsColumn(saved.error_gain), AsColumn(saved.last_action_gain);
   curvature_ = AsRows(saved.action_curvature, m);
 }
 
@@ -202,6 +199,8 @@ void MemoryPolicy::Transfer(Archive& archive) {
   archive.Array("gain", gain_);
   archive.Array("curvature", curvature_);
   archive.Array("costate_gain", costate_gain_);
+  archive.Array("disturbance_costate", disturbance_costate_);
+  archive.Number("price", price_);
   archive.Number("ignorance", ignorance_);
   archive.Count("stabilises", stabilises_, true);
 }

@@ -7,11 +7,11 @@
 
 #include "core/algebra.h"
 #include "core/archive.h"
-#include "core/dhp/targets.h"
 #include "core/linalg/box_solver.h"
 #include "core/model/memory/memory_model.h"
-#include "core/policy/memory/doubling.h"
+#include "core/policy/linear_design.h"
 #include "core/policy/memory/realisation.h"
+#include "core/policy/outlook.h"
 #include "core/policy/policy.h"
 
 namespace wary {
@@ -38,6 +38,8 @@ class MemoryPolicy {
 
   // As Policy's, where `reading` follows the model's past.
   void Decide(VectorView reading, VectorView lower, VectorView upper, Decision& decision);
+  // Fills an outlook from this reading. Its `own_law` says which parts are wanted.
+  void Describe(VectorView reading, Outlook& outlook);
   // Sets `point` to where the plant is to come to rest from this reading.
   void Rest(VectorView reading, Vector& point);
   // Adds to an action a little of whatever change brings the actions nearer to idle and leaves the
@@ -53,8 +55,10 @@ class MemoryPolicy {
   void Observe(VectorView reading);
   // Sets the Hessians of a step's cost, of what noise and of what ignorance add for a price of 1.
   void ExpandCosts();
-  // Expands C for the critic `next_`, where an innovation of covariance S costs `price`.
-  void Expand(double price);
+  // A step's whole Hessian, where an innovation of covariance S costs `price`.
+  const Matrix& Stage(double price);
+  // Adds to a Hessian what the moves cost.
+  void AddMoves(Matrix& hessian) const;
   double Price(const Matrix& slope);
 
   const Problem& problem_;
@@ -62,19 +66,16 @@ class MemoryPolicy {
   Realisation plant_;
   Matrix gain_, curvature_;
   Matrix costate_gain_;  // The costate of the reading, from s.
+  Matrix disturbance_costate_;
+  double price_ = 0;
   double ignorance_ = 1;
   bool stabilises_ = false;
 
-  Problem posed_;  // On s and Δu.
-  Targets targets_;
-  Doubler doubler_;
+  LinearDesign design_;
   BoxSolver box_;
-  LocalModel local_;
-  LocalCritic next_, target_;
-  LocalActor actor_;
   Past seen_;
   Matrix stage_, noise_, unknown_, extra_, weighted_, response_;
-  Vector point_, still_, lower_, upper_, unbounded_, move_;
+  Vector point_, still_, lower_, upper_, move_;
 };
 
 }  // namespace wary

@@ -15,6 +15,7 @@ Realisation::Realisation(const BankShape& shape)
     : jacobian(shape.size() + shape.states + shape.actions,
                shape.size() + shape.states + 2 * shape.actions),
       input(jacobian.rows(), shape.states),
+      by_disturbance(Matrix::Zero(jacobian.rows(), shape.disturbances)),
       regressors(shape.size(), jacobian.cols()),
       reading_offset(shape.states, jacobian.cols()),
       action_offset(shape.actions, jacobian.cols()),
@@ -23,6 +24,7 @@ Realisation::Realisation(const BankShape& shape)
       shape_(shape),
       work_(shape, 1),
       zero_reading_(Vector::Zero(shape.states)),
+      zero_disturbance_(Vector::Zero(shape.disturbances)),
       zero_action_(Vector::Zero(shape.actions)),
       lag_(shape.states, shape.states),
       gain_(shape.states, shape.actions),
@@ -43,18 +45,22 @@ Realisation::Realisation(const BankShape& shape)
       spread_(shape.states, jacobian.cols()),
       rest_lu_(conditions_.rows()),
       noise_lu_(shape.states),
-      action_lu_(shape.actions) {}
+      action_lu_(shape.actions) {
+  by_disturbance.middleRows(shape.reading_size(), shape.disturbances).setIdentity();
+}
 
 void Realisation::Build(const MemoryFit& fit, const Past& past) {
   const Index n = shape_.states;
   const Index m = shape_.actions;
   const Index k = shape_.size();
-  const Index first_action = shape_.reading_size();
+  const Index first_action = shape_.action_at();
   work_ = past;
   work_.Rest(zero_reading_, zero_action_);
+  work_.disturbance() = zero_disturbance_;
   for (Index c = 0; c < k; ++c) {
     work_.filters() = Vector::Unit(k, c);
     work_.See(zero_reading_);
+    work_.Sense(zero_disturbance_);
     work_.Act(zero_action_);
     filter_.col(c) = work_.filters();
   }

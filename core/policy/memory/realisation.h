@@ -35,7 +35,8 @@ class Realisation {
   const Matrix& from_action() const { return from_action_; }
 
   Matrix jacobian, input;
-  Matrix regressors;  // The fit's filters, from ζ.
+  Matrix by_disturbance;  // What a change of the measured disturbances adds to s.
+  Matrix regressors;      // The fit's filters, from ζ.
   // How far the readings and the actions are from the cheapest rest that the model can hold, from
   // ζ. The second is shrunk by the doubt in the steady gain.
   Matrix reading_offset, action_offset;
@@ -49,7 +50,7 @@ class Realisation {
 
   BankShape shape_;
   Past work_;
-  Vector zero_reading_, zero_action_;
+  Vector zero_reading_, zero_disturbance_, zero_action_;
   // At rest, the readings and the actions have moved by d and δ, with lag d = gain δ + pending ζ.
   Matrix lag_, gain_, pending_, doubt_;
   Matrix filter_, from_action_, total_, summed_, steps_, weighted_, normal_, sources_;

@@ -71,7 +71,7 @@ class PlannedPolicy final : public Policy {
     Retarget();
   }
 
-  // A model that starts afresh finds its own constant, with less noise than the disturbance has.
+  // A model that starts afresh finds its own constant, with less noise than the bias has.
   void PlantChanged(bool confirmed) override {
     if (!confirmed) regulator().steady_state().Unsettle();
     effort_ = 1;
@@ -119,7 +119,12 @@ class PlannedPolicy final : public Policy {
   }
 
   void Load(const Record& record) override {
-    if (record.radial) region_.SetRadii(AsColumn(record.radial->radii));
+    if (record.radial) {
+      const auto saved = AsColumn(record.radial->radii);  // The disturbances' lie between.
+      Vector radii = region_.radii();
+      radii << saved.head(problem_.states()), saved.tail(problem_.actions());
+      region_.SetRadii(radii);
+    }
     near_rest_.Load(record);
     terminals_.Load(record);
     planner_->Load(record);

@@ -10,7 +10,8 @@ namespace wary {
 
 Regulator::Regulator(const Problem& problem, Index noise_terms, Index ignorance_terms)
     : problem_(problem),
-      model_(problem.states(), problem.actions(), noise_terms, ignorance_terms),
+      model_(problem.states(), problem.actions(), noise_terms, ignorance_terms,
+             problem.disturbances()),
       steady_state_(problem),
       critic_(problem.states()),
       actor_(problem.states(), problem.actions(), 1),
@@ -48,7 +49,7 @@ void Regulator::Expand() {
     free_action_(j) =
         problem_.cost.learn_free_action[j] ? model_.point(n + j) : problem_.cost.free_action(j);
   }
-  deviation_ = model_.mean + steady_state_.disturbance() - model_.point.head(n);
+  deviation_ = model_.mean + steady_state_.bias() - model_.point.head(n);
   SetProduct(critic_.slope, deviation_, next_.costate);
   next_.costate = extra_discount_ * (critic_.costate + next_.costate);
   next_.slope = extra_discount_ * DiscountInflation() * critic_.slope;

@@ -37,14 +37,9 @@ class Regulator {
   const LocalCritic& critic() const { return critic_; }
   const Matrix& gain() const { return actor_.gain; }
   Tangent tangent() const {
-    return {model_,
-            steady_state_.point(),
-            steady_state_.disturbance(),
-            actor_.gain,
-            curvature_,
-            relative_ignorance_,
-            extra_discount_,
-            bounded_};
+    return {
+        model_,        steady_state_.point(),    steady_state_.bias(), actor_.gain,     curvature_,
+        critic_.slope, steady_state_.pressure(), relative_ignorance_,  extra_discount_, bounded_};
   }
   // How many rounds one step can pay for: fewer for a larger plant.
   int affordable_rounds() const {

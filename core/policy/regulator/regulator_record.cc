@@ -1,7 +1,6 @@
 // The regulator's part of a Record.
 
 #include "core/base/record_parts.h"
-#include "core/policy/regulator/rate_governor.h"
 #include "core/policy/regulator/regulator.h"
 
 namespace wary {
@@ -26,16 +25,16 @@ void SteadyState::Save(Record& record) const {
   record.regulator.steady_state = Listed(point_.head(problem_.states()));
   record.regulator.steady_action = Listed(point_.tail(problem_.actions()));
   record.regulator.limit_prices = Listed(pressure_);
-  record.regulator.disturbance = Listed(disturbance_);
+  record.regulator.disturbance = Listed(bias_);
   AddHint("quiet_steps", quiet_steps_, record);
 }
 
 void SteadyState::Load(const Record& record) {
   point_ << AsColumn(record.regulator.steady_state), AsColumn(record.regulator.steady_action);
   pressure_ = AsColumn(record.regulator.limit_prices);
-  disturbance_ = AsColumn(record.regulator.disturbance);
-  // A disturbance that was being followed must go on being followed, hint or no hint.
-  if (!disturbance_.isZero(0)) Unsettle();
+  bias_ = AsColumn(record.regulator.disturbance);
+  // A bias that was being followed must go on being followed, hint or no hint.
+  if (!bias_.isZero(0)) Unsettle();
   TakeHint(record, "quiet_steps", quiet_steps_);
 }
 
@@ -62,27 +61,6 @@ void Regulator::Load(const Record& record) {
   steady_state_.Load(record);
   margin_.Load(record);
   prober_.Load(record);
-}
-
-void RateGovernor::Save(Record& record) const {
-  for (const Rung& rung : rungs_) {
-    Append(rung.regulator.gain(), record.regulator.rate_gains);
-    Append(rung.regulator.critic().slope, record.regulator.rate_costate_slopes);
-    record.regulator.rate_reaches.push_back(rung.reach);
-  }
-}
-
-void RateGovernor::Load(const Record& record) {
-  const Index m = problem_.actions();
-  const Index size = problem_.states() + m;
-  const auto gains = AsRows(record.regulator.rate_gains, size);
-  const auto slopes = AsRows(record.regulator.rate_costate_slopes, size);
-  const Index saved = std::min({gains.rows() / m, slopes.rows() / size, std::ssize(rungs_),
-                                std::ssize(record.regulator.rate_reaches)});
-  for (Index k = 0; k < saved; ++k) {
-    rungs_[k].regulator.Assume(gains.middleRows(k * m, m), slopes.middleRows(k * size, size));
-    rungs_[k].reach = record.regulator.rate_reaches[k];
-  }
 }
 
 }  // namespace wary

@@ -17,8 +17,8 @@ SteadyState::SteadyState(const Problem& problem)
     : problem_(problem),
       point_(problem.states() + problem.actions()),
       pressure_(Vector::Zero(problem.actions())),
-      disturbance_(Vector::Zero(problem.states())),
-      present_(disturbance_),
+      bias_(Vector::Zero(problem.states())),
+      present_(bias_),
       cost_(point_.size()),
       loop_(problem.states(), problem.states()),
       sources_(problem.states(), problem.actions() + 1),
@@ -114,7 +114,7 @@ void SteadyState::Solve(const LocalModel& model, const Targets& targets, const M
   deviation_ << model.point.head(n) - problem_.cost.setpoint,
       model.point.tail(m) - problem_.cost.free_action;
   problem_.Wrap(deviation_.head(n));
-  sources_ << b, model.mean + disturbance_ - model.point.head(n);
+  sources_ << b, model.mean + bias_ - model.point.head(n);
   sources_.col(m) -=
       leak * (problem_.cost.state_hessian().diagonal().array() > 0).select(deviation_.head(n), 0);
   lu_.compute(loop_);
@@ -173,14 +173,14 @@ void SteadyState::ShareEffort(const Targets& targets) {
 void SteadyState::Observe(VectorView residual, double trust) {
   if (!tracking()) return;
   const double rate = 1 / std::min(kFirstTrackingMemory + quiet_steps_, kTrackingMemory);
-  disturbance_ += trust * rate * (residual - disturbance_);
+  bias_ += trust * rate * (residual - bias_);
   quiet_steps_ += trust;
 }
 
 void SteadyState::Transfer(Archive& archive) {
   archive.Array("point", point_);
   archive.Array("pressure", pressure_);
-  archive.Array("disturbance", disturbance_);
+  archive.Array("bias", bias_);
   archive.Array("present", present_);
   archive.Count("followed", followed_, true);
   archive.Number("quiet_steps", quiet_steps_);

@@ -1,5 +1,5 @@
 // Finds the state and action at which the plant should rest: of all that the model can hold within
-// the action's limits, the cheapest. A disturbance, estimated from the model's recent errors, is
+// the action's limits, the cheapest. A bias, estimated from the model's recent errors, is
 // added to the model first. That removes any steady offset, and since the errors are measured
 // against the action really applied, nothing winds up at a limit.
 
@@ -29,7 +29,7 @@ class SteadyState {
   const Vector& point() const { return point_; }  // (x, u)
   // ∂C/∂u there, in each action that a limit holds back; 0 for the others.
   const Vector& pressure() const { return pressure_; }
-  const Vector& disturbance() const { return disturbance_; }
+  const Vector& bias() const { return bias_; }
   // Steps since the latest Unsettle(), if there was one.
   std::int64_t quiet_steps() const {
     return tracking() ? std::llround(std::fmin(quiet_steps_, kDiverged)) : kMaxCount;
@@ -55,7 +55,7 @@ class SteadyState {
   // Takes in the next state minus its prediction, with `trust` from 0 to 1. Until Unsettle() is
   // first called this does nothing: the model's own constant is then the better estimate.
   void Observe(VectorView residual, double trust);
-  // The plant or the setpoint changed, so the disturbance is followed quickly for a while.
+  // The plant or the setpoint changed, so the bias is followed quickly for a while.
   void Unsettle() { quiet_steps_ = 0; }
 
   void Save(Record& record) const;
@@ -71,7 +71,7 @@ class SteadyState {
   void ShareEffort(const Targets& targets);
 
   const Problem& problem_;
-  Vector point_, pressure_, disturbance_, present_;
+  Vector point_, pressure_, bias_, present_;
   bool followed_ = false;
   double quiet_steps_ = -1;
 

@@ -39,7 +39,7 @@ WARY_TUNING(double, kLargestErrorShare, 0.01);
 // Steps that a loop may take to settle. A costless state that is slower is taken to stay where it
 // is, and a planner takes a steeper critic for a poor model's.
 WARY_TUNING(double, kLongestSettling, 100);
-// Steps over which the disturbance averages the model's errors, just after an upset and at last. A
+// Steps over which the bias averages the model's errors, just after an upset and at last. A
 // setpoint that keeps moving holds it at the first.
 WARY_TUNING(double, kFirstTrackingMemory, 5);
 WARY_TUNING(double, kTrackingMemory, 50);
@@ -72,17 +72,6 @@ WARY_TUNING(double, kMarginDeviations, 4);
 WARY_TUNING(double, kMarginPerNoise, 2);
 // Share of the way that one telling step moves the margin's estimate.
 WARY_TUNING(double, kMarginRate, 0.5);
-
-// The rate governor.
-
-// Regulators on its ladder.
-WARY_TUNING(int, kRungs, 8);
-// Each one's price for a change of action over the last one's. The second's is ∂²C/∂u².
-WARY_TUNING(double, kRungRatio, 8);
-// Multiples of max_rate that a rung may ask: its bound is loose, and half its gain is stable too.
-WARY_TUNING(double, kOverdraft, 3);
-// Share of a step's change that may be nonlinear where the ladder still decides.
-WARY_TUNING(double, kNonlinearity, 0.3);
 
 }  // namespace wary
 

@@ -1,6 +1,6 @@
 // The doubling critic against the recursions that it shortens.
 
-#include "core/policy/memory/doubling.h"
+#include "core/policy/doubling.h"
 
 #include <Eigen/LU>
 #include <cmath>

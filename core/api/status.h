@@ -1,7 +1,7 @@
 // A session's condition, and what a user can do about it.
 
-#ifndef WARY_CORE_RUNTIME_STATUS_H_
-#define WARY_CORE_RUNTIME_STATUS_H_
+#ifndef WARY_CORE_API_STATUS_H_
+#define WARY_CORE_API_STATUS_H_
 
 #include <string>
 #include <vector>
@@ -27,4 +27,4 @@ struct Diagnosis {
 
 }  // namespace wary
 
-#endif  // WARY_CORE_RUNTIME_STATUS_H_
+#endif  // WARY_CORE_API_STATUS_H_

@@ -1,8 +1,9 @@
-#include "core/policy/memory/doubling.h"
+#include "core/policy/doubling.h"
 
 #include <cmath>
 
 #include "core/linalg/product.h"
+#include "core/policy/guards.h"
 
 namespace wary {
 
@@ -44,7 +45,8 @@ const Matrix& Doubler::Critic(const Matrix& jacobian, const Matrix& hessian, dou
   gain_ = action_lu_.solve(weighted_);
   SetProduct(jacobian.rightCols(m), gain_, reach_);
 
-  for (int round = 0; round < doublings; ++round) {
+  // Once the loop has died away, further steps add nothing.
+  for (int round = 0; round < doublings && !(loop_.lpNorm<1>() < kRoundOff); ++round) {
     square_.setIdentity();
     AddProduct(reach_, slope_, square_);
     state_lu_.compute(square_);

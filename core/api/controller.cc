@@ -6,21 +6,22 @@
 #include <utility>
 #include <vector>
 
+#include "core/api/answer.h"
+#include "core/api/forecast.h"
+#include "core/api/log_follower.h"
+#include "core/api/report.h"
+#include "core/api/status.h"
 #include "core/base/record_parts.h"
 #include "core/base/record_schema.h"
 #include "core/base/status_macros.h"
 #include "core/problem/problem.h"
 #include "core/problem/request_checks.h"
 #include "core/runtime/actuator.h"
-#include "core/runtime/answer.h"
-#include "core/runtime/forecast.h"
+#include "core/runtime/disturbance_gauge.h"
 #include "core/runtime/intake.h"
 #include "core/runtime/learner.h"
-#include "core/runtime/log_follower.h"
 #include "core/runtime/pilot.h"
-#include "core/runtime/report.h"
 #include "core/runtime/scale_finder.h"
-#include "core/runtime/status.h"
 #include "core/runtime/units.h"
 
 namespace wary {
@@ -50,7 +51,8 @@ class DhpController final : public Controller {
         intake_(problem_),
         actuator_(config_, units_.actions, problem_),
         log_(config_, units_.actions, problem_),
-        pilot_(problem_, config_.seed),
+        disturbances_(units_.disturbances, problem_),
+        pilot_(problem_, config_.seed, intake_.monitor().calibration(), *learner_, allocation_),
         answer_(BlankAnswer(problem_)),
         expected_(problem_.states()),
         state_(problem_.states()) {
@@ -74,7 +76,15 @@ class DhpController final : public Controller {
     const bool impossible = DropImpossibleActions(observation);
     if (steps_ == 0 && !observation.applied_action.empty()) RestAt(observation.applied_action);
     const bool moved = MoveSetpoint(observation.setpoint);
-    answer_.data_fault = Observe(observation, CanWait(observation, moved));
+    const bool spike = disturbances_.Read(observation.disturbance, observation.missing);
+    answer_.data_fault =
+        Observe(observation, CanWait(observation, moved) && !disturbances_.moved());
+    if (spike) answer_.data_fault = DataFault::kOutlier;
+    if (disturbances_.moved() && config_.mode == Mode::kFrozen)
+      frozen_rehearsals_ = kFrozenRehearsals;
+    disturbances_.Apply();
+    navigator().prospect().Track();
+    navigator().prospect().Show(observation.preview);
     if (impossible) answer_.data_fault = DataFault::kImpossibleAction;
 
     const Vector& state = estimator().state();
@@ -83,8 +93,7 @@ class DhpController final : public Controller {
     const bool rehearses =
         config_.mode != Mode::kFrozen || frozen_rehearsals_ > 0 || learner_->remembers();
     const bool later = CanWait(observation, moved);
-    if (rehearses && !later)
-      pilot_.Rehearse(pilot_.LookAhead(state, actuator_, *learner_), *learner_);
+    if (rehearses && !later) learner_->Rehearse(pilot_.BridgeDelay(state, actuator_, *learner_));
     behind_ = rehearses && later;
     frozen_rehearsals_ = std::max(frozen_rehearsals_ - 1, 0);
     Decide(state, blind, answer_);
@@ -101,6 +110,9 @@ class DhpController final : public Controller {
     }
     actuator_.ToUser(pilot_.decision().action, answer_.action);
     actuator_.Send(answer_.action);
+    navigator().Commit();
+    navigator().prospect().Show({});
+    if (learner_->remembers() && navigator().leaves_setpoint()) learner_->memory()->Excuse();
     Supervise();
 
     learner_->Predict(state, Acting(), expected_);
@@ -126,16 +138,18 @@ class DhpController final : public Controller {
     if (!std::exchange(behind_, false)) return;
     state_ = expected_.mean;
     problem_.WrapIntoRange(state_);
-    pilot_.Rehearse(pilot_.LookAhead(state_, actuator_, *learner_), *learner_);
+    learner_->Rehearse(pilot_.BridgeDelay(state_, actuator_, *learner_));
   }
 
   absl::StatusOr<Answer> Evaluate(std::span<const double> state, std::span<const double> action,
-                                  std::span<const double> /*disturbance*/) override {
-    WARY_RETURN_IF_ERROR(CheckStateAndAction(config_, state, action));
+                                  std::span<const double> disturbance) override {
+    WARY_RETURN_IF_ERROR(
+        CheckRow(config_, {.state = state, .action = action, .disturbance = disturbance}));
     CatchUp();
     Answer answer = BlankAnswer(problem_);
     ToProblem(state, state_);
     MemoryModel* const memory = SupposeNextStep();
+    if (!disturbance.empty()) units_.disturbances.ToProblem(disturbance, problem_.disturbance);
     Decide(state_, false, answer);
     actuator_.ToUser(pilot_.decision().action, answer.action);
     Vector acting = pilot_.decision().action;
@@ -147,17 +161,25 @@ class DhpController final : public Controller {
     Prediction prediction(problem_.states());
     learner_->Predict(state_, acting, prediction);
     if (memory != nullptr) memory->Withdraw();
+    disturbances_.Apply();
     FillAnswer(pilot_.decision(), prediction, monitor().calibration(), problem_, units_, answer);
     return answer;
   }
 
   absl::StatusOr<Forecast> MakeForecast(int steps, std::span<const double> actions,
-                                        const Preview& /*preview*/) override {
-    WARY_RETURN_IF_ERROR(CheckForecast(config_, steps, actions));
+                                        const Preview& preview) override {
+    WARY_RETURN_IF_ERROR(CheckForecast(config_, steps, actions, preview));
     if (steps_ == 0)
       return absl::FailedPreconditionError("there is no reading yet to forecast from");
     CatchUp();
-    return Forecaster{problem_, units_, actuator_, intake_, *learner_, pilot_}.Run(steps, actions);
+    Forecast forecast;
+    navigator().Imagine([&] {
+      forecast = Forecaster{problem_, units_, actuator_, intake_, *learner_, pilot_}.Run(
+          steps, actions, preview);
+    });
+    navigator().prospect().Show({});
+    disturbances_.Apply();
+    return forecast;
   }
 
   absl::Status Update(const Revision& revision) override {
@@ -167,7 +189,7 @@ class DhpController final : public Controller {
     config_ = *std::move(revised);
     const bool reposes =
         !revision.signals.empty() || !revision.state_cost.empty() || !revision.action_cost.empty();
-    if (reposes) units_.Pose(config_, problem_);
+    if (reposes || revision.risk) units_.Pose(config_, problem_);
     pilot_.Configure(config_, units_);
     if (!reposes) return absl::OkStatus();
     Retarget();
@@ -177,22 +199,24 @@ class DhpController final : public Controller {
   }
 
   absl::StatusOr<bool> LearnRow(const LogRow& row) override {
-    WARY_RETURN_IF_ERROR(CheckStateAndAction(config_, row.state, row.action, row.missing));
+    WARY_RETURN_IF_ERROR(CheckRow(config_, row));
     CatchUp();
     actuator_.LoseTrack();
     ToProblem(row.state, state_);
     ++steps_;
     if (!log_.commands().Possible(row.action)) monitor().CountOutlier();
-    if (!scale_finder_.searching()) return log_.Follow(row, state_, intake_, *learner_, expected_);
-    if (row.episode_start) log_.End();
-    const bool follows = log_.commands().acting_is_known();
-    FindScales(row.missing, log_.commands(), /*driving=*/false);
-    log_.Send(row);
+    disturbances_.BeginLog();
+    if (disturbances_.Read(row.disturbance, row.missing)) monitor().CountOutlier();
+    const bool follows = scale_finder_.searching()
+                             ? MeasureRow(row)
+                             : log_.Follow(row, state_, intake_, *learner_, expected_);
+    disturbances_.Apply();
     return follows;
   }
 
   void Converge() override {
     CatchUp();
+    disturbances_.EndLog();
     learner_->Follow(estimator().state(), false);
     learner_->Converge(estimator().state());
     RehearseNow();
@@ -211,6 +235,8 @@ class DhpController final : public Controller {
     Describe(*learner_, supervisor().Blend(learner_->tangent().gain), problem_.delay, units_,
              report);
     learner_->Fill(report);
+    report.disturbance.resize(problem_.disturbances());
+    units_.disturbances.ToUser(problem_.disturbance, report.disturbance);
     if (config_.approximator == Approximator::kLinear || learner_->remembers()) {
       report.unlimited_action = UnlimitedAction();
     }
@@ -224,11 +250,12 @@ class DhpController final : public Controller {
     CatchUp();
     monitor().CountUndone(learner_->TakeUndone());
     Record record;
-    record.origin.assign(problem_.states() + problem_.actions(), 0);
+    record.origin.assign(problem_.features() - 1, 0);
     record.scale.assign(record.origin.size(), 1);
     record.continuity.steps = steps_;
     learner_->Save(record);
     actuator_.Save(record);
+    disturbances_.Save(record);
     scale_finder_.Save(record);
     intake_.Save(record);
     pilot_.Save(record);
@@ -246,11 +273,14 @@ class DhpController final : public Controller {
     const auto scale = AsColumn(record.scale);
     units_.states = {origin.head(problem_.states()), scale.head(problem_.states())};
     units_.actions = {origin.tail(problem_.actions()), scale.tail(problem_.actions())};
+    units_.disturbances.origin = origin.segment(problem_.states(), problem_.disturbances());
+    units_.disturbances.scale = scale.segment(problem_.states(), problem_.disturbances());
     units_.Pose(config_, problem_);  // For the unit of cost.
     FromUserUnits(units_.OfRecord(), record);
     units_.rest = AsColumn(record.continuity.rest_action);
     units_.Pose(config_, problem_);
     pilot_.Configure(config_, units_);
+    disturbances_.Load(record);
     learner_ = std::make_unique<Learner>(problem_, config_, allocation_);
     learner_->Load(record);
     actuator_.Load(record);
@@ -283,6 +313,7 @@ class DhpController final : public Controller {
     units_.Pose(config_, problem_);
     pilot_.Configure(config_, units_);
     if (moved) learner_ = std::make_unique<Learner>(problem_, config_, allocation_);
+    archive.Part("disturbances", disturbances_);
     archive.Part("learner", *learner_);
     archive.Part("scale_finder", scale_finder_);
     archive.Part("intake", intake_);
@@ -311,7 +342,7 @@ class DhpController final : public Controller {
     const Index size = problem_.states() + problem_.actions();
     const Index work = size * size * size * (1 + problem_.delay);
     const Index rounds = std::clamp<Index>(kUpdateWork / work, 1, kUpdateRehearsals);
-    for (Index round = 0; round < rounds; ++round) pilot_.Rehearse(estimator().state(), *learner_);
+    for (Index round = 0; round < rounds; ++round) learner_->Rehearse(estimator().state());
   }
 
   // Moves a leading memory on over the last action, until its Withdraw(). Null if there is none.
@@ -327,7 +358,8 @@ class DhpController final : public Controller {
     const Vector steady = learner_->tangent().steady_point.head(problem_.states());
     Decision decision(problem_.states(), problem_.actions());
     MemoryModel* const memory = SupposeNextStep();
-    learner_->Decide(pilot_.LookAhead(steady, actuator_, *learner_), -no_limit, no_limit, decision);
+    learner_->Decide(pilot_.BridgeDelay(steady, actuator_, *learner_), -no_limit, no_limit,
+                     decision);
     if (memory != nullptr) memory->Withdraw();
     std::vector<double> action(problem_.actions());
     units_.actions.ToUser(decision.action, action);
@@ -358,11 +390,14 @@ class DhpController final : public Controller {
   }
 
   bool MoveSetpoint(std::span<const double> setpoint) {
-    if (setpoint.empty() || std::ranges::equal(setpoint, config_.states, {}, {}, &Signal::target)) {
-      return false;
+    bool moved = false;
+    for (Index i = 0; i < std::ssize(setpoint); ++i) {
+      if (problem_.cost.HasBand(i) || config_.states[i].target == setpoint[i]) continue;
+      config_.states[i].target = setpoint[i];
+      problem_.cost.setpoint(i) = units_.states.ToProblem(i, setpoint[i]);
+      moved = true;
     }
-    for (std::size_t i = 0; i < setpoint.size(); ++i) config_.states[i].target = setpoint[i];
-    units_.states.ToProblem(setpoint, problem_.cost.setpoint);
+    if (!moved) return false;
     Retarget();
     return true;
   }
@@ -418,6 +453,15 @@ class DhpController final : public Controller {
     return fault;
   }
 
+  // Returns whether the row completed a step.
+  bool MeasureRow(const LogRow& row) {
+    if (row.episode_start) log_.End();
+    const bool follows = log_.commands().acting_is_known();
+    FindScales(row.missing, log_.commands(), /*driving=*/false);
+    log_.Send(row);
+    return follows;
+  }
+
   // Takes state_ as the reading, without learning from it.
   void FindScales(std::span<const std::int32_t> missing, const Actuator& commands, bool driving) {
     estimator().Restart(state_, missing);
@@ -452,12 +496,14 @@ class DhpController final : public Controller {
   Estimator& estimator() { return intake_.estimator(); }
   Monitor& monitor() { return intake_.monitor(); }
   Supervisor& supervisor() { return pilot_.supervisor(); }
+  Navigator& navigator() { return pilot_.navigator(); }
 
   // Sets the pilot's decision, and the answer's condition.
   void Decide(const Vector& state, bool blind, Answer& answer) {
-    pilot_.LookAhead(state, actuator_, *learner_);
+    pilot_.BridgeDelay(state, actuator_, *learner_);
     pilot_.Decide(state, actuator_, blind, *learner_);
     answer.fallback = pilot_.fell_back();
+    std::ranges::copy(navigator().risks(), answer.limit_risk.begin());
     answer.condition = Diagnosis{pilot_, intake_, *learner_}.Judge(state, pilot_.saturated());
   }
 
@@ -471,6 +517,7 @@ class DhpController final : public Controller {
   Intake intake_;
   Actuator actuator_;
   LogFollower log_;
+  DisturbanceGauge disturbances_;
   Pilot pilot_;
   Answer answer_;
   Prediction expected_;  // Of the next reading.

@@ -1,4 +1,4 @@
-#include "core/runtime/status.h"
+#include "core/api/status.h"
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -29,6 +29,9 @@ const char* AdviceOn(Condition condition) {
              "for a fault.";
     case Condition::kOutOfRegion:
       return "A state is outside its range. Take the plant back, unless the range is too narrow.";
+    case Condition::kLimitAtRisk:
+      return "No action keeps the chance of crossing a limit within the risk. If that lasts, the "
+             "actions are too weak for the limit, or the plant is too noisy to run so near it.";
     case Condition::kPoorControl:
       return "The plant stays far from both its setpoint and its model. Take it back, and look for "
              "a fault, a large disturbance or uneven steps.";
@@ -51,6 +54,7 @@ Condition Diagnosis::Judge(const Vector& state, bool saturated) const {
   if (monitor.plant_changed()) return Condition::kPlantChanged;
   if (law.bounded) return Condition::kCannotBeStabilised;
   if (intake.estimator().sensor_fault()) return Condition::kSensorFault;
+  if (pilot.navigator().at_risk()) return Condition::kLimitAtRisk;
   if (monitor.poor_control()) return Condition::kPoorControl;
   if (saturated) return Condition::kSaturated;
   if (learner.remembers() && learner.memory()->BreaksPromise()) return Condition::kPoorControl;

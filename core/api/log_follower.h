@@ -1,7 +1,7 @@
 // Teaches a learner from the rows of a log, through the same intake as live steps.
 
-#ifndef WARY_CORE_RUNTIME_LOG_FOLLOWER_H_
-#define WARY_CORE_RUNTIME_LOG_FOLLOWER_H_
+#ifndef WARY_CORE_API_LOG_FOLLOWER_H_
+#define WARY_CORE_API_LOG_FOLLOWER_H_
 
 #include "core/algebra.h"
 #include "core/config.h"
@@ -56,4 +56,4 @@ class LogFollower {
 
 }  // namespace wary
 
-#endif  // WARY_CORE_RUNTIME_LOG_FOLLOWER_H_
+#endif  // WARY_CORE_API_LOG_FOLLOWER_H_

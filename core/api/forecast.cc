@@ -1,11 +1,11 @@
-#include "core/runtime/forecast.h"
+#include "core/api/forecast.h"
 
 #include <algorithm>
 #include <cmath>
 #include <vector>
 
+#include "core/api/state_space.h"
 #include "core/linalg/product.h"
-#include "core/runtime/state_space.h"
 
 namespace wary {
 namespace {
@@ -15,7 +15,7 @@ constexpr double kFarthestForecast = 1e60;
 
 // The error of a forecast, to first order. Noise is new at each step. Ignorance is the same error
 // again and again, so its deviations add up where the noise's variances do.
-class Spread {
+class ForecastError {
  public:
   void Advance(const StateSpace& plant, const Matrix& loop, const Prediction& step) {
     if (noise_.size() == 0) {
@@ -44,7 +44,7 @@ class Spread {
 
 }  // namespace
 
-Forecast Forecaster::Run(int steps, std::span<const double> actions) const {
+Forecast Forecaster::Run(int steps, std::span<const double> actions, const Preview& preview) const {
   const Index n = problem.states();
   const auto m = static_cast<std::size_t>(problem.actions());
   const bool closed = actions.empty();
@@ -57,16 +57,24 @@ Forecast Forecaster::Run(int steps, std::span<const double> actions) const {
   LocalModel local(n, problem.actions(), learner.model().noise_terms(), 0);
   StateSpace plant;
   if (remembers) plant = ToStateSpace(*learner.memory(), !closed);
-  Spread spread;
+  ForecastError spread;
   Forecast forecast;
 
   for (int step = 0; step < steps; ++step) {
+    const auto row = [&](std::span<const double> rows, std::size_t width) {
+      return rows.subspan(std::min(step * width, rows.size() - width), width);
+    };
+    if (!preview.disturbance.empty()) {
+      units.disturbances.ToProblem(row(preview.disturbance, problem.disturbances()),
+                                   problem.disturbance);
+    }
     if (!closed) {
-      const std::size_t row = std::min(step * m, actions.size() - m);
-      std::ranges::copy(actions.subspan(row, m), action.begin());
+      std::ranges::copy(row(actions, m), action.begin());
     } else if (step > 0) {
-      pilot.LookAhead(state, commands, learner);
+      pilot.navigator().prospect().Show(preview, step);
+      pilot.BridgeDelay(state, commands, learner);
       pilot.Decide(state, commands, false, learner);
+      pilot.navigator().Commit();
       commands.ToUser(pilot.decision().action, action);
     }
     if (step == 0) {
@@ -82,7 +90,7 @@ Forecast Forecaster::Run(int steps, std::span<const double> actions) const {
       local.point << state, acting;
       learner.model().Linearise(local);
       plant = ToStateSpace(local, learner.tangent().gain);
-      if (step > 0) next.mean += learner.tangent().disturbance;
+      if (step > 0) next.mean += learner.tangent().bias;
     }
     if (step == 0) next.noise_covariance.diagonal().array() += intake.estimator().unsure();
     // Under a delay, feedback answers a surprise only that much later.

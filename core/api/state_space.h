@@ -1,8 +1,8 @@
 // The model in charge as a linear plant, with its memory if it has one, for looking many steps
 // ahead.
 
-#ifndef WARY_CORE_RUNTIME_STATE_SPACE_H_
-#define WARY_CORE_RUNTIME_STATE_SPACE_H_
+#ifndef WARY_CORE_API_STATE_SPACE_H_
+#define WARY_CORE_API_STATE_SPACE_H_
 
 #include <vector>
 
@@ -22,6 +22,8 @@ struct StateSpace {
 
   Matrix a, b, input, gain;
   Index first_reading = 0;
+  // How s first moves after a lasting change of each measured disturbance, a step later.
+  Matrix by_disturbance = {};
 };
 
 // From a model without memory.
@@ -29,8 +31,9 @@ StateSpace ToStateSpace(const LocalModel& model, const Matrix& gain);
 // From one with memory. With `forecaster`, of the model that predicts, which has no gain.
 StateSpace ToStateSpace(const MemoryLearner& memory, bool forecaster);
 
-// How each reading follows a lasting change of each action, n×m, in Problem's coordinates.
-std::vector<Response> StepResponses(const StateSpace& plant);
+// How each reading follows each lasting change, in Problem's coordinates. `move` has a column for
+// each: the first move of s.
+std::vector<Response> StepResponses(const StateSpace& plant, Matrix move);
 
 // The factor by which the closed loop's motion grows per step, squared. Unlike an eigenvalue, it
 // leaves out the states that merely stay where they are put.
@@ -38,4 +41,4 @@ double MotionGrowth(const StateSpace& plant);
 
 }  // namespace wary
 
-#endif  // WARY_CORE_RUNTIME_STATE_SPACE_H_
+#endif  // WARY_CORE_API_STATE_SPACE_H_

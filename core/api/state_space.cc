@@ -1,4 +1,4 @@
-#include "core/runtime/state_space.h"
+#include "core/api/state_space.h"
 
 #include <algorithm>
 #include <cmath>
@@ -57,8 +57,12 @@ Matrix StateSpace::Closed() const {
 
 StateSpace ToStateSpace(const LocalModel& model, const Matrix& gain) {
   const Index n = gain.cols();
-  return {model.jacobian.leftCols(n), model.jacobian.rightCols(gain.rows()), Matrix::Identity(n, n),
-          gain};
+  return {model.jacobian.leftCols(n),
+          model.jacobian.rightCols(gain.rows()),
+          Matrix::Identity(n, n),
+          gain,
+          0,
+          model.by_disturbance};
 }
 
 StateSpace ToStateSpace(const MemoryLearner& memory, bool forecaster) {
@@ -72,15 +76,16 @@ StateSpace ToStateSpace(const MemoryLearner& memory, bool forecaster) {
   // The realisation's action is the change from the last, which its state ends with.
   space.a.rightCols(m) -= space.b;
   space.gain.rightCols(m) += Matrix::Identity(m, m);
+  space.by_disturbance = space.a * plant.by_disturbance;
   return space;
 }
 
-std::vector<Response> StepResponses(const StateSpace& plant) {
+std::vector<Response> StepResponses(const StateSpace& plant, Matrix move) {
   const Index n = plant.input.cols();
-  const Index m = plant.b.cols();
+  const Index m = move.cols();
+  if (m == 0) return {};
   const Index most =
       std::clamp<Index>(kMostResponseWork / (plant.a.size() * m), 1, kLongestResponse);
-  Matrix move = plant.b;
   Matrix next = move;
   Vector reached = Vector::Zero(n * m);
   Matrix paths(n * m, most);

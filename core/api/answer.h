@@ -1,7 +1,7 @@
 // Puts a decision and its prediction into the user's units.
 
-#ifndef WARY_CORE_RUNTIME_ANSWER_H_
-#define WARY_CORE_RUNTIME_ANSWER_H_
+#ifndef WARY_CORE_API_ANSWER_H_
+#define WARY_CORE_API_ANSWER_H_
 
 #include "core/archive.h"
 #include "core/controller.h"
@@ -24,4 +24,4 @@ void TransferAnswer(Archive& archive, Answer& answer);
 
 }  // namespace wary
 
-#endif  // WARY_CORE_RUNTIME_ANSWER_H_
+#endif  // WARY_CORE_API_ANSWER_H_

@@ -44,6 +44,18 @@ absl::Status CheckKind(const Config& config, const Report& report) {
   if (report.policy_kind == PolicyKind::kStepTest) {
     return Refuse("the session is still in its step test, and has no policy yet");
   }
+  for (const Signal& state : config.states) {
+    if (!state.limit_min && !state.limit_max && !state.band_min && !state.band_max) continue;
+    return Refuse(state.name +
+                  " has a limit or a band, so the controller plans anew at every step");
+  }
+  for (const Signal& action : config.actions) {
+    if (action.price.value_or(0) == 0) continue;
+    return Refuse(action.name + " has a price, so the controller plans anew at every step");
+  }
+  if (!config.disturbances.empty()) {
+    return Refuse("the rule has no term for a disturbance, such as " + config.disturbances[0].name);
+  }
   if (report.model_kind == ModelKind::kMemory) return absl::OkStatus();
   for (const Signal& action : config.actions) {
     if (action.move_weight > 0) {
@@ -52,7 +64,7 @@ absl::Status CheckKind(const Config& config, const Report& report) {
     }
     if (!action.max_rate) continue;
     return Refuse(action.name +
-                  " has a max_rate, so the controller changes its gain as it goes, and one gain "
+                  " has a max_rate, so the controller plans anew at every step, and one gain "
                   "clipped at that rate can oscillate");
   }
   if (config.approximator != Approximator::kRbf) return absl::OkStatus();

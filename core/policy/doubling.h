@@ -2,8 +2,8 @@
 // step back, by H ← M + Aᵀ H (I + G H)⁻¹ A. Two such maps compose into one of the same form, so k
 // doublings do the work of 2ᵏ rehearsals, which a slowly sampled plant needs.
 
-#ifndef WARY_CORE_POLICY_MEMORY_DOUBLING_H_
-#define WARY_CORE_POLICY_MEMORY_DOUBLING_H_
+#ifndef WARY_CORE_POLICY_DOUBLING_H_
+#define WARY_CORE_POLICY_DOUBLING_H_
 
 #include <Eigen/LU>
 
@@ -33,4 +33,4 @@ class Doubler {
 
 }  // namespace wary
 
-#endif  // WARY_CORE_POLICY_MEMORY_DOUBLING_H_
+#endif  // WARY_CORE_POLICY_DOUBLING_H_

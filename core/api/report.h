@@ -1,7 +1,7 @@
 // Describes the learned model and gain in the user's units.
 
-#ifndef WARY_CORE_RUNTIME_REPORT_H_
-#define WARY_CORE_RUNTIME_REPORT_H_
+#ifndef WARY_CORE_API_REPORT_H_
+#define WARY_CORE_API_REPORT_H_
 
 #include "core/algebra.h"
 #include "core/controller.h"
@@ -17,4 +17,4 @@ void Describe(const Learner& learner, const Matrix& gain, int delay, const Units
 
 }  // namespace wary
 
-#endif  // WARY_CORE_RUNTIME_REPORT_H_
+#endif  // WARY_CORE_API_REPORT_H_

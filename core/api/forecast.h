@@ -1,7 +1,7 @@
 // Runs the model in charge ahead, under given actions or under the policy.
 
-#ifndef WARY_CORE_RUNTIME_FORECAST_H_
-#define WARY_CORE_RUNTIME_FORECAST_H_
+#ifndef WARY_CORE_API_FORECAST_H_
+#define WARY_CORE_API_FORECAST_H_
 
 #include <span>
 
@@ -12,12 +12,12 @@
 
 namespace wary {
 
-// Changes nothing that a later call on these parts can see.
+// Leaves the Problem's disturbances and the navigator where the forecast ended, and all else alone.
 struct Forecaster {
   // As Controller::MakeForecast(), whose checks the arguments have passed.
-  Forecast Run(int steps, std::span<const double> actions) const;
+  Forecast Run(int steps, std::span<const double> actions, const Preview& preview) const;
 
-  const Problem& problem;
+  Problem& problem;
   const Units& units;
   const Actuator& sent;
   Intake& intake;
@@ -27,4 +27,4 @@ struct Forecaster {
 
 }  // namespace wary
 
-#endif  // WARY_CORE_RUNTIME_FORECAST_H_
+#endif  // WARY_CORE_API_FORECAST_H_

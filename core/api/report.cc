@@ -1,9 +1,9 @@
-#include "core/runtime/report.h"
+#include "core/api/report.h"
 
 #include <algorithm>
 
+#include "core/api/state_space.h"
 #include "core/riccati.h"
-#include "core/runtime/state_space.h"
 
 namespace wary {
 namespace {
@@ -29,6 +29,7 @@ Memory DescribeMemory(const MemoryLearner& learner, const StateSpace& plant, con
   const Index m = shape.actions;
   Axes filters = {Vector::Zero(size), Vector(size)};
   filters.scale << units.states.scale.replicate(shape.reading_filters, 1),
+      units.disturbances.scale.replicate(shape.reading_filters, 1),
       units.actions.scale.replicate(shape.action_filters, 1);
   const Realisation& known = learner.policy().plant();
   return {.filter = {.size = static_cast<int>(size),
@@ -42,16 +43,19 @@ Memory DescribeMemory(const MemoryLearner& learner, const StateSpace& plant, con
           .last_action_gain = MapToUser(plant.gain.rightCols(m), units.actions, units.actions)};
 }
 
-void DescribeResponses(const StateSpace& plant, int delay, const Units& units, Report& report) {
-  report.responses = StepResponses(plant);
-  const Index m = plant.b.cols();
-  for (Index k = 0; k < std::ssize(report.responses); ++k) {
-    Response& response = report.responses[k];
+// To the `causes`, whose first effect is `move`.
+std::vector<Response> Responses(const StateSpace& plant, const Matrix& move, int delay,
+                                const Axes& states, const Axes& causes) {
+  std::vector<Response> responses = StepResponses(plant, move);
+  const Index m = move.cols();
+  for (Index k = 0; k < std::ssize(responses); ++k) {
+    Response& response = responses[k];
     response.dead_steps += delay;
     if (!response.gain) continue;
-    response.gain = units.states.SpreadToUser(k / m, *response.gain / units.actions.scale(k % m));
+    response.gain = states.SpreadToUser(k / m, *response.gain / causes.scale(k % m));
     *response.settling_steps += delay;
   }
+  return responses;
 }
 
 }  // namespace
@@ -65,7 +69,7 @@ void Describe(const Learner& learner, const Matrix& gain, int delay, const Units
   LocalModel model = learned.model;
   if (learner.affine_leads()) {
     // The regulator's own view leaves out what does not bear on the cost.
-    model = LocalModel(n, m, model.noise.terms(), 0);
+    model = LocalModel(n, m, model.noise.terms(), 0, model.disturbance.size());
     model.point = learned.model.point;
     learner.model().Linearise(model);
   }
@@ -94,7 +98,9 @@ void Describe(const Learner& learner, const Matrix& gain, int delay, const Units
   const bool remembers = learner.remembers();
   const StateSpace space =
       remembers ? ToStateSpace(*learner.memory(), false) : ToStateSpace(model, gain);
-  DescribeResponses(space, remembers ? 0 : delay, units, report);
+  report.responses = Responses(space, space.b, remembers ? 0 : delay, units.states, units.actions);
+  report.disturbance_responses =
+      Responses(space, space.by_disturbance, 0, units.states, units.disturbances);
   if (remembers) report.memory = DescribeMemory(*learner.memory(), space, units);
   report.stability_margin =
       1 - std::fmin(remembers ? MotionGrowth(space) : SecondMomentGrowth(plant, gain), 1e300);

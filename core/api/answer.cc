@@ -1,4 +1,4 @@
-#include "core/runtime/answer.h"
+#include "core/api/answer.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,0 +1,309 @@
+#include "core/policy/lookahead/lookahead.h"
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+#include <utility>
+
+#include "core/base/clamp.h"
+#include "core/linalg/product.h"
+#include "core/policy/guards.h"
+#include "core/policy/lookahead/tuning.h"
+
+namespace wary {
+
+namespace {
+
+// How far a bound gives way, beside how far a plan of the same force would move its output. An
+// action's must hold even where a state's cannot.
+constexpr double kLimitSoftness = 1e-9;
+constexpr double kActionSoftness = 1e-13;
+
+Index MostOutputs(const Problem& problem) { return 2 * (problem.states() + problem.actions()); }
+
+}  // namespace
+
+Course::Course() : active(kMostActiveBounds), ceiling(kLongestHorizon) {}
+
+bool Course::blank() const {
+  return active.count == 0 && stretch == 0 && ceiling == kLongestHorizon;
+}
+
+void Course::Transfer(Archive& archive) {
+  archive.Part("active", active);
+  archive.Count("stretch", stretch, kLongestHorizon);
+  archive.Integer("ceiling", ceiling, 1, kLongestHorizon);
+}
+
+Lookahead::Lookahead(const Problem& problem, Index filters)
+    : problem_(problem),
+      most_steps_(
+          std::min(kMostResponses / MostOutputs(problem) / problem.actions(), kLongestHorizon)),
+      outlook_(problem, filters),
+      loop_(problem, outlook_, most_steps_),
+      spread_(problem, outlook_),
+      solver_(problem.actions(), MostOutputs(problem), most_steps_, kMostActiveBounds),
+      prediction_(problem.states()),
+      means_(most_steps_, problem.states()),
+      deviations_(most_steps_, problem.states()),
+      clearance_(problem.states(), 2),
+      action_(problem.actions()),
+      free_action_(problem.actions()),
+      surprise_(problem.states()),
+      variances_(problem.states()),
+      point_(outlook_.jacobian.cols()),
+      plan_(problem.actions()),
+      reaction_(problem.states()),
+      weighted_(problem.states()),
+      last_response_(problem.actions(), problem.actions()) {
+  outputs_.reserve(MostOutputs(problem));
+}
+
+bool Lookahead::Design() {
+  outputs_.clear();
+  const auto list = [&](Kind kind, Index signals, auto bounded) {
+    for (Index i = 0; i < signals; ++i) {
+      if (bounded(i)) outputs_.push_back({kind, i});
+    }
+  };
+  const auto slow = [&](Index j) { return problem_.action_rate(j) < HUGE_VAL; };
+  list(Kind::kLimit, problem_.states(), [&](Index i) { return problem_.HasLimit(i); });
+  limits_ = outputs();
+  list(Kind::kBand, problem_.states(),
+       [&](Index i) { return problem_.cost.HasBand(i) && problem_.cost.Weighs(i); });
+  list(Kind::kAction, problem_.actions(), [&](Index j) {
+    return problem_.action_min(j) > -HUGE_VAL || problem_.action_max(j) < HUGE_VAL;
+  });
+  list(Kind::kRate, problem_.actions(), slow);
+  responded_ = 0;
+  return loop_.Design();
+}
+
+void Lookahead::Respond() {
+  if (responded_ == 0) last_response_.setZero();
+  for (; responded_ < steps_; ++responded_) {
+    const Matrix& response = responded_ == 0 ? loop_.FirstResponse() : loop_.NextResponse();
+    for (Index c = 0; c < outputs(); ++c) {
+      const auto [kind, signal] = outputs_[c];
+      const Index first = kind < Kind::kAction ? outlook_.filters : outlook_.action_at();
+      solver_.response(responded_, c) = response.row(first + signal);
+      if (kind == Kind::kRate) solver_.response(responded_, c) -= last_response_.row(signal);
+    }
+    last_response_ = response.bottomRows(problem_.actions());
+  }
+  for (Index c = 0; c < outputs(); ++c) {
+    const auto [kind, signal] = outputs_[c];
+    const double give = kind == Kind::kLimit ? kLimitSoftness : kActionSoftness;
+    solver_.softness(c) = give * solver_.Row(steps_ - 1, c).squaredNorm() + kTiny;
+    if (kind == Kind::kBand)
+      solver_.softness(c) += 1 / problem_.cost.state_hessian()(signal, signal);
+  }
+}
+
+Index Lookahead::DeadSteps(Index output) {
+  if (outlook_.filters == 0) return 0;
+  const auto size = [&](Index lag) { return solver_.response(lag, output).squaredNorm(); };
+  double peak = 0;
+  for (Index lag = 0; lag < steps_; ++lag) peak = std::max(peak, size(lag));
+  Index risen = 0;
+  while (risen + 1 < steps_ && size(risen) < kRipple * kRipple * peak) ++risen;
+  Index dead = risen;
+  while (dead > 0 && solver_.response(dead - 1, output).dot(solver_.response(risen, output)) > 0)
+    --dead;
+  return dead;
+}
+
+void Lookahead::BoundState(const Situation& now, const Matrix& path, Index output) {
+  const auto [kind, i] = outputs_[output];
+  auto lower = solver_.lower.col(output).head(steps_).array();
+  auto upper = solver_.upper.col(output).head(steps_).array();
+  const auto mean = outlook_.origin(i) + path.row(i).head(steps_).transpose().array();
+  if (kind == Kind::kBand) {
+    const Index first = 1 + (outlook_.filters > 0 ? 0 : problem_.delay);
+    for (Index k = 0; k < steps_; ++k) {
+      lower(k) = now.prospect.BandMin(first + k, i) - mean(k);
+      upper(k) = now.prospect.BandMax(first + k, i) - mean(k);
+    }
+    return;
+  }
+
+  auto deviations = deviations_.col(output).head(steps_);
+  const Index first =
+      spread_.Find(i, prediction_, now.margins.row(i).maxCoeff(), DeadSteps(output), deviations);
+  means_.col(output).head(steps_) = mean;
+  // Margins that would overlap meet between the limits.
+  const auto kept = deviations.array().min((problem_.limit_max(i) - problem_.limit_min(i)) /
+                                           now.margins.row(i).sum());
+  lower = problem_.limit_min(i) + now.margins(i, 0) * kept - mean;
+  upper = problem_.limit_max(i) - now.margins(i, 1) * kept - mean;
+  lower.head(first).setConstant(-HUGE_VAL);
+  upper.head(first).setConstant(HUGE_VAL);
+}
+
+void Lookahead::BoundAction(const Situation& now, const Matrix& path, Index output) {
+  const auto [kind, j] = outputs_[output];
+  const Index at = problem_.states() + j;
+  auto lower = solver_.lower.col(output).head(steps_).array();
+  auto upper = solver_.upper.col(output).head(steps_).array();
+  const auto actions = outlook_.origin(at) + path.row(at).head(steps_).transpose().array();
+  if (kind == Kind::kRate) {
+    lower(0) = 0;
+    lower.tail(steps_ - 1) = actions.tail(steps_ - 1) - actions.head(steps_ - 1);
+    upper = problem_.action_rate(j) - lower;
+    lower = -problem_.action_rate(j) - lower;
+    lower(0) = now.lower(j) - actions(0);
+    upper(0) = now.upper(j) - actions(0);
+    return;
+  }
+
+  // A plan that needs all of an action later could not answer the noise that comes meanwhile.
+  double reserve = 0;
+  if (limits_ > 0 && std::isfinite(problem_.action_max(j) - problem_.action_min(j))) {
+    reaction_.noalias() = outlook_.input.transpose().lazyProduct(outlook_.gain.row(j).transpose());
+    SetProduct(prediction_.noise_covariance, reaction_, weighted_);
+    reserve = std::fmin(now.margins.maxCoeff() * std::sqrt(reaction_.dot(weighted_)),
+                        kLargestReserve * (problem_.action_max(j) - problem_.action_min(j)));
+  }
+  // But it may always come to rest, and take the time that its rate needs.
+  const double rest = Clamp(outlook_.origin(at), problem_.action_min(j), problem_.action_max(j));
+  double least = now.lower(j);
+  double most = now.upper(j);
+  for (Index k = 0; k < steps_; ++k) {
+    const double held = k == 0 ? 0 : reserve;
+    lower(k) = std::min({problem_.action_min(j) + held, rest, most}) - actions(k);
+    upper(k) = std::max({problem_.action_max(j) - held, rest, least}) - actions(k);
+    least -= problem_.action_rate(j);
+    most += problem_.action_rate(j);
+  }
+}
+
+void Lookahead::Bound(const Situation& now) {
+  const Matrix& path = loop_.Follow(now.prospect, steps_, surprise_);
+  free_action_ = outlook_.origin.tail(action_.size()) + path.col(0).tail(action_.size());
+  for (Index c = 0; c < outputs(); ++c) {
+    if (outputs_[c].kind < Kind::kAction) {
+      BoundState(now, path, c);
+    } else {
+      BoundAction(now, path, c);
+    }
+  }
+}
+
+bool Lookahead::Violated() const {
+  return (solver_.lower.topLeftCorner(steps_, outputs()).array() > 0 ||
+          solver_.upper.topLeftCorner(steps_, outputs()).array() < 0)
+      .any();
+}
+
+void Lookahead::Solve(const Situation& now, const ActiveSet* guess, Course& course) {
+  action_ = free_action_;
+  if (guess != nullptr) {
+    if (limits_ == 0 && !Violated()) return solver_.Start(0, 0, *guess);
+    Respond();
+    solver_.Start(steps_, outputs(), *guess);
+  }
+  while (solver_.Solve(work_) == LeastDistance::Outcome::kOutOfRoom && work_ > 0 && steps_ > 1) {
+    course.ceiling = steps_ = steps_ * 3 / 4;
+    solver_.Start(steps_, outputs(), solver_.active());
+  }
+  loop_.FromPlan(solver_.plan(0), action_);
+  action_ = (action_ + free_action_).cwiseMax(now.lower).cwiseMin(now.upper);
+}
+
+// The outlook is linear, and may be some steps old. The model itself has the last word on one step.
+bool Lookahead::Foresee(const Situation& now) {
+  const Index n = problem_.states();
+  now.predictor.Predict(now.state, action_, prediction_);
+  point_ << outlook_.state, action_ - now.last_action;
+  SetProduct(outlook_.jacobian.middleRows(outlook_.filters, n), point_, reaction_);
+  reaction_ = prediction_.mean - now.state -
+              (reaction_ + outlook_.drift - outlook_.state.segment(outlook_.filters, n));
+  if (outlook_.filters == 0) {
+    reaction_.noalias() -=
+        outlook_.by_disturbance.topRows(n).lazyProduct(problem_.disturbance - outlook_.disturbance);
+  }
+  weighted_ = prediction_.noise_covariance.diagonal() + prediction_.model_variance;
+  bool differs = false;
+  for (const Output& limit : std::span(outputs_).first(limits_)) {
+    const Index i = limit.signal;
+    const double margin = now.margins.row(i).maxCoeff();
+    const double before = std::sqrt(variances_(i));
+    const double shift =
+        std::abs(reaction_(i) - surprise_(i)) / margin + std::abs(std::sqrt(weighted_(i)) - before);
+    differs = differs || shift > kMarginTolerance * before + kSlight;
+  }
+  surprise_ = reaction_;
+  variances_ = weighted_;
+  return differs;
+}
+
+bool Lookahead::Plan(const Situation& now, Course& course) {
+  if (std::exchange(outlook_.changed, false)) usable_ = Design();
+  if (!usable_) return false;
+  steps_ =
+      std::min({std::max({loop_.settling(), now.prospect.rows(), course.stretch, kShortestHorizon}),
+                course.ceiling, most_steps_});
+  course.ceiling = std::min(course.ceiling + 1, kLongestHorizon);
+  work_ = kMostPlanningWork;
+  departs_ = loop_.Anticipate(now.prospect, steps_);
+
+  surprise_.setZero();
+  variances_.setZero();
+  action_ = now.last_action;
+  if (limits_ > 0) {
+    Respond();
+    spread_.Gauge(now.predictor, now.state, action_);
+    Foresee(now);
+  }
+  for (int pass = 1;; ++pass) {
+    Bound(now);
+    Solve(now, pass == 1 ? &course.active : nullptr, course);
+    if (limits_ == 0 || pass == kMarginPasses || !action_.allFinite() || !Foresee(now)) break;
+  }
+  Review(now, course);
+  return action_.allFinite();
+}
+
+void Lookahead::Review(const Situation& now, Course& course) {
+  course.active = solver_.active();
+  limited_ = false;
+  bool unfinished = false;
+  for (const ActiveSet::Bound& bound : std::span(course.active.bounds).first(course.active.count)) {
+    const auto [kind, signal] = outputs_[bound.output];
+    departs_ = true;
+    limited_ = limited_ || kind == Kind::kLimit;
+    // The critic knows no bounds, so the plan must be clear of them where it ends, unless that is
+    // where the action is to rest.
+    const bool rests =
+        kind == Kind::kAction && (outlook_.pressure(signal) != 0 || now.prospect.priced());
+    unfinished = unfinished || (kind >= Kind::kAction && !rests && 3 * bound.step >= 2 * steps_);
+  }
+  course.stretch = std::clamp<Index>(unfinished ? steps_ + 1 + steps_ / 4 : course.stretch - 1, 0,
+                                     kLongestHorizon);
+  course.active.Shift();
+
+  clearance_.setConstant(HUGE_VAL);
+  for (Index c = 0; c < limits_; ++c) {
+    const Index i = outputs_[c].signal;
+    const auto mean = (means_.col(c) + solver_.values().col(c)).head(steps_).array();
+    const auto deviations = deviations_.col(c).head(steps_).array() + kSlight;
+    clearance_(i, 0) = ((mean - problem_.limit_min(i) + kSlight) / deviations).minCoeff();
+    clearance_(i, 1) = ((problem_.limit_max(i) - mean + kSlight) / deviations).minCoeff();
+  }
+  clearance_ /= now.margins;
+}
+
+double Lookahead::Admits(const Vector& change) {
+  loop_.ToPlan(change, plan_);
+  double share = 1;
+  for (Index c = 0; c < limits_; ++c) {
+    for (Index k = 0; k < steps_; ++k) {
+      const double push = solver_.response(k, c).dot(plan_);
+      const double room = (push > 0 ? solver_.upper : solver_.lower)(k, c) - solver_.values()(k, c);
+      if (push != 0) share = std::fmin(share, std::max(room / push, 0.0));
+    }
+  }
+  return share;
+}
+
+}  // namespace wary

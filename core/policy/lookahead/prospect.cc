@@ -1,0 +1,101 @@
+#include "core/policy/lookahead/prospect.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "core/base/clamp.h"
+#include "core/linalg/guards.h"
+#include "core/policy/lookahead/tuning.h"
+
+namespace wary {
+
+Prospect::Prospect(const Problem& problem)
+    : state_origin(Vector::Zero(problem.states())),
+      state_scale(Vector::Ones(problem.states())),
+      disturbance_scale(Vector::Ones(problem.disturbances())),
+      price_factor(Vector::Ones(problem.actions())),
+      problem_(problem),
+      setpoint_(problem.cost.setpoint),
+      move_(state_origin),
+      glide_(state_origin) {}
+
+void Prospect::Show(const Preview& preview, Index first) {
+  preview_ = preview;
+  first_ = first;
+  const Index states = std::max(
+      {std::ssize(preview.setpoint), std::ssize(preview.band_min), std::ssize(preview.band_max)});
+  rows_ = std::max({states / problem_.states(), std::ssize(preview.price) / problem_.actions(),
+                    std::ssize(preview.disturbance) / std::max<Index>(problem_.disturbances(), 1)});
+  if (rows_ > 0) rows_ = std::max<Index>(rows_ - first, 1);
+}
+
+void Prospect::Track() {
+  if (setpoint_ == problem_.cost.setpoint && move_.isZero(0)) return;
+  glide_ = problem_.cost.setpoint - setpoint_;
+  problem_.Wrap(glide_);
+  const bool steady = (glide_ - move_).norm() < kSteadyGlide * glide_.norm();
+  setpoint_ = problem_.cost.setpoint;
+  move_ = glide_;
+  if (!std::exchange(steady_, steady) || !steady) glide_.setZero();
+}
+
+double Prospect::At(std::span<const double> rows, Index width, Index step, Index signal) const {
+  return rows[std::min((first_ + step) * width, std::ssize(rows) - width) + signal];
+}
+
+double Prospect::State(std::span<const double> rows, Index step, Index state) const {
+  const double value = At(rows, problem_.states(), step, state);
+  return Clamp((value - state_origin(state)) / state_scale(state), -kHugeValue, kHugeValue);
+}
+
+void Prospect::Setpoint(Index step, Vector& distance) const {
+  for (Index i = 0; i < distance.size(); ++i) {
+    if (problem_.cost.HasBand(i)) {
+      distance(i) = 0;
+    } else if (preview_.setpoint.empty()) {
+      distance(i) = static_cast<double>(step) * glide_(i);
+    } else {
+      distance(i) =
+          problem_.Wrapped(i, State(preview_.setpoint, step, i) - problem_.cost.setpoint(i));
+    }
+  }
+}
+
+void Prospect::Disturbance(Index step, Vector& distance) const {
+  distance.setZero();
+  for (Index k = 0; moves_disturbance() && k < distance.size(); ++k) {
+    const double change = At(preview_.disturbance, distance.size(), step, k) -
+                          At(preview_.disturbance, distance.size(), 0, k);
+    distance(k) = Clamp(change / disturbance_scale(k), -kHugeValue, kHugeValue);
+  }
+}
+
+void Prospect::Price(Index step, Vector& price) const {
+  price = problem_.cost.price;
+  for (Index j = 0; !preview_.price.empty() && j < price.size(); ++j) {
+    price(j) =
+        Clamp(At(preview_.price, price.size(), step, j) * price_factor(j), -kHugeValue, kHugeValue);
+  }
+}
+
+double Prospect::BandMin(Index step, Index state) const {
+  const double side = problem_.cost.band_min(state);
+  return preview_.band_min.empty() || std::isinf(side) ? side
+                                                       : State(preview_.band_min, step, state);
+}
+
+double Prospect::BandMax(Index step, Index state) const {
+  const double side = problem_.cost.band_max(state);
+  return preview_.band_max.empty() || std::isinf(side) ? side
+                                                       : State(preview_.band_max, step, state);
+}
+
+void Prospect::Transfer(Archive& archive) {
+  archive.Array("setpoint", setpoint_);
+  archive.Array("move", move_);
+  archive.Count("steady", steady_, true);
+  archive.Array("glide", glide_);
+}
+
+}  // namespace wary

@@ -1,0 +1,44 @@
+// How far a state may stray from a plan, at each step ahead.
+//
+// Noise that comes before the actions can answer it adds up in the open loop, and so does the
+// model's ignorance, which is the same error at every step. Later noise counts only as far as it is
+// more than the actions can take back. So the spread is that of a loop that defends the limit, and
+// a plant that is pressed against one crosses it as often as the risk allows.
+
+#ifndef WARY_CORE_POLICY_LOOKAHEAD_SPREAD_H_
+#define WARY_CORE_POLICY_LOOKAHEAD_SPREAD_H_
+
+#include "core/model/model.h"
+#include "core/policy/outlook.h"
+
+namespace wary {
+
+// Keeps references to its arguments. Holds scratch only. Allocates only on construction.
+class Spread {
+ public:
+  Spread(const Problem& problem, const Outlook& outlook);
+
+  // Each step begins with this, which finds how well each action's effect is known.
+  void Gauge(Predictor& predictor, const Vector& state, const Vector& action);
+
+  // Sets the deviation after each step, if every one is like `step` and the limit is `margin`
+  // deviations away. Returns the first, not before `dead_steps`, that the actions clearly move.
+  Index Find(Index state, const Prediction& step, double margin, Index dead_steps,
+             Eigen::Ref<Vector> deviations);
+
+ private:
+  // The share of a reading's noise that is the signal's own and not its sensor's.
+  double SignalShare(Index state, const Matrix& noise);
+  // Carries a state's sensitivity to s back by a step of the open loop.
+  void StepBack(Vector& row);
+
+  const Problem& problem_;
+  const Outlook& outlook_;
+  Matrix effect_variances_;  // n×m
+  Prediction prediction_;
+  Vector action_, of_noise_, of_actions_, spare_, impulse_, weighted_, ignorance_;
+};
+
+}  // namespace wary
+
+#endif  // WARY_CORE_POLICY_LOOKAHEAD_SPREAD_H_

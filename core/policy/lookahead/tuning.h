@@ -1,0 +1,36 @@
+// The tuning constants of the lookahead.
+
+#ifndef WARY_CORE_POLICY_LOOKAHEAD_TUNING_H_
+#define WARY_CORE_POLICY_LOOKAHEAD_TUNING_H_
+
+#include "core/algebra.h"
+#include "core/base/tuning.h"
+
+namespace wary {
+
+// Limits on work and space: the steps over which bounds are kept, the numbers in their responses,
+// the bounds that may bind at once, and the multiplications that one decision may spend on them.
+inline constexpr Index kShortestHorizon = 8;
+inline constexpr Index kLongestHorizon = 256;
+inline constexpr Index kMostResponses = 1 << 17;
+inline constexpr Index kMostActiveBounds = 128;
+inline constexpr double kMostPlanningWork = 16e6;
+
+// Share of its peak at which a response has died away, and the horizon may end.
+WARY_TUNING(double, kSettledResponse, 0.05);
+// Share of its peak below which a response that still changes sign is a learned dead time's ripple.
+WARY_TUNING(double, kRipple, 0.1);
+// Share of an action's range that a plan may hold back, to answer noise near a limit.
+WARY_TUNING(double, kLargestReserve, 0.125);
+// Share of a margin by which it may be wrong, or be used up, before that counts.
+WARY_TUNING(double, kMarginTolerance, 0.02);
+// Plans in a step, each with the noise and ignorance of the action that the one before chose.
+WARY_TUNING(int, kMarginPasses, 3);
+// Share by which a setpoint's moves may differ from step to step, and still be taken to go on.
+WARY_TUNING(double, kSteadyGlide, 0.25);
+// Share of a step's change that may be nonlinear where the regulator's model still serves.
+WARY_TUNING(double, kNonlinearity, 0.3);
+
+}  // namespace wary
+
+#endif  // WARY_CORE_POLICY_LOOKAHEAD_TUNING_H_

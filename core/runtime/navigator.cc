@@ -1,0 +1,170 @@
+#include "core/runtime/navigator.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <utility>
+
+#include "core/policy/lookahead/tuning.h"
+
+namespace wary {
+
+namespace {
+
+double GaussianTail(double deviations) { return std::erfc(deviations / std::numbers::sqrt2) / 2; }
+
+// By bisection.
+double GaussianQuantile(double tail) {
+  double deviations = 0;
+  for (int bit = 2; bit > -40; --bit) {
+    const double further = deviations + std::ldexp(1, bit);
+    if (GaussianTail(further) > tail) deviations = further;
+  }
+  return deviations;
+}
+
+void WantOwnLaw(bool own_law, Outlook& outlook) {
+  if (std::exchange(outlook.own_law, own_law) != own_law) outlook.changed = true;
+}
+
+}  // namespace
+
+Navigator::Navigator(const Problem& problem, const Learner& learner, Allocation allocation)
+    : problem_(problem),
+      prospect_(problem),
+      risks_(Vector::Zero(problem.states())),
+      action_(problem.actions()),
+      change_(problem.actions()),
+      margins_(problem.states(), 2),
+      clearance_(problem.states(), 2),
+      prediction_(problem.states()) {
+  if (allocation == Allocation::kOnDemand) return;
+  Prepare(learner, false);
+  if (CanRemember(problem)) Prepare(learner, true);
+}
+
+void Navigator::Prepare(const Learner& learner, bool remembers) {
+  if (courses_ == nullptr) courses_ = std::make_unique<Courses>();
+  if (remembers && with_memory_ == nullptr) {
+    with_memory_ = std::make_unique<Lookahead>(problem_, FullShape(problem_).size());
+  }
+  if (!remembers && without_memory_ == nullptr) {
+    without_memory_ = std::make_unique<WithoutMemory>(problem_, learner.curved_noise_terms());
+  }
+}
+
+void Navigator::Repose() {
+  limited_ = banded_ = false;
+  for (Index i = 0; i < problem_.states(); ++i) {
+    limited_ = limited_ || problem_.HasLimit(i);
+    banded_ = banded_ || problem_.cost.HasBand(i);
+  }
+  moves_cost_ =
+      std::ranges::any_of(problem_.cost.move_weights, [](auto weight) { return weight > 0; });
+  slow_ = problem_.action_rate.minCoeff() < HUGE_VAL;
+  if (limited_) gaussian_margin_ = GaussianQuantile(problem_.risk);
+  risks_.setZero();
+  if (with_memory_ != nullptr) with_memory_->outlook().changed = true;
+  if (without_memory_ != nullptr) without_memory_->lookahead.outlook().changed = true;
+}
+
+// A policy with memory already knows its moves' cost, its rates and the present disturbances. A
+// curved one knows the disturbances.
+Lookahead* Navigator::Survey(const Vector& state, const Vector& last_action, Learner& learner) {
+  const bool remembers = learner.remembers();
+  const bool foresees =
+      limited_ || banded_ || prospect_.priced() || prospect_.previewed() || prospect_.glides();
+  if (remembers) {
+    if (!foresees || learner.memory()->in_step_test()) return nullptr;
+    Prepare(learner, true);
+    WantOwnLaw(banded_, with_memory_->outlook());
+    learner.memory()->Describe(state, with_memory_->outlook());
+    return with_memory_.get();
+  }
+
+  const bool disturbed = problem_.disturbances() > 0 && learner.affine_leads();
+  if (!foresees && !slow_ && !moves_cost_ && !disturbed) return nullptr;
+  Prepare(learner, false);
+  auto& [view, lookahead] = *without_memory_;
+  const Tangent tangent = learner.tangent();
+  curved_ = !learner.affine_leads() && !view.NearlyLinear(state, last_action, tangent, learner);
+  if (curved_ && !limited_ && !leaves_setpoint_) return nullptr;
+  WantOwnLaw(banded_ || moves_cost_ || curved_, lookahead.outlook());
+  view.Describe(state, last_action, tangent, curved_ ? &learner.model() : nullptr,
+                lookahead.outlook());
+  return &lookahead;
+}
+
+void Navigator::Steer(const Vector& state, const Vector& last_action, const ActionFilter& filter,
+                      const Calibration& calibration, Learner& learner, Vector& action) {
+  curved_ = at_risk_ = false;
+  leaves_setpoint_ = banded_ || prospect_.priced() || prospect_.previewed();
+  if (limited_) calibration.Margins(problem_.risk, margins_);
+  planned_ = Survey(state, last_action, learner);
+  if (planned_ != nullptr) {
+    courses_->next = courses_->last;
+    const Situation now = {state,     last_action, filter.lower(), filter.upper(),
+                           prospect_, learner,     margins_};
+    if (!planned_->Plan(now, courses_->next)) planned_ = nullptr;
+  }
+  leaves_setpoint_ = leaves_setpoint_ || (planned_ != nullptr && planned_->limited());
+
+  if (planned_ != nullptr) action_ = planned_->action();
+  if (planned_ != nullptr && (curved_ ? leaves_setpoint_ : planned_->departs())) {
+    action = action_;
+  } else if (curved_) {
+    // Far from the steady state the planner knows best. A move is weighed against this step alone.
+    const Matrix& curvature = learner.tangent().curvature;
+    for (Index j = 0; j < action.size(); ++j) {
+      const double weight = 2 * problem_.cost.move_weights[j].value_or(0);
+      action(j) += weight / (weight + curvature(j, j)) * (last_action(j) - action(j));
+    }
+  }
+  if (!limited_) return;
+  if (planned_ == nullptr) return JudgeOneStep(state, action, learner);
+  Judge(planned_->clearance());
+}
+
+void Navigator::JudgeOneStep(const Vector& state, const Vector& action, Learner& learner) {
+  learner.Predict(state, action, prediction_);
+  clearance_ << prediction_.mean - problem_.limit_min, problem_.limit_max - prediction_.mean;
+  clearance_.colwise() /=
+      (prediction_.noise_covariance.diagonal() + prediction_.model_variance).array().sqrt();
+  clearance_ /= margins_;
+  Judge(clearance_);
+}
+
+// The chance is a Gaussian's, stretched so that it is the risk at the margin.
+void Navigator::Judge(const Eigen::ArrayX2d& clearance) {
+  for (Index i = 0; i < problem_.states(); ++i) {
+    if (!problem_.HasLimit(i)) continue;
+    const double least = std::fmin(clearance(i, 0), clearance(i, 1));
+    risks_(i) = std::fmin(GaussianTail(gaussian_margin_ * least), 1);
+    at_risk_ = at_risk_ || !(least >= 1 - kMarginTolerance);
+  }
+}
+
+void Navigator::Admit(Vector& action) {
+  if (planned_ == nullptr || !limited_) return;
+  change_ = action - action_;
+  const double share = planned_->Admits(change_);
+  if (share < 1) action = action_ + share * change_;
+}
+
+void Navigator::Commit() {
+  if (planned_ != nullptr) {
+    courses_->last = courses_->next;
+  } else if (courses_ != nullptr) {
+    courses_->last.active.count = 0;
+  }
+}
+
+void Navigator::Transfer(Archive& archive) {
+  archive.Part("prospect", prospect_);
+  Course course = courses_ != nullptr ? courses_->last : Course();
+  archive.Part("course", course);
+  if (courses_ == nullptr && !course.blank()) courses_ = std::make_unique<Courses>();
+  if (courses_ != nullptr) courses_->last = course;
+}
+
+}  // namespace wary
