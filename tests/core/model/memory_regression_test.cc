@@ -148,7 +148,7 @@ TEST(BankOfDelays, RecoversADifferenceEquationAndItsDeadTime) {
   std::normal_distribution<double> normal;
   Vector reading{{5}};
   Vector action{{2}};
-  bank.Start({reading, action, action, 0, true}, action);
+  bank.Start({reading, action, action, 0, true, Vector()}, action);
   std::vector<double> changes = {0, 0};
   std::vector<double> moves = {0, 0, 0};
   for (int step = 0; step < 400; ++step) {
@@ -157,7 +157,7 @@ TEST(BankOfDelays, RecoversADifferenceEquationAndItsDeadTime) {
     moves.push_back(normal(random));
     reading(0) += changes.back();
     action(0) += moves.back();
-    bank.Add({reading, action, action, 1, false});
+    bank.Add({reading, action, action, 1, false, Vector()});
   }
   Selector selector(shape);
   const Structure structure = selector.WithPast(bank.moments(), bank.steps(), false).structure;
