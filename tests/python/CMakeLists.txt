@@ -17,7 +17,8 @@ function(wary_add_python_test name subject selection)
 endfunction()
 
 # gym_test.py is left to ./run gym.
-foreach(subject alerts client control_loop docs outputs proxy report routing scenario take_away)
+foreach(subject alerts client control_loop docs lookahead outputs proxy report routing scenario
+                take_away)
   wary_add_python_test(Python.${subject} ${subject} "not test_endure")
 endforeach()
 # With Debian's paho 1.6. The rest of the bridge's tests are left to ./run bridge.

@@ -51,7 +51,7 @@ def plc(request, tmp_path):
     """The counterpart for the protocol that the test gives as this parameter."""
     if request.param == "opcua":
         plc = request.getfixturevalue("opcua_plc")
-        plc.show(kelvin=450, applied=1000, setpoint=450, auto=1)
+        plc.show(kelvin=450, applied=1000, setpoint=450, auto=1, room=None)
         plc.writes, plc.inputs = [], {}
         yield plc
         return

@@ -33,7 +33,7 @@ class Counterpart:
     def __init__(self):
         self.writes = []  # Of (time, name, value).
         self.inputs = {}  # The latest of each.
-        self.shown = {"kelvin": 450, "applied": 1000, "setpoint": 450, "auto": 1}
+        self.shown = {"kelvin": 450, "applied": 1000, "setpoint": 450, "auto": 1, "room": None}
 
     def written(self, name, since=0):
         return [value for _, tag, value in self.writes[since:] if tag == name]
@@ -80,12 +80,13 @@ class Broker(Counterpart):
             "watts": {"address": "oven/watts"},
             **{n: f"oven/{n}" for n in ("applied", "setpoint", "auto", "heartbeat", "status")},
             "dither": {"address": "oven/dither"},
+            "room": "oven/room",
         }
 
     def show(self, **values):
-        """The reading goes last, because it is what the bridge waits for."""
+        """The readings go last, because they are what the bridge waits for."""
         self.shown |= values
-        for name in "auto", "setpoint", "applied", "kelvin":
+        for name in "auto", "setpoint", "applied", "kelvin", "room":
             if self.shown[name] is not None:
                 self.client.publish(f"oven/{name}", self.shown[name])
 
@@ -177,16 +178,18 @@ class ModbusPlc(Program):
             "heartbeat": "holding:6",
             "status": "holding:7",
             "dither": {"address": "holding:8"},
+            "room": {"address": "input:6", **real},
         }
 
     def show(self, **values):
         self.shown |= values
-        kelvin, applied, setpoint, auto = self.shown.values()
+        kelvin, applied, setpoint, auto, room = self.shown.values()
         lines = [
             f"input:0 {65535 if kelvin is None else round(100 * kelvin)}",
             f"discrete:0 {auto}",
         ]
-        for table, start, value in ("input", 2, applied), ("holding", 4, setpoint):
+        reals = ("input", 2, applied), ("holding", 4, setpoint), ("input", 6, room)
+        for table, start, value in reals:
             words = struct.unpack(
                 "<2H", struct.pack("<f", float("nan") if value is None else value)
             )
@@ -221,7 +224,7 @@ class OpcUaPlc(Program):
         return {
             "source": f"opc.tcp://127.0.0.1:{self._port}",
             "kelvin": {"address": "nsu=urn:oven;s=kelvin"},
-            **{n: {"address": f"ns=2;s={n}"} for n in ("watts", "dither")},
+            **{n: {"address": f"ns=2;s={n}"} for n in ("watts", "dither", "room")},
             **{n: f"ns=2;s={n}" for n in ("applied", "setpoint", "auto", "heartbeat", "status")},
         }
 

@@ -27,6 +27,8 @@ VARIABLES = [
     ("setpoint", "input", 450),
     ("fail_at", "parameter", 1e300),
     ("end_at", "parameter", 1e300),
+    ("room", "output", None),
+    ("draught", "parameter", 0),
 ]
 
 
@@ -143,6 +145,23 @@ def test_goes_from_watch_through_handover_to_its_setpoint(server, client, fmu, t
     ratio = np.abs(kelvin[handover + 1 :][:150] - 470).mean() / direct
     print(f"Error over that of gRPC: {ratio:.3f}")
     assert ratio < 1.2
+
+
+def test_takes_a_disturbance_and_a_limit_from_the_yaml(server, client, fmu, tmp_path):
+    file = file_of(server, fmu, stop_seconds=2000, start_values={"heartbeat": -1, "draught": 30})
+    file["signals"]["room"] = "room"
+    file["config"] = {
+        "states": [{"name": "kelvin", "scale": 5, "target": 470, "limit_max": 465}],
+        "actions": [{"name": "watts", "min": 0, "max": 2000, "scale": 200}],
+        "disturbances": [{"name": "room", "scale": 15}],
+        "risk": 0.01,
+    }
+    assert rig.run(tmp_path, file)[0] == 0
+    session = client.get_session("oven")
+    assert session.config.risk == 0.01
+    assert session.report.disturbance_responses[0][0].gain == pytest.approx(1, rel=0.3)
+    assert np.ptp(logged(tmp_path, "room")) > 50
+    assert 462 < logged(tmp_path, "kelvin")[-300:].mean() < 465
 
 
 def test_ends_when_the_fmu_does(server, client, fmu, tmp_path):

@@ -17,7 +17,7 @@ const { StatusCodes } = require("node-opcua-status-code");
 const { X509Certificate } = require("crypto");
 
 const [port, folder] = process.argv.slice(2);
-const readOnly = { kelvin: "Double", applied: "Float", setpoint: "Float", auto: "Boolean" };
+const readOnly = { kelvin: "Double", applied: "Float", setpoint: "Float", auto: "Boolean", room: "Double" };
 const writable = { watts: "Float", dither: "Int16", heartbeat: "UInt16", status: "Int32" };
 
 async function main() {

@@ -7,7 +7,9 @@
 #include <stdlib.h>
 
 // The value references.
-enum { kReading, kApplied, kWatts, kDither, kHeartbeat, kSetpoint, kFailAt, kEndAt, kCount };
+enum {
+  kReading, kApplied, kWatts, kDither, kHeartbeat, kSetpoint, kFailAt, kEndAt, kRoom, kDraught, kCount
+};
 
 typedef struct {
   double values[kCount], kelvin, sensor, integral, beat;
@@ -24,7 +26,7 @@ static double Noise(Oven* oven, double size) {
 
 static void* Make(void) {
   Oven* oven = malloc(sizeof *oven);
-  *oven = (Oven){{450, 1000, 1000, 0, 0, 450, 1e300, 1e300}, 450, 450, 1000, 0, 5, 1};
+  *oven = (Oven){{450, 1000, 1000, 0, 0, 450, 1e300, 1e300, 300, 0}, 450, 450, 1000, 0, 5, 1};
   return oven;
 }
 
@@ -41,9 +43,10 @@ static int Step(Oven* oven, double time) {
     oven->integral = Clip(oven->integral + 0.2 * error);
     v[kApplied] = Clip(oven->integral + 10 * error + v[kDither]);
   }
-  oven->kelvin += 0.003 * v[kApplied] - 0.02 * (oven->kelvin - 300) + Noise(oven, 0.1);
+  oven->kelvin += 0.003 * v[kApplied] - 0.02 * (oven->kelvin - v[kRoom]) + Noise(oven, 0.1);
   oven->sensor += 0.2 * (oven->kelvin - oven->sensor);
   v[kReading] = oven->sensor + Noise(oven, 0.2);
+  if (v[kDraught] && (int)time % 30 == 0) v[kRoom] = 300 + Noise(oven, v[kDraught]);
   return time < v[kFailAt] ? 0 : 3;
 }
 
