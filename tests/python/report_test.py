@@ -13,6 +13,8 @@ import pytest
 from conftest import BIN
 from pipe import CONFIG, Pipe, command, embedded, incumbent, refusal
 
+from wary import Config, Preview, Signal
+
 START = datetime.datetime(2026, 3, 1, 23, 30, tzinfo=datetime.timezone.utc)
 
 
@@ -126,6 +128,72 @@ def test_a_session_that_is_lost_gets_no_verdict(server, client, tmp_path):
     assert embedded(page, "run")["verdict"]["headline"].startswith("No verdict")
 
 
+def drawn(page):
+    """What a browser makes of the page."""
+    flags = ["--headless", "--disable-gpu", "--disable-background-networking", "--dump-dom"]
+    flags += ["--disable-component-update", f"--user-data-dir={page.parent / 'browser'}"]
+    flags += ["--no-sandbox"] if os.geteuid() == 0 else []
+    result = subprocess.run(["chromium", *flags, page], capture_output=True, text=True, check=True)
+    return result.stdout.rpartition("</script>")[2]
+
+
+def test_a_page_has_each_steps_band_price_and_disturbance_and_a_limit_at_risk(
+    server, client, tmp_path
+):
+    air = Signal("air", scale=0.5, band_min=20, band_max=23, limit_min=17, limit_max=25)
+    heat = Signal("heat", min=0, max=10, scale=1, weight=0.01, target=0)
+    client.create_session(
+        Config([air], [heat], disturbances=[Signal("outdoor", scale=3)], period_seconds=900), "pipe"
+    )
+    loop, page, random = (
+        client.attach("pipe", deadline=60),
+        tmp_path / "page.html",
+        np.random.default_rng(1),
+    )
+    steps = 900
+    k = np.arange(steps + 20)
+    outdoor = 10 + 4 * np.sin(k / 15) + random.normal(0, 0.5, len(k)) + 50 * (k >= steps - 3)
+    low, price = np.where(k // 48 % 2, 20.0, 18.0), np.where(k // 24 % 2, 0.3, 0.1)
+    temperature, rows = 20.0, []
+    with watch(server, page, steps) as process:
+        for step in range(steps):
+            ahead = slice(step, step + 20)
+            preview = Preview(band_min=low[ahead], price=price[ahead])
+            missing = [1] if step == 500 else None
+            reply = loop.step(
+                temperature, disturbance=[outdoor[step]], preview=preview, missing=missing
+            ).reply
+            rows.append((temperature, reply.action[0], reply.limit_risk[0]))
+            temperature += 0.1 * (0.5 * outdoor[step] + 3 * reply.action[0] - temperature)
+            temperature += random.normal(0, 0.03)
+        assert b"outdoor=" in process.communicate()[0]
+    run, (temperatures, actions, risks) = embedded(page, "run"), np.array(rows).T
+    assert (run["verdict"]["headline"], run["notes"]) == ("A limit is at risk", [])
+    seen = {
+        key: [row[key][0] for row in run["overview"]]
+        for key in ("band_min", "price", "disturbance", "greatest_risk")
+    }
+    assert seen["band_min"] == list(low[:steps])
+    assert seen["price"] == list(price[:steps])
+    assert seen["disturbance"] == [*outdoor[:500], None, *outdoor[501:steps]]
+    assert seen["greatest_risk"] == pytest.approx(risks)
+
+    outside = temperatures - np.clip(temperatures, low[:steps], 23)
+    assert run["wary"]["out_of_band"] == [np.count_nonzero(outside)]
+    assert run["wary"]["beyond_limit"] == [((temperatures < 17) | (temperatures > 25)).sum()]
+    paid = 4 * outside**2 + 0.01 * actions**2 + price[:steps] * actions
+    assert run["latest"][-1]["cost"] == pytest.approx(paid.sum())
+    ((mean,),) = (response["mean"] for response in run["disturbance_responses"])
+    assert mean == pytest.approx(1.5 * (1 - 0.9 ** np.arange(1, len(mean) + 1)), abs=0.1)
+    for hindcast in run["hindcasts"]:
+        happened = [step["state"][0] for step in hindcast["steps"][1:]]
+        assert hindcast["mean"][0] == pytest.approx(happened, abs=0.4)
+    if shutil.which("chromium"):
+        body = drawn(page)
+        for text in "outdoor +3 → air", "Chance of crossing", "Price of heat", ">Steady state<":
+            assert text in body
+
+
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
 @pytest.mark.parametrize("rows", [0, 400])
 def test_a_browser_draws_the_whole_page_and_keeps_names_as_text(server, client, tmp_path, rows):
@@ -138,11 +206,7 @@ def test_a_browser_draws_the_whole_page_and_keeps_names_as_text(server, client, 
     else:
         words = ["watch", name, "--seconds=0"]
     command(server, *words, f"--report={page}")
-    flags = ["--headless", "--disable-gpu", "--disable-background-networking", "--dump-dom"]
-    flags += ["--disable-component-update", f"--user-data-dir={tmp_path / 'browser'}"]
-    flags += ["--no-sandbox"] if os.geteuid() == 0 else []
-    drawn = subprocess.run(["chromium", *flags, page], capture_output=True, text=True, check=True)
-    body = drawn.stdout.rpartition("</script>")[2]
+    body = drawn(page)
     assert f">{html.escape(name)}</h1>" in body
     assert "<img" not in body
     assert ("<canvas" in body) == bool(rows)

@@ -30,6 +30,7 @@ struct Entry {
 std::vector<Entry> EntriesOf(const Config& config, std::span<const double> disturbance,
                              v1::Preview& preview) {
   std::vector<Entry> entries;
+  entries.reserve(config.disturbances.size() + 3 * config.states.size() + config.actions.size());
   for (std::size_t k = 0; k < config.disturbances.size(); ++k) {
     entries.push_back({config.disturbances[k].name, preview.mutable_disturbance(),
                        k < disturbance.size() ? disturbance[k] : 0});

@@ -30,8 +30,7 @@ Verdict VerdictOn(Mode mode, Condition condition) {
     case Condition::kSensorFault:
       return alarm("Check the sensors", "A reading is stuck or missing.");
     case Condition::kLimitAtRisk:
-      return alarm("A limit is at risk",
-                   "No action keeps the chance of crossing a limit within the session's risk.");
+      return alarm("A limit is at risk", "A state may cross its limit, whatever Wary does.");
     case Condition::kPoorControl:
       return alarm("Take the plant back", "The loop does far worse than its model promises.");
   }
