@@ -141,7 +141,7 @@ def test_the_files_in_the_reference_are_sound(tmp_path, certificates, monkeypatc
     examples = re.findall(
         r"```yaml file=(?!fmu).*?\n(.*?)```", (ROOT / "docs/bridge.md").read_text(), re.S
     )
-    assert len(examples) == 5
+    assert len(examples) == 6
     for text in examples:
         assert plan.load(rig.save(tmp_path, text))
 
