@@ -19,9 +19,8 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: A reading is stuck or missing. Check the sensor and its wiring.
-      # A limit can be crossed in one step, so a single scrape is enough, and it stays up a while.
       - alert: WaryLimitAtRisk
-        expr: max_over_time(wary_sessions{status="limit_at_risk"}[5m]) > 0
+        expr: avg_over_time((wary_sessions{status="limit_at_risk"} > bool 0)[2m:15s]) > 0.3
         labels: {severity: critical}
         annotations:
           summary: No action keeps a state within its limit. Lighten the load, or take the plant back.

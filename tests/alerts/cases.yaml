@@ -18,7 +18,7 @@ tests:
       - {series: 'wary_sessions{status="cannot_be_stabilised"}', values: 0x10 9 0x189}
       - {series: 'wary_sessions{status="saturated"}', values: 1x40 0x160}
       - {series: 'wary_sessions{status="learning"}', values: 1x200}
-      - {series: 'wary_sessions{status="limit_at_risk"}', values: 0x200}
+      - {series: 'wary_sessions{status="limit_at_risk"}', values: 0x10 1 0x189}
     promql_expr_test:
       - expr: max_over_time(ALERTS{alertstate="firing"}[50m])
         eval_time: 50m
@@ -32,7 +32,7 @@ tests:
       - {series: 'wary_sessions{status="cannot_be_stabilised"}', values: 0x3 1x7}
       - {series: 'wary_sessions{status="sensor_fault"}', values: 0x3 2x7}
       - {series: 'wary_sessions{status="plant_changed"}', values: 0 1 0x9}
-      - {series: 'wary_sessions{status="limit_at_risk"}', values: 0x2 1 0x40}
+      - {series: 'wary_sessions{status="limit_at_risk"}', values: 0 1 0 1 1 0 1 0x30}
     promql_expr_test:
       - expr: count by (alertname, status) (ALERTS{alertstate="firing"})
         eval_time: 2m

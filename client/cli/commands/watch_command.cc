@@ -74,7 +74,9 @@ std::string SignalTable(const History& history, const v1::StepResponse& reply,
   const History::Totals& totals = history.totals();
   // The padding keeps the columns still as the numbers change.
   std::vector<Row> rows = {{"", "Now       ", "Setpoint ", "Next, with 95%        ", "Inside"}};
-  if (!reply.limit_risk().empty()) rows[0].insert(rows[0].end(), {"Limit", "Risk   "});
+  if (!reply.limit_risk().empty()) {
+    rows[0] = {"", "Now    ", "Setpoint", "Next, with 95%", "Inside", "Limit", "Risk   "};
+  }
   for (int i = 0; i < step.state.size(); ++i) {
     const double inside = 100 * totals.inside(i) / totals.predicted(i);
     const std::string band = Between(step.band_min(i), step.band_max(i));

@@ -76,10 +76,11 @@ function drawVerdict() {
   if (run.conditions.some(({status, last: step}) => status === words(report.status) && step === last.step)) {
     facts.push(`The status has been ${words(report.status)} for ${run.streak === last.steps ? 'all' : 'the last'} ${steps(run.streak)}.`);
   }
-  // Any new model goes through spells in which nothing stabilises it.
+  // Any new model goes through spells in which nothing stabilises it, or is sure to keep a limit.
+  const early = ['cannot be stabilised', ...(run.wary.steps > 0 ? [] : ['limit at risk'])];
   const learned = run.conditions.find(({status}) => status === 'nominal')?.first;
   const alarms = run.conditions.filter(({status, level: kind, last: step}) =>
-    kind === 'bad' && step < last.step && !(status === 'cannot be stabilised' && step < learned));
+    kind === 'bad' && step < last.step && !(early.includes(status) && step < learned));
   if (alarms.length > 0) {
     facts.push(`Earlier: ${alarms.map(({status, steps: n, last: step}) =>
       `${status} for ${steps(n)}, last at ${clock.name(xOfStep(step))}`).join('; ')}.`);
@@ -314,7 +315,7 @@ function drawDisturbances() {
 }
 
 function drawPrices() {
-  const priced = [...config.actions.entries()].filter(([j]) => run.overview.some(row => row.price?.[j]));
+  const priced = [...config.actions.entries()].filter(([j]) => run.overview.some(row => (row.price?.[j] ?? 0) !== (first.price?.[j] ?? 0)));
   if (priced.length === 0) return;
   const parent = grid();
   for (const [j, {name}] of priced) {
