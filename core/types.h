@@ -157,6 +157,8 @@ struct Report {
   Condition condition = Condition::kLearning;
   ModelKind model_kind = ModelKind::kAffine;  // With policy_kind, the networks that answer now.
   PolicyKind policy_kind = PolicyKind::kRegulator;
+  // A policy with memory keeps to max_rate by looking ahead, because clipping it would oscillate.
+  bool plans_rates = false;
   AffineMap model;
   std::vector<AffineMap> noise_terms;
   std::vector<double> additive_covariance;

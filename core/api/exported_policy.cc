@@ -41,9 +41,6 @@ absl::Status Refuse(const std::string& why) {
 }
 
 absl::Status CheckKind(const Config& config, const Report& report) {
-  if (report.policy_kind == PolicyKind::kStepTest) {
-    return Refuse("the session is still in its step test, and has no policy yet");
-  }
   for (const Signal& state : config.states) {
     if (!state.limit_min && !state.limit_max && !state.band_min && !state.band_max) continue;
     return Refuse(state.name +
@@ -56,9 +53,13 @@ absl::Status CheckKind(const Config& config, const Report& report) {
   if (!config.disturbances.empty()) {
     return Refuse("the rule has no term for a disturbance, such as " + config.disturbances[0].name);
   }
-  if (report.model_kind == ModelKind::kMemory) return absl::OkStatus();
+  if (report.policy_kind == PolicyKind::kStepTest) {
+    return Refuse("the session is still in its step test, and has no policy yet");
+  }
+  const bool remembers = report.model_kind == ModelKind::kMemory;
+  if (remembers && !report.plans_rates) return absl::OkStatus();
   for (const Signal& action : config.actions) {
-    if (action.move_weight > 0) {
+    if (action.move_weight > 0 && !remembers) {
       return Refuse(action.name +
                     " has a move_weight, and a rule without memory cannot follow the last action");
     }

@@ -76,7 +76,7 @@ StateSpace ToStateSpace(const MemoryLearner& memory, bool forecaster) {
   // The realisation's action is the change from the last, which its state ends with.
   space.a.rightCols(m) -= space.b;
   space.gain.rightCols(m) += Matrix::Identity(m, m);
-  space.by_disturbance = space.a * plant.by_disturbance;
+  space.by_disturbance = space.a * plant.by_disturbance - plant.by_disturbance;
   return space;
 }
 

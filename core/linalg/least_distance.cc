@@ -5,8 +5,6 @@
 #include <cmath>
 #include <span>
 
-#include "core/linalg/guards.h"
-
 namespace wary {
 
 namespace {
@@ -34,8 +32,9 @@ void ActiveSet::Transfer(Archive& archive) {
         bound.upper ? 1 : 0, bound.multiplier;
   }
   archive.Array("bounds", rows);
-  rows = rows.unaryExpr([](double value) { return std::fmin(std::fmax(value, 0), kHugeValue); });
-  const auto index = [](double value) { return static_cast<Index>(std::min(value, 1e6)); };
+  const auto index = [](double value) {
+    return static_cast<Index>(std::fmin(std::fmax(value, 0), 1e6));
+  };
   for (Index p = 0; p < count; ++p) {
     bounds[p] = {index(rows(0, p)), index(rows(1, p)), rows(2, p) != 0, rows(3, p)};
   }
@@ -121,14 +120,14 @@ Index LeastDistance::Descend() {
   Index blocked = -1;
   for (Index p = 0; p < count; ++p) {
     if (!std::isfinite(wanted_(p))) return p;
-    const double now = active_.bounds[p].multiplier;
+    const double now = std::fmax(active_.bounds[p].multiplier, 0);
     if (wanted_(p) >= 0 || now >= share * (now - wanted_(p))) continue;
     share = now / (now - wanted_(p));
     blocked = p;
   }
   for (Index p = 0; p < count; ++p) {
     double& multiplier = active_.bounds[p].multiplier;
-    multiplier = std::max(std::lerp(multiplier, wanted_(p), share), 0.0);
+    multiplier = std::fmax(std::lerp(multiplier, wanted_(p), share), 0);
   }
   return blocked;
 }

@@ -29,7 +29,8 @@ double LeadInAStep(const Prediction& holder, const Prediction& challenger, Vecto
   return std::isnan(score) ? 0 : Clamp(score / 2, -kLargestLead, kLargestLead);
 }
 
-bool Contest::Score(const Prediction& holder, const Prediction& challenger, VectorView next) {
+bool Contest::Score(const Prediction& holder, const Prediction& challenger, VectorView next,
+                    double toll) {
   const bool young = ++age_ < kNoiseYouth;
   bool counts = true;
   for (Index i = 0; i < next.size() && !young; ++i) {
@@ -37,7 +38,9 @@ bool Contest::Score(const Prediction& holder, const Prediction& challenger, Vect
       counts = false;
   }
   const double fade = kHandicap / static_cast<double>(kNoiseYouth);
-  lead_ = std::max(lead_ + (counts ? LeadInAStep(holder, challenger, next, young) : 0),
+  lead_ = std::max(lead_ + (counts ? LeadInAStep(holder, challenger, next, young) -
+                                         toll * static_cast<double>(next.size())
+                                   : 0),
                    std::min(lead_ + fade, 0.0));
   return lead_ > Convincing();
 }

@@ -24,8 +24,9 @@ class Contest {
   explicit Contest(const Problem& problem) : problem_(problem) {}
 
   // Takes a step that ended in `next`, with what each model foresaw. Returns whether the
-  // challenger is now clearly ahead.
-  bool Score(const Prediction& holder, const Prediction& challenger, VectorView next);
+  // challenger is now clearly ahead, after paying `toll` nats for each state in each step.
+  bool Score(const Prediction& holder, const Prediction& challenger, VectorView next,
+             double toll = 0);
   void PlantChanged();
   // The lead so far no longer counts.
   void Level() { lead_ = 0; }

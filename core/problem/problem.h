@@ -17,6 +17,8 @@ struct Problem {
   Index states() const { return cost.setpoint.size(); }
   Index actions() const { return cost.free_action.size(); }
   Index disturbances() const { return disturbance.size(); }
+  // With more states than actions, some may be tied to others' levels, as a position to a speed.
+  bool tall() const { return states() > actions(); }
   // The weights in a row of an affine model.
   Index features() const { return 1 + states() + disturbances() + actions(); }
   // A Problem that is posed without limits may leave them empty.

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "core/base/clamp.h"
 #include "core/model/disturbed_model.h"
 #include "core/model/memory/tuning.h"
 #include "core/policy/grid/grid_planner.h"
@@ -103,22 +104,23 @@ bool Learner::OutdoesMemory(VectorView next, const Prediction& expected) {
 }
 
 // Noise that grows with the state can pass for a past, but only the affine model foresees it. So a
-// memory in charge stays on trial until one of the two is far ahead.
+// memory in charge stays on trial until one of the two is far ahead. Where levels may be tied it
+// stays so for good, since only travel may show that.
 void Learner::ScoreMemory(VectorView state, VectorView sent, VectorView action, VectorView next,
                           const Prediction& expected) {
   if (!remembers() && memory_->fitted()) {
     memory_->Predict(state, sent, by_memory_);
-    comeback_.Score(expected, by_memory_, next);
+    comeback_.Score(expected, by_memory_, next, problem_.tall() ? kTiedLevelsWorth : 0);
   } else {
     comeback_.Level();
   }
   if (!steps_from_last_action()) {
     trial_ = 0;
-  } else if (!handed_over_ && trial_ < kComeback) {
+  } else if (!handed_over_ && (trial_ < kComeback || problem_.tall())) {
     affine_.model->Predict(state, action, by_affine_);
     trial_ += LeadInAStep(by_affine_, expected, next, /*means_alone=*/false);
-    if (trial_ < -kComeback && memory_->answers_at_once()) memory_->Yield();
-    trial_ = std::max(trial_, -kComeback);
+    if (trial_ < -kComeback && (memory_->answers_at_once() || problem_.tall())) memory_->Yield();
+    trial_ = Clamp(trial_, -kComeback, kComeback);
   }
 }
 
@@ -127,9 +129,7 @@ void Learner::HandOver() {
   memory_->Yield();
 }
 
-bool Learner::WholeStateLikely() const {
-  return rbf_model_ != nullptr && problem_.states() > problem_.actions();
-}
+bool Learner::WholeStateLikely() const { return rbf_model_ != nullptr && problem_.tall(); }
 
 Rivalry Learner::Rival() const {
   return {comeback_.lead(), handed_over_, WholeStateLikely(),
@@ -279,6 +279,7 @@ void Learner::Fill(Report& report) const {
   report.policy_kind = handed_over_ ? planner : PolicyKind::kRegulator;
   if (!remembers()) return;
   report.model_kind = ModelKind::kMemory;
+  report.plans_rates = !memory_->policy().clips_well();
   report.policy_kind = memory_->in_step_test() ? PolicyKind::kStepTest : PolicyKind::kRegulator;
 }
 

@@ -175,7 +175,9 @@ void MemoryLearner::Fit(Rivalry rivalry) {
   const double odds = standings.changes.odds();
   const bool proved = odds > kProof;
   if (proved && closed_at_ == 0) closed_at_ = static_cast<double>(age_);
-  const bool past_matters = standings.changes.evidence > standings.memoryless.evidence + kProof;
+  const double missed = problem_.tall() ? standings.with_past - standings.changes.evidence : 0;
+  const bool past_matters = standings.changes.evidence - standings.memoryless.evidence >
+                            std::max(kProof, kPastOverLevels * missed);
   answers_at_once_ = standings.memoryless.odds() > std::max(odds, kProof);
   const bool needless = standings.with_past < standings.memoryless.evidence + kHint &&
                         standings.memoryless.odds() > kProof;

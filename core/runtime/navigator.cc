@@ -68,14 +68,15 @@ void Navigator::Repose() {
   if (without_memory_ != nullptr) without_memory_->lookahead.outlook().changed = true;
 }
 
-// A policy with memory already knows its moves' cost, its rates and the present disturbances. A
+// A policy with memory already knows its moves' cost and the present disturbances. A
 // curved one knows the disturbances.
 Lookahead* Navigator::Survey(const Vector& state, const Vector& last_action, Learner& learner) {
   const bool remembers = learner.remembers();
   const bool foresees =
       limited_ || banded_ || prospect_.priced() || prospect_.previewed() || prospect_.glides();
   if (remembers) {
-    if (!foresees || learner.memory()->in_step_test()) return nullptr;
+    if (learner.memory()->in_step_test()) return nullptr;
+    if (!foresees && learner.memory()->policy().clips_well()) return nullptr;
     Prepare(learner, true);
     WantOwnLaw(banded_, with_memory_->outlook());
     learner.memory()->Describe(state, with_memory_->outlook());
@@ -99,7 +100,7 @@ void Navigator::Steer(const Vector& state, const Vector& last_action, const Acti
                       const Calibration& calibration, Learner& learner, Vector& action) {
   curved_ = at_risk_ = false;
   leaves_setpoint_ = banded_ || prospect_.priced() || prospect_.previewed();
-  if (limited_) calibration.Margins(problem_.risk, margins_);
+  if (limited_ || slow_) calibration.Margins(problem_.risk, margins_);
   planned_ = Survey(state, last_action, learner);
   if (planned_ != nullptr) {
     courses_->next = courses_->last;
@@ -145,7 +146,7 @@ void Navigator::Judge(const Eigen::ArrayX2d& clearance) {
 }
 
 void Navigator::Admit(Vector& action) {
-  if (planned_ == nullptr || !limited_) return;
+  if (planned_ == nullptr || (!limited_ && curved_)) return;
   change_ = action - action_;
   const double share = planned_->Admits(change_);
   if (share < 1) action = action_ + share * change_;

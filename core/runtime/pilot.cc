@@ -1,5 +1,7 @@
 #include "core/runtime/pilot.h"
 
+#include "core/runtime/tuning.h"
+
 namespace wary {
 
 Pilot::Pilot(const Problem& problem, std::uint64_t seed, const Calibration& calibration,
@@ -55,6 +57,15 @@ void Pilot::Decide(const Vector& state, const Actuator& commands, bool blind, Le
   supervisor_.Steer(state, fell_back_, decision_);
   if (blind) decision_.action = learner.tangent().steady_point.tail(problem_.actions());
   saturated_ = blind ? filter_.Hold(decision_.action) : Filter();
+}
+
+void Pilot::Probe(Learner& learner, ScaleFinder& finder) {
+  if (finder.Try(decision_.action)) return Hold(decision_.action);
+  // The probe grows with the error, and a distance that was planned is none.
+  if (navigator_.leaves_setpoint()) ahead_ = learner.tangent().steady_point.head(ahead_.size());
+  const double share = navigator_.prospect().moves_setpoint() ? kProbeOnAPath : 1;
+  learner.Probe(ahead_, share * supervisor_.probe_share(), filter_, decision_);
+  Filter();
 }
 
 void Pilot::Save(Record& record) const {

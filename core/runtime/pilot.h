@@ -13,7 +13,6 @@
 #include "core/runtime/navigator.h"
 #include "core/runtime/scale_finder.h"
 #include "core/runtime/supervisor.h"
-
 namespace wary {
 
 // Keeps references to the Problem and the Calibration. Not thread-safe. Allocates in Configure(),
@@ -40,11 +39,7 @@ class Pilot {
     Filter();
   }
   // While the finder tries the actions, that is the only probe.
-  void Probe(Learner& learner, ScaleFinder& finder) {
-    if (finder.Try(decision_.action)) return Hold(decision_.action);
-    learner.Probe(ahead_, supervisor_.probe_share(), filter_, decision_);
-    Filter();
-  }
+  void Probe(Learner& learner, ScaleFinder& finder);
 
   const Decision& decision() const { return decision_; }
   bool fell_back() const { return fell_back_; }

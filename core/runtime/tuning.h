@@ -21,6 +21,15 @@ WARY_TUNING(double, kLeastDither, 0.01);
 // Nats by which a model with memory must outdo an RBF model in charge, which is slow to learn, and
 // by which the affine model must outdo one with memory.
 WARY_TUNING(double, kComeback, 50);
+// How many times more the past must explain than the levels would add to it, where they may be
+// tied. A model of changes misses such ties, and cannot fly `quadrotor`, whose ratio is at
+// most 1.7.
+WARY_TUNING(double, kPastOverLevels, 8);
+// Nats per reading and step that it must also gain in foresight there. It gains up to 0.06 on a
+// hovering `quadrotor`, and 0.15 on `capped-reactor`, which needs it.
+WARY_TUNING(double, kTiedLevelsWorth, 0.07);
+// Share of the probe that is used on a path, whose own moves excite the plant.
+WARY_TUNING(double, kProbeOnAPath, 0.3);
 // Steps. A memory is fitted each time its evidence has grown by a tenth, and at least this often.
 WARY_TUNING(std::int64_t, kLongestBetweenFits, 5000);
 // Steps between tests of its residuals, each of which costs a tenth of a fit.

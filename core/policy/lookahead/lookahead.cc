@@ -140,31 +140,37 @@ void Lookahead::BoundState(const Situation& now, const Matrix& path, Index outpu
   upper.head(first).setConstant(HUGE_VAL);
 }
 
+// A plan that needs all of an action later could not answer the errors that come meanwhile.
+double Lookahead::Reserve(const Situation& now, Index action, double range) {
+  reaction_.noalias() =
+      outlook_.input.transpose().lazyProduct(outlook_.gain.row(action).transpose());
+  SetProduct(prediction_.noise_covariance, reaction_, weighted_);
+  const double variance =
+      reaction_.dot(weighted_) + reaction_.cwiseAbs2().dot(prediction_.model_variance);
+  return std::fmin(now.margins.maxCoeff() * std::sqrt(variance), kLargestReserve * range);
+}
+
 void Lookahead::BoundAction(const Situation& now, const Matrix& path, Index output) {
   const auto [kind, j] = outputs_[output];
   const Index at = problem_.states() + j;
   auto lower = solver_.lower.col(output).head(steps_).array();
   auto upper = solver_.upper.col(output).head(steps_).array();
   const auto actions = outlook_.origin(at) + path.row(at).head(steps_).transpose().array();
+  const double rate = problem_.action_rate(j);
   if (kind == Kind::kRate) {
+    const double planned = rate - Reserve(now, j, 2 * rate);
     lower(0) = 0;
     lower.tail(steps_ - 1) = actions.tail(steps_ - 1) - actions.head(steps_ - 1);
-    upper = problem_.action_rate(j) - lower;
-    lower = -problem_.action_rate(j) - lower;
+    upper = planned - lower;
+    lower = -planned - lower;
     lower(0) = now.lower(j) - actions(0);
     upper(0) = now.upper(j) - actions(0);
     return;
   }
 
-  // A plan that needs all of an action later could not answer the noise that comes meanwhile.
-  double reserve = 0;
-  if (limits_ > 0 && std::isfinite(problem_.action_max(j) - problem_.action_min(j))) {
-    reaction_.noalias() = outlook_.input.transpose().lazyProduct(outlook_.gain.row(j).transpose());
-    SetProduct(prediction_.noise_covariance, reaction_, weighted_);
-    reserve = std::fmin(now.margins.maxCoeff() * std::sqrt(reaction_.dot(weighted_)),
-                        kLargestReserve * (problem_.action_max(j) - problem_.action_min(j)));
-  }
-  // But it may always come to rest, and take the time that its rate needs.
+  const double range = problem_.action_max(j) - problem_.action_min(j);
+  const double reserve = limits_ > 0 && std::isfinite(range) ? Reserve(now, j, range) : 0;
+  // It may always come to rest, and take the time that its rate needs to get within its bounds.
   const double rest = Clamp(outlook_.origin(at), problem_.action_min(j), problem_.action_max(j));
   double least = now.lower(j);
   double most = now.upper(j);
@@ -172,8 +178,8 @@ void Lookahead::BoundAction(const Situation& now, const Matrix& path, Index outp
     const double held = k == 0 ? 0 : reserve;
     lower(k) = std::min({problem_.action_min(j) + held, rest, most}) - actions(k);
     upper(k) = std::max({problem_.action_max(j) - held, rest, least}) - actions(k);
-    least -= problem_.action_rate(j);
-    most += problem_.action_rate(j);
+    least -= rate / 2;
+    most += rate / 2;
   }
 }
 
@@ -254,6 +260,8 @@ bool Lookahead::Plan(const Situation& now, Course& course) {
     Respond();
     spread_.Gauge(now.predictor, now.state, action_);
     Foresee(now);
+  } else if (outputs() > 0 && outputs_.back().kind == Kind::kRate) {
+    now.predictor.Predict(now.state, action_, prediction_);
   }
   for (int pass = 1;; ++pass) {
     Bound(now);
@@ -294,10 +302,12 @@ void Lookahead::Review(const Situation& now, Course& course) {
 }
 
 double Lookahead::Admits(const Vector& change) {
+  if (limits_ == 0 && solver_.active().count == 0) return 1;
   loop_.ToPlan(change, plan_);
   double share = 1;
-  for (Index c = 0; c < limits_; ++c) {
-    for (Index k = 0; k < steps_; ++k) {
+  for (Index c = 0; c < outputs(); ++c) {
+    if (c >= limits_ && (outputs_[c].kind != Kind::kRate)) continue;
+    for (Index k = c < limits_ ? 0 : 1; k < steps_; ++k) {
       const double push = solver_.response(k, c).dot(plan_);
       const double room = (push > 0 ? solver_.upper : solver_.lower)(k, c) - solver_.values()(k, c);
       if (push != 0) share = std::fmin(share, std::max(room / push, 0.0));

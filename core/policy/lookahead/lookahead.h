@@ -63,7 +63,7 @@ class Lookahead {
   bool limited() const { return limited_; }
   // For each state and side, the least distance to its limit ahead, as a share of the margin.
   const Eigen::ArrayX2d& clearance() const { return clearance_; }
-  // The share of this change to the action that every limit still allows.
+  // The share of this change to the action that every limit, and every later rate, still allows.
   double Admits(const Vector& change);
 
  private:
@@ -81,6 +81,8 @@ class Lookahead {
   // Sets the bounds, if the step from here is as prediction_ says of action_.
   void Bound(const Situation& now);
   void BoundState(const Situation& now, const Matrix& path, Index output);
+  // How much of an action's range, or of its rate's, the steps after the first must leave unused.
+  double Reserve(const Situation& now, Index action, double range);
   void BoundAction(const Situation& now, const Matrix& path, Index output);
   bool Violated() const;
   // Solves for the present bounds, and sets action_.

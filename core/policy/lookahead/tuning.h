@@ -20,8 +20,8 @@ inline constexpr double kMostPlanningWork = 16e6;
 WARY_TUNING(double, kSettledResponse, 0.05);
 // Share of its peak below which a response that still changes sign is a learned dead time's ripple.
 WARY_TUNING(double, kRipple, 0.1);
-// Share of an action's range that a plan may hold back, to answer noise near a limit.
-WARY_TUNING(double, kLargestReserve, 0.125);
+// Share of an action's range, or of its rate's, that a plan may hold back to answer errors.
+WARY_TUNING(double, kLargestReserve, 0.15);
 // Share of a margin by which it may be wrong, or be used up, before that counts.
 WARY_TUNING(double, kMarginTolerance, 0.02);
 // Plans in a step, each with the noise and ignorance of the action that the one before chose.

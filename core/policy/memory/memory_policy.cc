@@ -20,6 +20,7 @@ MemoryPolicy::MemoryPolicy(const Problem& problem, MemoryModel& model)
       design_(plant_.size(), problem.actions()),
       box_(problem.actions()),
       seen_(model.past()),
+      clipped_gain_(gain_),
       stage_(plant_.jacobian.cols(), plant_.jacobian.cols()),
       noise_(stage_.rows(), stage_.rows()),
       unknown_(stage_.rows(), stage_.rows()),
@@ -85,6 +86,7 @@ void MemoryPolicy::Clear() {
   curvature_ = problem_.cost.action_hessian();
   ignorance_ = 1;
   stabilises_ = false;
+  clips_well_ = true;
 }
 
 void MemoryPolicy::Design() {
@@ -103,6 +105,17 @@ void MemoryPolicy::Design() {
   SetProduct(design_.slope(), plant_.by_disturbance, disturbance_costate_);
   ignorance_ = std::fmin(
       Price(design_.doubler().Cost(plant_.jacobian, unknown_, gain_, kMostDoublings)), 1e100);
+  if (problem_.action_rate.minCoeff() < HUGE_VAL) clips_well_ = BearsLessGain();
+}
+
+// Clipping the change of action only lowers the gain. Where the plant comes to rest by itself, the
+// cost then rises about in proportion. Where it does not, the loop swings ever wider.
+bool MemoryPolicy::BearsLessGain() {
+  const auto cost = [&](const Matrix& gain) {
+    return Price(design_.doubler().Cost(plant_.jacobian, stage_, gain, kMostDoublings));
+  };
+  clipped_gain_ = kClippedGain * gain_;
+  return cost(clipped_gain_) * kClippedGain * kClippedGain < cost(gain_);
 }
 
 void MemoryPolicy::Observe(VectorView reading) {
@@ -203,6 +216,7 @@ void MemoryPolicy::Transfer(Archive& archive) {
   archive.Number("price", price_);
   archive.Number("ignorance", ignorance_);
   archive.Count("stabilises", stabilises_, true);
+  archive.Count("clips_well", clips_well_, true);
 }
 
 }  // namespace wary

@@ -30,6 +30,8 @@ class MemoryPolicy {
 
   // Whether the design was finite and stabilises the model.
   bool stabilises() const { return stabilises_; }
+  // Whether holding its actions to their rates is safe, without looking ahead.
+  bool clips_well() const { return clips_well_; }
   // The variance that ignorance would add in closed loop, over the noise's.
   double ignorance() const { return ignorance_; }
   const Realisation& plant() const { return plant_; }
@@ -60,6 +62,7 @@ class MemoryPolicy {
   // Adds to a Hessian what the moves cost.
   void AddMoves(Matrix& hessian) const;
   double Price(const Matrix& slope);
+  bool BearsLessGain();
 
   const Problem& problem_;
   MemoryModel& model_;
@@ -70,11 +73,12 @@ class MemoryPolicy {
   double price_ = 0;
   double ignorance_ = 1;
   bool stabilises_ = false;
+  bool clips_well_ = true;
 
   LinearDesign design_;
   BoxSolver box_;
   Past seen_;
-  Matrix stage_, noise_, unknown_, extra_, weighted_, response_;
+  Matrix clipped_gain_, stage_, noise_, unknown_, extra_, weighted_, response_;
   Vector point_, still_, lower_, upper_, move_;
 };
 

@@ -15,6 +15,8 @@ WARY_TUNING(double, kMemoryCaution, 3);
 WARY_TUNING(int, kPricingPasses, 4);
 // Doublings of the critic's horizon: at most 1,024 steps, and never beyond twice the evidence.
 WARY_TUNING(int, kMostDoublings, 10);
+// Share of its gain with which a loop must stay stable, for its rates to be kept by clipping alone.
+WARY_TUNING(double, kClippedGain, 0.03);
 // Steps without a response after which a step test grows, in case friction or a dead band hides it.
 // That is longer than any dead time.
 WARY_TUNING(double, kStepTestGrowsAfter, 200);
