@@ -139,12 +139,12 @@ void MemoryLearner::ChooseOpening(const Standings& standings, bool unclear) {
   role_ = tests ? Role::kStepTest : Role::kRival;
 }
 
-bool MemoryLearner::WorthWaking(Rivalry rivalry) {
+double MemoryLearner::ScoutLead(Rivalry rivalry) {
   const Standings standings = scout_.Compare();
   if (opening_ && !rivalry.nonlinear && !rivalry.favoured)
     ChooseOpening(standings, rivalry.unclear);
-  const double lead = standings.with_past - standings.memoryless.evidence;
-  return leads() || driver_ == Driver::kOther || lead > (awake_ ? -kHint : kHint);
+  if (leads() || driver_ == Driver::kOther) return HUGE_VAL;
+  return standings.with_past - standings.memoryless.evidence;
 }
 
 void MemoryLearner::Schedule() {
@@ -164,7 +164,8 @@ bool MemoryLearner::MayLead(const Standings& standings, Rivalry rivalry) const {
 void MemoryLearner::Fit(Rivalry rivalry) {
   Schedule();
   if (scout_.steps() < 1) return;
-  if (role_ != Role::kControl && !WorthWaking(rivalry)) return Sleep();
+  const double scout_lead = role_ == Role::kControl ? HUGE_VAL : ScoutLead(rivalry);
+  if (!(scout_lead > (awake_ ? -kHint : kHint))) return Sleep();
   if (!awake_) {
     Wake();
     model().Begin();
@@ -181,6 +182,10 @@ void MemoryLearner::Fit(Rivalry rivalry) {
   answers_at_once_ = standings.memoryless.odds() > std::max(odds, kProof);
   const bool needless = standings.with_past < standings.memoryless.evidence + kHint &&
                         standings.memoryless.odds() > kProof;
+  // After the first steps the models with a past include the one without, so the lead stays at
+  // 0 or above however wrong the hint was.
+  if (needless && scout_lead < kHint / 2 && static_cast<double>(age_) > kResidualWindow)
+    return Sleep();
   if (role_ == Role::kControl && needless && static_cast<double>(age_) > kYieldAfter * closed_at_) {
     Yield();
   }

@@ -134,7 +134,8 @@ class MemoryLearner final : public Predictor {
   void Schedule();
   bool MayLead(const Standings& standings, Rivalry rivalry) const;
   void Fit(Rivalry rivalry);
-  bool WorthWaking(Rivalry rivalry);
+  // The nats by which the scout favours a past. Infinite if the networks must run in any case.
+  double ScoutLead(Rivalry rivalry);
   void ChooseOpening(const Standings& standings, bool unclear);
   void AwaitProof();
   void Close(double odds);

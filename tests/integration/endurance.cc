@@ -6,7 +6,9 @@
 #include <algorithm>
 #include <future>
 #include <map>
+#include <ranges>
 #include <thread>
+#include <utility>
 
 #include "absl/strings/str_format.h"
 #include "tests/support/running_plant.h"
@@ -102,6 +104,7 @@ TEST(Endurance, Soak) {
   }
   const absl::Time start = absl::Now();
   std::vector<double> megabytes;
+  double sum = 0;
   v1::StepResponse reply;
   for (int round = 1; round <= kRounds; ++round) {
     const absl::Time deadline = absl::Now() + absl::Minutes(5);
@@ -118,14 +121,19 @@ TEST(Endurance, Soak) {
       plants[i] = fresh_plant(round);
       if (i % 2 == 0) streams[i] = client.OpenStream();
     }
+    // It swings by a few percent with each checkpoint, so each figure is a mean.
+    if (round % (kRounds / 1000) == 0) sum += server.Kibibytes("VmRSS:") / 1024;
     if (round % (kRounds / 10) != 0) continue;
-    megabytes.push_back(server.Kibibytes("VmRSS:") / 1024);
+    megabytes.push_back(std::exchange(sum, 0) / 100);
     absl::PrintF("%8d steps, %4.0f s: %.1f MB resident\n", round * kSessions,
                  absl::ToDoubleSeconds(absl::Now() - start), megabytes.back());
     std::fflush(stdout);
   }
-  // Warm-up lasts until every session has been replaced once.
-  EXPECT_LE(megabytes.back(), 1.05 * megabytes[4]);
+  // Warm-up lasts until every session has been replaced once, at the fourth figure.
+  const auto [least, most] = std::ranges::minmax(megabytes | std::views::drop(4));
+  EXPECT_LE(most, 1.05 * least);
+  // These plants need no model with memory, which takes 2 MB, so few sessions may be holding one.
+  EXPECT_LE(most, 0.5 * kSessions);
   EXPECT_EQ(server.Stop(), 0);
 }
 

@@ -332,6 +332,37 @@ TEST(AllocationOnDemand, LeavesAFullyMeasuredPlantsSessionSmall) {
   EXPECT_LT(mallinfo2().uordblks + mallinfo2().hblkhd - before, 250'000);
 }
 
+// Chance suggests a past in the first steps of about one in five.
+TEST(AllocationOnDemand, GivesTheSpaceBackAfterAFalseHint) {
+  Config config;
+  config.states.resize(4);
+  config.actions.resize(2);
+  for (Signal& action : config.actions) {
+    action.min = -2;
+    action.max = 2;
+    action.max_rate = 0.5;
+  }
+  const auto heap = [] { return mallinfo2().uordblks + mallinfo2().hblkhd; };
+  int tried = 0;
+  for (std::uint64_t seed = 0; seed < 20; ++seed) {
+    const auto controller = Controller::Create(config, Allocation::kOnDemand).value();
+    const std::size_t small = heap() + 100'000;
+    std::mt19937_64 random(seed);
+    std::normal_distribution<double> noise(0, 0.1);
+    std::vector<double> state(4, 1.0);
+    for (int step = 1; step <= 200; ++step) {
+      Observation observation;
+      observation.state = state;
+      ASSERT_TRUE(controller->Step(observation).ok());
+      for (int i = 0; i < 4; ++i)
+        state[i] = 0.7 * state[i] + 0.4 * controller->answer().action[i % 2] + noise(random);
+      if (step == 60 && heap() > small) ++tried;
+    }
+    EXPECT_LE(heap(), small) << "seed " << seed;
+  }
+  if (heap() > 0) EXPECT_GT(tried, 0);  // A sanitizer's heap does not show.
+}
+
 TEST_P(SessionWithMemory, ContinuesBitForBitHoweverOftenItIsRestored) {
   loop_.Run(steps_);
   ExpectTheCasesNetworks();
