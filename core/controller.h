@@ -53,6 +53,10 @@ class Controller {
   // that work out of the next Step(). Results are the same if it is never called.
   virtual void CatchUp() = 0;
 
+  // While false, no model with memory is started as a rival, so the one in charge stays. For an
+  // owner that is short of space. True at first, and not saved.
+  virtual void AllowGrowth(bool allowed) = 0;
+
   // What Step() would answer at the state without probing, were that the next reading. A given
   // action replaces the policy's in the prediction only. Changes nothing that a later call can see.
   // Without a `disturbance`, the last values hold.

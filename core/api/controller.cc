@@ -133,6 +133,8 @@ class DhpController final : public Controller {
     }
   }
 
+  void AllowGrowth(bool allowed) override { learner_->AllowGrowth(allowed); }
+
   void CatchUp() override {
     if (intake_.CatchUp(*learner_)) expectation_stale_ = true;
     if (!std::exchange(behind_, false)) return;

@@ -76,6 +76,9 @@ class Learner final : public Predictor {
   void Reweigh();
   void Follow(const Vector& state, bool frozen);
   bool CanRehearseLater() const;
+  void AllowGrowth(bool allowed) {
+    if (memory_ != nullptr) memory_->AllowGrowth(allowed);
+  }
   Tangent tangent() const { return remembers() ? memory_->tangent() : policy().tangent(); }
   // Adds `share` of the probe to a decision that is about to be sent.
   void Probe(VectorView state, double share, ActionFilter& filter, Decision& decision);

@@ -167,6 +167,7 @@ void MemoryLearner::Fit(Rivalry rivalry) {
   const double scout_lead = role_ == Role::kControl ? HUGE_VAL : ScoutLead(rivalry);
   if (!(scout_lead > (awake_ ? -kHint : kHint))) return Sleep();
   if (!awake_) {
+    if (!may_wake_ && !leads()) return;
     Wake();
     model().Begin();
   }

@@ -73,6 +73,7 @@ class MemoryLearner final : public Predictor {
   // Does whatever fit or test is due.
   void Rehearse(Rivalry rivalry);
   bool CanRehearseLater() const;
+  void AllowGrowth(bool allowed) { may_wake_ = allowed; }  // As Controller's.
   // Fits now.
   void Converge(Rivalry rivalry);
   // The setpoint moved.
@@ -153,6 +154,7 @@ class MemoryLearner final : public Predictor {
   Scout scout_;
   std::unique_ptr<Networks> networks_;
   bool awake_ = false;
+  bool may_wake_ = true;
   HeldProbe probe_;
 
   Role role_ = Role::kRival;

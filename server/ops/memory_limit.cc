@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "absl/strings/str_format.h"
+#include "server/ops/log.h"
 
 namespace wary {
 namespace {
@@ -15,6 +16,8 @@ constexpr std::int64_t kGrowingSteps = 100;
 // Of the limit: above what opening sessions can reach, and below the 1.5 that a container is given.
 constexpr double kYoungestShare = 1.3;
 constexpr double kOldestShare = 1.4;
+// Older sessions stop growing here, short of what a step may use to open its session.
+constexpr double kGrowthShare = 1.2;
 // A measurement holds up steps, so the next waits until sessions could have used up the room left.
 constexpr std::chrono::microseconds kTimeToGrowAMegabyte(500);
 constexpr Clock::duration kShortestGrowthPeriod = std::chrono::milliseconds(20);
@@ -30,6 +33,18 @@ void ReleaseFreePages() { malloc_trim(0); }
 
 std::int64_t MemoryLimit::Measure() { return used_ = (HeapBytes() + reserved_) >> 20; }
 
+std::int64_t MemoryLimit::RecentlyUsed(Clock::time_point now) {
+  if (now >= measure_growth_at_.load()) {
+    const Clock::duration to_fill = (Share(kGrowthShare) - Measure()) * kTimeToGrowAMegabyte;
+    measure_growth_at_ = now + std::max(to_fill, kShortestGrowthPeriod);
+  }
+  return used_;
+}
+
+std::int64_t MemoryLimit::Share(double share) const {
+  return static_cast<std::int64_t>(std::ceil(share * static_cast<double>(megabytes_)));
+}
+
 absl::Status MemoryLimit::Refusal(std::int64_t used) const {
   return absl::ResourceExhaustedError(absl::StrFormat(
       "the server is using %d MB, and --max_memory_mb is %d: try again once sessions are idle",
@@ -44,13 +59,20 @@ absl::Status MemoryLimit::Admit(Use use) {
 
 absl::Status MemoryLimit::AdmitGrowth(std::int64_t steps, Clock::time_point now) {
   if (steps >= kGrowingSteps) return absl::OkStatus();
-  if (now >= measure_growth_at_.load()) {
-    const Clock::duration to_fill = (megabytes_ - Measure()) * kTimeToGrowAMegabyte;
-    measure_growth_at_ = now + std::max(to_fill, kShortestGrowthPeriod);
-  }
   const double share = std::lerp(kYoungestShare, kOldestShare, 1.0 * steps / kGrowingSteps);
-  const std::int64_t used = used_;
-  return used <= std::ceil(share * megabytes_) ? absl::OkStatus() : Refusal(used);
+  const std::int64_t used = RecentlyUsed(now);
+  return used <= Share(share) ? absl::OkStatus() : Refusal(used);
+}
+
+// Beyond the share it is left to Tight() to measure, and so to find that there is room again.
+bool MemoryLimit::MayGrow(std::int64_t steps, Clock::time_point now) {
+  if (steps <= kGrowingSteps) return true;
+  const std::int64_t most = Share(kGrowthShare);
+  const bool room = used_ <= most && RecentlyUsed(now) <= most;
+  if (room == growth_paused_ && room == growth_paused_.exchange(!room)) {
+    Log(room ? Level::kInfo : Level::kWarning, room ? "growth_resumed" : "growth_paused");
+  }
+  return room;
 }
 
 absl::StatusOr<MemoryLimit::Reservation> MemoryLimit::Reserve(std::int64_t bytes) {

@@ -40,6 +40,9 @@ class MemoryLimit {
   // grow tenfold, so far beyond the limit the youngest are refused. Quick, and a moment out of
   // date.
   absl::Status AdmitGrowth(std::int64_t steps, Clock::time_point now);
+  // Whether a session that has taken this many steps may take up a model with memory. An older one
+  // is never refused a step, so somewhat beyond the limit it goes without. As quick, and as late.
+  bool MayGrow(std::int64_t steps, Clock::time_point now);
   // For memory that will be allocated bit by bit. It counts as used while the result is held.
   absl::StatusOr<Reservation> Reserve(std::int64_t bytes);
   // Whether memory is nearly used up. Costs nothing until a measurement has shown that it is.
@@ -47,11 +50,14 @@ class MemoryLimit {
 
  private:
   std::int64_t Measure();
+  std::int64_t RecentlyUsed(Clock::time_point now);
+  std::int64_t Share(double share) const;
   absl::Status Refusal(std::int64_t used) const;
 
   const std::int64_t megabytes_;
   std::atomic<std::int64_t> reserved_ = 0;
   std::atomic<std::int64_t> used_ = 0;  // Megabytes, when last measured.
+  std::atomic<bool> growth_paused_ = false;
   std::atomic<Clock::time_point> measure_growth_at_ = Clock::time_point::min();
 };
 

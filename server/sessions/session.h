@@ -31,6 +31,7 @@ class Session {
   // into the caches, and bytes take less room there than a message.
   const std::string& reply() const { return last_reply_; }
   void CatchUp() { controller_->CatchUp(); }
+  void AllowGrowth(bool allowed) { controller_->AllowGrowth(allowed); }
   std::uint64_t sequence() const { return sequence_; }
   // The steps that it has taken, or since it was copied. Unlike the sequence, this never jumps.
   std::int64_t steps() const { return steps_; }

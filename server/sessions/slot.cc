@@ -45,6 +45,7 @@ std::optional<absl::Status> Slot::Step(const v1::StepRequest& request, Claim* cl
   const bool repeat = request.sequence() == session_->sequence();
   const Clock::time_point start = Clock::now();
   if (!repeat) WARY_RETURN_IF_ERROR(memory_.AdmitGrowth(session_->steps(), start));
+  session_->AllowGrowth(memory_.MayGrow(session_->steps(), start));
   last_used_.store(start, std::memory_order_relaxed);
   bool sent = false;
   const auto answered = [&] {
@@ -107,6 +108,7 @@ bool Slot::CatchUp(bool may_wait) {
   if (!lock || !session_ || !pace_.behind()) return true;
   if (!may_wait && !pace_.CatchUpIsBrief()) return false;
   const Clock::time_point start = Clock::now();
+  session_->AllowGrowth(memory_.MayGrow(session_->steps(), start));
   session_->CatchUp();
   const Clock::duration time = Clock::now() - start;
   pace_.NoteCatchUp(time);

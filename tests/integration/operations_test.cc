@@ -291,6 +291,34 @@ TEST_F(Memory, SessionsThatOutgrowItAreRefusedAndAnEstablishedPlantIsNot) {
   EXPECT_TRUE(Eventually([&] { return step(fleet[(next - 1) % fleet.size()]).ok(); }));
 }
 
+// Watching makes each take 2 MB, which would come to over 160 MB.
+TEST_F(Memory, EstablishedSessionsStopGrowingAndAreStillAnswered) {
+  ServerProcess server({"--max_memory_mb=64", "--metrics_listen=127.0.0.1:0"});
+  ASSERT_THAT(server.Start(), IsOk());
+  const Client client = server.Connect();
+  const auto stream = client.OpenStream();
+  std::vector<TestPlant> fleet;
+  fleet.reserve(70);
+  for (int i = 0; i < 70; ++i) {
+    fleet.emplace_back(client.CreateSession("", TestConfig(false, 4, 2)).value().session_id(), i, 4)
+        .Run(*stream, 120);
+  }
+  for (TestPlant& plant : fleet) {
+    v1::UpdateSessionRequest update;
+    update.set_session_id(plant.request().session_id());
+    update.set_mode(v1::MODE_WATCH);
+    ASSERT_THAT(client.UpdateSession(update), IsOk());
+    plant.request().mutable_applied_action()->Resize(2, 0);
+  }
+  for (int round = 0; round < 20; ++round) {
+    for (TestPlant& plant : fleet) plant.Run(*stream, 1);
+  }
+  EXPECT_THAT(server.Log(), HasSubstr("event=growth_paused"));
+  const std::string page = Scrape(server);
+  const std::string name = "\nwary_heap_bytes ";
+  EXPECT_LT(std::stod(page.substr(page.find(name) + name.size())), 128 << 20);
+}
+
 TEST_F(Memory, EvaluationsStayWithinIt) {
   ServerProcess server({"--max_memory_mb=64"});
   ASSERT_THAT(server.Start(), IsOk());
