@@ -346,7 +346,7 @@ TEST(AllocationOnDemand, GivesTheSpaceBackAfterAFalseHint) {
   int tried = 0;
   for (std::uint64_t seed = 0; seed < 20; ++seed) {
     const auto controller = Controller::Create(config, Allocation::kOnDemand).value();
-    const std::size_t small = heap() + 100'000;
+    const std::size_t small = heap() + 1'000'000;  // Half of what a model with memory takes.
     std::mt19937_64 random(seed);
     std::normal_distribution<double> noise(0, 0.1);
     std::vector<double> state(4, 1.0);
