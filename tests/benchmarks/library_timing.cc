@@ -3,8 +3,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <fstream>
-#include <iomanip>
 #include <map>
 
 #include "absl/strings/str_cat.h"
@@ -217,13 +215,8 @@ void TimeRiccati(Bench& bench) {
     for (double& time : ours) {
       time = Microseconds([&] { solution = Require(SolveRiccati(linear, cost)); });
     }
-    const TempDir directory;
-    std::vector<std::string> arguments = {"slicot"};
-    for (const Matrix& matrix : {linear.a, linear.b, cost.state, cost.action, solution.gain}) {
-      std::ofstream(arguments.emplace_back(directory / absl::StrCat(arguments.size())))
-          << std::setprecision(17) << matrix;
-    }
-    const auto lines = RunPython(bench, subject, arguments);
+    const auto lines = RunPythonOn(bench, subject, "slicot",
+                                   {linear.a, linear.b, cost.state, cost.action, solution.gain});
     if (lines.empty()) continue;
     const std::vector<Bound> bounds = {{Statistic::kP50, 1}, {Statistic::kP50, 0.5, /*aim=*/true}};
     bench.Compare(subject, "python-control dlqr on SLICOT", {ours, lines[0]}, bounds);

@@ -44,6 +44,8 @@ constexpr auto kSuites = std::to_array<Suite>({
     {"output-draws", "Control from outputs: random loops and hard plants", OutputDraws},
     {"output-status", "Control from outputs: handovers, dead parts and missing readings",
      OutputStatus},
+    {"lookahead", "Limits, bands, prices, disturbances and previews", LookingAhead},
+    {"risk", "Linear plants pressed against a limit", Risk},
     {"pid", "The PI and PID that a session designs, on the true plant", ExportedPid},
     {"train", "Learning from logs", Train},
     {"cluster", "Replicas on PostgreSQL behind HAProxy", Replicas},

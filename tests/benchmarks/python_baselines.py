@@ -125,6 +125,14 @@ def slicot(*files):
     return [timeit.repeat(solve, repeat=500, number=1) for solve in solvers]
 
 
+def osqp(*files):
+    """The files hold the fields of a KnownRun."""
+    import osqp_baseline
+
+    run = osqp_baseline.KnownRun(*(np.loadtxt(file, ndmin=2) for file in files))
+    return [osqp_baseline.fastest(run)]
+
+
 def sac(server, pid, _echo_server):
     import gymnasium
     import stable_baselines3
@@ -149,7 +157,7 @@ def sac(server, pid, _echo_server):
 
 
 def main(name, *arguments):
-    measure = {"echo": echo, "scipy": scipy, "slicot": slicot, "sac": sac}[name]
+    measure = {"echo": echo, "scipy": scipy, "slicot": slicot, "osqp": osqp, "sac": sac}[name]
     try:
         lines = measure(*arguments)
     except ModuleNotFoundError as error:

@@ -20,6 +20,10 @@ void Replicas(Bench& bench, Backend& backend);
 // log_suites.cc. Always through a server, so it ignores the backend.
 void Train(Bench& bench, Backend& backend);
 
+// lookahead_suites.cc
+void LookingAhead(Bench& bench, Backend& backend);
+void Risk(Bench& bench, Backend& backend);
+
 // nonlinear_suites.cc
 void Pendulum(Bench& bench, Backend& backend);
 void PendulumLong(Bench& bench, Backend& backend);

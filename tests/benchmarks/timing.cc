@@ -1,6 +1,8 @@
 #include "tests/benchmarks/timing.h"
 
 #include <cstdio>
+#include <fstream>
+#include <iomanip>
 #include <sstream>
 
 #include "absl/strings/str_cat.h"
@@ -103,9 +105,21 @@ std::vector<std::vector<double>> RunPython(Bench& bench, const std::string& subj
   return lines;
 }
 
+std::vector<std::vector<double>> RunPythonOn(Bench& bench, const std::string& subject,
+                                             const std::string& measurement,
+                                             const std::vector<Matrix>& matrices) {
+  const TempDir directory;
+  std::vector<std::string> arguments = {measurement};
+  for (const Matrix& matrix : matrices) {
+    std::ofstream(arguments.emplace_back(directory / absl::StrCat(arguments.size())))
+        << std::setprecision(17) << matrix;
+  }
+  return RunPython(bench, subject, arguments);
+}
+
 void Speed(Bench& bench, Backend& /*backend*/) {
-  for (const auto part :
-       {TimeLibrary, TimeRiccati, TimeRoundTrips, TimePython, TimeFleets, TimeOtherCalls}) {
+  for (const auto part : {TimeLibrary, TimeRiccati, TimeLookahead, TimeRoundTrips, TimePython,
+                          TimeFleets, TimeOtherCalls}) {
     part(bench);
   }
 }

@@ -51,10 +51,15 @@ struct Servers {
 // table says so.
 std::vector<std::vector<double>> RunPython(Bench& bench, const std::string& subject,
                                            const std::vector<std::string>& arguments);
+// The same, with a file for each matrix as the measurement's arguments.
+std::vector<std::vector<double>> RunPythonOn(Bench& bench, const std::string& subject,
+                                             const std::string& measurement,
+                                             const std::vector<Matrix>& matrices);
 
 // The parts, in the table's order.
 void TimeLibrary(Bench& bench);
 void TimeRiccati(Bench& bench);
+void TimeLookahead(Bench& bench);
 void TimeRoundTrips(Bench& bench);
 void TimePython(Bench& bench);
 void TimeFleets(Bench& bench);
