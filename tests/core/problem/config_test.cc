@@ -115,6 +115,31 @@ TEST(Resolve, NamesTheFieldTheValueAndTheRule) {
       {"initial_gain[1] is 1e+100", [](Config& c) { c.initial_gain = {1, 1e100}; }},
       {"initial_state_matrix is empty", [](Config& c) { c.initial_action_matrix = {1, 1}; }},
       {"would never drive", [](Config& c) { c.fallback_gain = {1, 1}; }},
+      {"states[0].limit_max is nan", [](Config& c) { c.states[0].limit_max = NAN; }},
+      {"states[0].band_min is -inf", [](Config& c) { c.states[0].band_min = -HUGE_VAL; }},
+      {"above limit_min, which is 2",
+       [](Config& c) { c.states[0] = {.limit_min = 2, .limit_max = 2}; }},
+      {"above band_min, which is 2",
+       [](Config& c) { c.states[0] = {.band_min = 2, .band_max = 1}; }},
+      {"must overlap the state's range",
+       [](Config& c) { c.states[0] = {.max = 1, .band_min = 2}; }},
+      {"a periodic state cannot have a limit",
+       [](Config& c) { c.states[0] = {.min = 0, .max = 6, .periodic = true, .limit_max = 5}; }},
+      {"because \"x1\" has a band",
+       [](Config& c) {
+         c.states[0].band_max = 1;
+         c.state_cost = {1, 0.5, 0.5, 1};
+       }},
+      {"actions[0].limit_min is 1", [](Config& c) { c.actions[0].limit_min = 1; }},
+      {"states[1].price is 1", [](Config& c) { c.states[1].price = 1; }},
+      {"actions[0].price is inf", [](Config& c) { c.actions[0].price = HUGE_VAL; }},
+      {"risk is 0,", [](Config& c) { c.risk = 0; }},
+      {"risk is 0.3", [](Config& c) { c.risk = 0.3; }},
+      {"risk is nan", [](Config& c) { c.risk = NAN; }},
+      {"disturbances has 17 signals", [](Config& c) { c.disturbances.resize(17); }},
+      {"disturbances[0].scale is 0", [](Config& c) { c.disturbances = {{.scale = 0}}; }},
+      {"only a name and a scale", [](Config& c) { c.disturbances = {{.weight = 1}}; }},
+      {"disturbances[0].name is \"u1\"", [](Config& c) { c.disturbances = {{.name = "u1"}}; }},
   };
   for (const auto& [words, spoil] : cases) {
     Config config = TwoByOne();
@@ -136,6 +161,33 @@ TEST(Revise, ChangesOnlyWhatIsNamed) {
   EXPECT_EQ(config.states[0].weight, std::nullopt);
   EXPECT_EQ(config.states[1].target, 320);
   EXPECT_THAT(config.state_cost, ElementsAre(2, 0, 0, 1));
+}
+
+TEST(Resolve, RestsABandedStateInsideItsBand) {
+  const Config config =
+      Resolve({.states = {{.band_min = 20, .band_max = 24}, {.target = 9, .band_max = 5}},
+               .actions = {{}},
+               .disturbances = {{}}})
+          .value();
+  EXPECT_EQ(config.states[0].target, 22);
+  EXPECT_EQ(config.states[1].target, 5);
+  EXPECT_EQ(config.disturbances[0].name, "d1");
+  EXPECT_EQ(config.risk, 0.001);
+}
+
+TEST(Revise, TakesASideOfALimitOrBandAwayForAnInfinity) {
+  Config config = Resolve(TwoByOne()).value();
+  const auto revise = [&](const Revision::SignalChange& change) {
+    return Revise(config, {.signals = {change}});
+  };
+  config = revise({.name = "x1", .limit_min = -2, .limit_max = 2, .band_min = -1}).value();
+  config = revise({.name = "x1", .limit_max = HUGE_VAL, .band_min = -HUGE_VAL}).value();
+  EXPECT_EQ(config.states[0].limit_min, -2);
+  EXPECT_EQ(config.states[0].limit_max, std::nullopt);
+  EXPECT_EQ(config.states[0].band_min, std::nullopt);
+  ExpectRefusal(revise({.name = "x1", .limit_min = HUGE_VAL}).status(), "limit_min is inf");
+  ExpectRefusal(revise({.name = "x1", .limit_max = -3}).status(), "above limit_min");
+  ExpectRefusal(Revise(config, {.risk = 0.5}).status(), "risk is 0.5");
 }
 
 TEST(Revise, RefusesWhatCannotChange) {

@@ -9,11 +9,13 @@
 #include <memory>
 #include <random>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "client/plants/transfer.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "tests/support/disturbed_loop.h"
 #include "tests/support/loop.h"
 
 namespace {
@@ -221,20 +223,22 @@ TEST(ASessionThatStartsAtATrim, IsUnchangedByBeingSavedAfterItsFirstStep) {
   EXPECT_TRUE(run(true) == run(false));
 }
 
-void ExpectSoundAnswersToWildReadings(const Loop& loop, int steps) {
-  const Config& config = loop.controller->config();
+// The observation's spans may be of `wild`, which is drawn anew for each step.
+void ExpectSoundAnswers(Controller& controller, const Observation& observation,
+                        std::vector<double>& wild, int steps) {
+  const Config& config = controller.config();
   std::mt19937_64 random(5);
   std::uniform_real_distribution<double> share(-1, 1);
-  std::vector<double> state(config.states.size());
   for (int step = 0; step < steps; ++step) {
     const double reach = std::array{3.0, 30.0, 308.0}[step / 20 % 3];
-    for (double& value : state) value = share(random) * std::pow(10, reach * share(random));
-    const std::vector<double> last = loop.answer().action;
-    const Answer& answer = loop.Ask({.state = state});
+    for (double& value : wild) value = share(random) * std::pow(10, reach * share(random));
+    const Answer& answer = controller.answer();
+    const std::vector<double> last = answer.action;
+    ASSERT_EQ(controller.Step(observation), absl::OkStatus());
     for (const auto* values :
          {&answer.action, &answer.action_stddev, &answer.predicted_state, &answer.predicted_lower,
           &answer.predicted_upper, &answer.costate, &answer.noise_stddev, &answer.model_stddev,
-          &answer.model_covariance}) {
+          &answer.model_covariance, &answer.limit_risk}) {
       ASSERT_THAT(*values, Each(Truly([](double value) { return std::isfinite(value); })));
     }
     for (std::size_t j = 0; j < last.size(); ++j) {
@@ -244,6 +248,11 @@ void ExpectSoundAnswersToWildReadings(const Loop& loop, int steps) {
                 config.actions[j].max_rate.value_or(HUGE_VAL));
     }
   }
+}
+
+void ExpectSoundAnswersToWildReadings(const Loop& loop, int steps) {
+  std::vector<double> state(loop.plant.config.states.size());
+  ExpectSoundAnswers(*loop.controller, {.state = state}, state, steps);
 }
 
 TEST_P(EverySession, AnswersAnyReadingFinitelyAndWithinItsLimits) {
@@ -488,6 +497,141 @@ TEST(ASessionRebuiltInItsStepTest, GoesOnToControlThePlant) {
   EXPECT_EQ(loop.controller->MakeReport().policy_kind, PolicyKind::kStepTest);
   loop.Run(1300);
   EXPECT_NEAR(loop.simulation.output()(0), 60, 1);
+}
+
+// Of each kind of model, with a band or a setpoint, and with a delay or none. It has a limit that
+// binds, a rate, a price, a disturbance and a preview of each.
+class SessionThatLooksAhead : public testing::TestWithParam<std::tuple<ModelKind, bool, int>> {
+ protected:
+  static constexpr int kSteps = 600;
+  static constexpr int kRows = 12;
+
+  static DisturbedLoop Make(Allocation allocation = Allocation::kUpFront) {
+    const auto [kind, banded, delay] = GetParam();
+    Config config = DisturbedLoop::ConfigFor(kind);
+    config.delay_steps = delay;
+    config.states[0].limit_max = 0.8;
+    if (banded) config.states[0].band_min = 0;
+    config.actions[0].max_rate = 1;
+    config.actions[0].price = 0.1;
+    return {kind, config, allocation};
+  }
+
+  // Good until the next call.
+  Observation Observe(const DisturbedLoop& loop) {
+    for (int k = 0; k < kRows; ++k) {
+      const int step = loop.steps + k;
+      levels_[k] = step / 50 % 2 == 0 ? -0.5 : 1;
+      disturbances_[k] = DisturbedLoop::DisturbanceAt(step);
+      prices_[k] = step / 30 % 2 == 0 ? 0.1 : 0.5;
+    }
+    Observation observation = loop.Observe();
+    observation.preview = {
+        .setpoint = levels_, .disturbance = disturbances_, .band_min = levels_, .price = prices_};
+    return observation;
+  }
+
+  void RunTo(int steps) {
+    while (loop_.steps < steps) loop_.Step(Observe(loop_));
+  }
+
+  // A declared delay is a past, which a memory may come to serve better.
+  void ExpectTheCasesModel() const {
+    const auto [kind, banded, delay] = GetParam();
+    if (delay == 0 || kind == ModelKind::kMemory) EXPECT_EQ(loop_.learned_kind(), kind);
+  }
+
+  DisturbedLoop loop_ = Make();
+  std::array<double, kRows> levels_{}, disturbances_{}, prices_{};
+};
+
+INSTANTIATE_TEST_SUITE_P(, SessionThatLooksAhead,
+                         testing::Combine(kEveryModelKind, testing::Bool(), testing::Values(0, 2)),
+                         [](const auto& tested) {
+                           return LabelOf(std::get<0>(tested.param)) +
+                                  (std::get<1>(tested.param) ? "Band" : "Setpoint") +
+                                  (std::get<2>(tested.param) > 0 ? "Delay" : "");
+                         });
+
+TEST_P(SessionThatLooksAhead, AllocatesNothingAndThenAnswersWildValuesSoundly) {
+  while (loop_.steps < kSteps) {
+    const Observation observation = Observe(loop_);
+    allocations = 0;
+    const bool ok = loop_.controller->Step(observation).ok();
+    if (loop_.steps % 2 == 0) loop_.controller->CatchUp();
+    ASSERT_EQ(allocations, 0) << "step " << loop_.steps;
+    ASSERT_TRUE(ok);
+    loop_.Apply(loop_.answer().action[0]);
+  }
+  ExpectTheCasesModel();
+
+  std::vector<double> wild(2 + 3 * kRows);
+  const auto rows = [&](int block) { return std::span(wild).subspan(2 + block * kRows, kRows); };
+  Observation observation = {
+      .state = loop_.Observe().state,
+      .disturbance = {&wild[1], 1},
+      .preview = {.disturbance = rows(0), .band_min = rows(1), .price = rows(2)}};
+  ExpectSoundAnswers(*loop_.controller, observation, wild, 60);
+  observation.state = {wild.data(), 1};
+  ExpectSoundAnswers(*loop_.controller, observation, wild, 60);
+  const Forecast forecast = loop_.controller->MakeForecast(20, {}, observation.preview).value();
+  EXPECT_TRUE(ToVector(forecast.action).allFinite());
+  EXPECT_TRUE(ToVector(forecast.predicted_upper).allFinite());
+  EXPECT_TRUE(Save(*loop_.controller) == Save(*loop_.controller));
+  EXPECT_TRUE(Controller::Rebuild(loop_.controller->config(), loop_.controller->MakeRecord()).ok());
+}
+
+TEST_P(SessionThatLooksAhead, AnswersTheSameWhenRestoredQuestionedOrAllocatedOnDemand) {
+  std::unique_ptr<Controller> restored = Make().controller;
+  const std::unique_ptr<Controller> questioned = Make().controller;
+  const std::unique_ptr<Controller> lean = Make(Allocation::kOnDemand).controller;
+  const std::vector<double> far = {3};
+  while (loop_.steps < kSteps) {
+    const Observation observation = Observe(loop_);
+    if (loop_.steps % 37 == 1) {
+      Fields saved = Save(*restored);
+      MapArchive archive(saved, true);
+      restored = Controller::Create(restored->config()).value();
+      restored->Transfer(archive);
+      ASSERT_TRUE(questioned->Evaluate(far, {}, far).ok());
+      ASSERT_TRUE(questioned->MakeForecast(4, {}, observation.preview).ok());
+      ASSERT_TRUE(questioned->MakeForecast(4, far, {.disturbance = far}).ok());
+      ASSERT_FALSE(questioned->Step({.disturbance = far, .preview = {.price = far}}).ok());
+      questioned->MakeReport();
+      questioned->MakeRecord();
+    }
+    ASSERT_TRUE(loop_.controller->Step(observation).ok());
+    for (const auto& [label, twin] : {std::pair("restored", restored.get()),
+                                      {"questioned", questioned.get()},
+                                      {"on demand", lean.get()}}) {
+      ASSERT_TRUE(twin->Step(observation).ok());
+      ASSERT_EQ(twin->answer().action, loop_.answer().action) << label << ", " << loop_.steps;
+      ASSERT_EQ(twin->answer().limit_risk, loop_.answer().limit_risk) << label;
+      ASSERT_EQ(twin->answer().condition, loop_.answer().condition) << label;
+    }
+    loop_.Apply(loop_.answer().action[0]);
+  }
+  const Fields saved = Save(*loop_.controller);
+  EXPECT_TRUE(Save(*restored) == saved);
+  EXPECT_TRUE(Save(*questioned) == saved);
+  EXPECT_TRUE(Save(*lean) == saved);
+}
+
+TEST_P(SessionThatLooksAhead, KeepsItsCourseAndItsLimitWhenRebuilt) {
+  RunTo(kSteps);
+  DisturbedLoop twin = Make();
+  while (twin.steps < kSteps) twin.Step(Observe(twin));
+  twin.controller =
+      Controller::Rebuild(twin.controller->config(), twin.controller->MakeRecord()).value();
+  EXPECT_EQ(twin.learned_kind(), loop_.learned_kind());
+  EXPECT_DOUBLE_EQ(twin.controller->MakeReport().disturbance.at(0),
+                   DisturbedLoop::DisturbanceAt(kSteps - 1));
+  while (twin.steps < kSteps + 100) {
+    twin.Step(Observe(twin));
+    RunTo(twin.steps);
+    ASSERT_NEAR(twin.output, loop_.output, 0.1) << "step " << twin.steps;
+    ASSERT_LT(twin.output, 0.82) << "step " << twin.steps;
+  }
 }
 
 }  // namespace
