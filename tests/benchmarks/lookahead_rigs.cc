@@ -364,7 +364,7 @@ LookaheadRig CappedReactor() {
 
 LookaheadRig CappedCart() {
   // It knows the plant, and keeps 15% below the speed limit.
-  const Control cascade = [](const Observation& now) {
+  const auto cascade = [](const Observation& now) {
     const double speed =
         std::clamp(2 * (now.setpoint[0] - now.state[0]), -0.85 * kCartSpeed, 0.85 * kCartSpeed);
     return Vector::Constant(1, std::clamp(5 * (speed - now.state[1]), -1.0, 1.0));
@@ -377,7 +377,7 @@ LookaheadRig CappedCart() {
                        .limit_max = kCartSpeed}},
            .actions = {{.name = "force", .scale = 0.3, .min = -1, .max = 1, .weight = 0.3}}},
           PlayCappedCart,
-          [=] { return cascade; }};
+          [=] { return Control(cascade); }};
 }
 
 LookaheadRig Quadrotor() {

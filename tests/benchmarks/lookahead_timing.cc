@@ -76,6 +76,7 @@ void TimeLookahead(Bench& bench) {
     if (lines.empty()) continue;
     bench.Compare(subject, absl::StrFormat("OSQP, %d steps ahead", known.horizon), {ours, lines[0]},
                   {{Statistic::kMean, 1}, {Statistic::kMean, 0.5, /*aim=*/true}});
+    bench.Compare(subject, "The same, tuned for this plant", {ours, lines[1]});
   }
 }
 

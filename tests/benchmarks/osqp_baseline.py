@@ -11,6 +11,7 @@ from scipy import linalg, sparse
 TOLERANCE = 1e-4
 REPEATS = 3  # Each step counts with the least of its times, as Wary's does.
 TRIAL_STEPS = 200  # From the middle of the run, on which the fastest variant is chosen.
+SETTINGS = {"check_termination": (1, 5, 25), "rho": (1e-5, 1e-3, 0.1, 10), "alpha": (1, 1.6)}
 
 
 @dataclasses.dataclass
@@ -97,7 +98,7 @@ class Program:
         return np.concatenate([np.r_[block[1:], block[-1:]].ravel() for block in blocks])
 
 
-def solve(program, shift, check_every, steps):
+def solve(program, shift, settings, steps):
     """Yields OSQP's result at each step."""
     solver = osqp.OSQP()
     solver.setup(
@@ -106,9 +107,9 @@ def solve(program, shift, check_every, steps):
         **program.vectors(steps[0]),
         eps_abs=TOLERANCE,
         eps_rel=TOLERANCE,
-        check_termination=check_every,
         check_dualgap=False,
         verbose=False,
+        **settings,
     )
     solver.solve(raise_error=False)
     for step in steps:
@@ -129,19 +130,25 @@ def seconds(variant, steps):
     return np.min(list(runs), axis=0)
 
 
-def fastest(run):
-    """Each step's seconds, for the formulation, warm start and checking that take the least."""
-    steps = range(len(run.states))
+def fastest(variants, steps):
     trial = steps[len(steps) // 2 :][:TRIAL_STEPS]
-    programs = [Program(run, condensed) for condensed in (False, True)]
-    variants = itertools.product(programs, (False, True), (1, 5, 25))
-    best = min(variants, key=lambda variant: seconds(variant, trial).mean())
-    results = list(solve(*best, steps))
+    program, shift, settings = best = min(variants, key=lambda each: seconds(each, trial).mean())
+    results = [result.info for result in solve(*best, steps)]
     print(
-        f"OSQP {osqp.__version__}: {'condensed' if best[0].condensed else 'sparse'},",
-        f"{'shifted' if best[1] else 'unshifted'}, checked every {best[2]},",
-        f"{np.mean([r.info.iter for r in results]):.1f} iterations a step,",
-        f"{sum(r.info.status != 'solved' for r in results)} steps unsolved",
+        f"OSQP {osqp.__version__}: condensed {program.condensed}, shifted {shift}, {settings},",
+        f"{np.mean([info.iter for info in results]):.1f} iterations a step,",
+        f"{sum(info.status != 'solved' for info in results)} steps unsolved",
         file=sys.stderr,
     )
-    return seconds(best, steps)
+    return best
+
+
+def measure(run):
+    """Each step's seconds, in the faster formulation and from the better warm start: with OSQP's
+    own settings, and then with the fastest of SETTINGS."""
+    steps = range(len(run.states))
+    programs = [Program(run, condensed) for condensed in (False, True)]
+    usual = fastest(itertools.product(programs, (False, True), [{}]), steps)
+    grid = (dict(zip(SETTINGS, row, strict=True)) for row in itertools.product(*SETTINGS.values()))
+    tuned = fastest(((*usual[:2], settings) for settings in grid), steps)
+    return [seconds(usual, steps), seconds(tuned, steps)]

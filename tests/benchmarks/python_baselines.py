@@ -130,7 +130,7 @@ def osqp(*files):
     import osqp_baseline
 
     run = osqp_baseline.KnownRun(*(np.loadtxt(file, ndmin=2) for file in files))
-    return [osqp_baseline.fastest(run)]
+    return osqp_baseline.measure(run)
 
 
 def sac(server, pid, _echo_server):

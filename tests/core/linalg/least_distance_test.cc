@@ -72,7 +72,11 @@ TEST_F(RandomLeastDistance, GoesOnAfterRunningOutOfWork) {
   Draw(solver_);
   solver_.Start(kSteps, kOutputs, guess_);
   int calls = 0;
-  for (double work = 4000; solver_.Solve(work) == LeastDistance::Outcome::kOutOfWork; work = 4000)
+  const auto solve_a_little = [&] {
+    double work = 4000;
+    return solver_.Solve(work);
+  };
+  while (solve_a_little() == LeastDistance::Outcome::kOutOfWork)
     ASSERT_LT(++calls, 1000) << "it makes no progress";
   EXPECT_GT(calls, 2);
   EXPECT_LT(GradientSize(solver_), 1e-6);

@@ -15,6 +15,7 @@
 #include "client/plants/transfer.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "tests/benchmarks/lookahead_rigs.h"
 #include "tests/support/disturbed_loop.h"
 #include "tests/support/loop.h"
 
@@ -497,6 +498,22 @@ TEST(ASessionRebuiltInItsStepTest, GoesOnToControlThePlant) {
   EXPECT_EQ(loop.controller->MakeReport().policy_kind, PolicyKind::kStepTest);
   loop.Run(1300);
   EXPECT_NEAR(loop.simulation.output()(0), 60, 1);
+}
+
+TEST(TheRigsThatLookAhead, AllocateNothingInAStep) {
+  for (const auto& rig : {bench::Building(), bench::CappedCart(), bench::Quadrotor()}) {
+    const auto controller = Controller::Create(rig.config).value();
+    std::size_t in_steps = 0;
+    const auto control = [&](const Observation& observation) {
+      allocations = 0;
+      const bool ok = controller->Step(observation).ok();
+      in_steps += allocations;
+      EXPECT_TRUE(ok);
+      return ToVector(controller->answer().action);
+    };
+    rig.play(control, 1);
+    EXPECT_EQ(in_steps, 0) << rig.config.states[0].name;
+  }
 }
 
 // Of each kind of model, with a band or a setpoint, and with a delay or none. It has a limit that
