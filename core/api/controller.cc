@@ -85,6 +85,7 @@ class DhpController final : public Controller {
     disturbances_.Apply();
     navigator().prospect().Track();
     navigator().prospect().Show(observation.preview);
+    learner_->set_on_a_path(navigator().prospect().moves_setpoint());
     if (impossible) answer_.data_fault = DataFault::kImpossibleAction;
 
     const Vector& state = estimator().state();

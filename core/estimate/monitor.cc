@@ -1,6 +1,9 @@
 #include "core/estimate/monitor.h"
 
 #include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <utility>
 #include <vector>
 
 #include "core/estimate/tuning.h"
@@ -19,7 +22,10 @@ Monitor::Monitor(const Problem& problem)
       change_detector_(problem.states(), problem.actions()),
       wait_(3 * Youth()),
       load_(Vector::Zero(problem.states())),
-      load_change_(load_) {}
+      load_change_(load_),
+      last_errors_(load_),
+      persistence_(load_),
+      whitened_(load_) {}
 
 std::int64_t Monitor::Youth() const { return kStepsPerInput * problem_.features(); }
 
@@ -47,13 +53,28 @@ bool Monitor::IsLoad(const Alarm& alarm) {
   return alarm.constant && (load_steps_ == 0 || (load_ + load_change_).norm() < load_.norm() / 2);
 }
 
+// A state without a cost may be the weather, whose smooth errors would pass for a change again and
+// again. So only what is new in its errors counts, where they have long been alike from step to
+// step.
+void Monitor::Whiten(const Vector& errors) {
+  whitened_ = errors;
+  for (Index i = 0; i < errors.size(); ++i) {
+    if (problem_.cost.Weighs(i)) continue;
+    const double last = std::exchange(last_errors_(i), errors(i));
+    // The chance that two Gaussian errors have the same sign gives their correlation.
+    whitened_(i) -= std::sin(std::numbers::pi / 2 * std::max(persistence_(i), 0.0)) * last;
+    persistence_(i) += ((last * errors(i) > 0 ? 1 : -1) - persistence_(i)) / kShortestMemory;
+  }
+}
+
 std::optional<std::int64_t> Monitor::Watch(const Transition& step, const Vector& action,
                                            bool takes_loads) {
   if (!takes_loads) load_steps_ = 0;
+  Whiten(step.errors);
   wait_ = std::max<std::int64_t>(wait_ - 1, 0);
   if (wait_ > 0) return std::nullopt;
   const std::optional<Alarm> alarm =
-      change_detector_.Observe(step.from, action, step.errors, step.deviations);
+      change_detector_.Observe(step.from, action, whitened_, step.deviations);
   if (alarm && (!takes_loads || !IsLoad(*alarm))) {
     load_steps_ = 0;
     return alarm->since;
@@ -104,6 +125,8 @@ void Monitor::Transfer(Archive& archive) {
   archive.Count("changed_for", changed_for_, kMaxCount);
   archive.Number("misses", misses_);
   archive.Array("load", load_);
+  archive.Array("last_errors", last_errors_);
+  archive.Array("persistence", persistence_);
   archive.Count("load_steps", load_steps_, kMaxCount);
   archive.Count("outliers", outliers_, kMaxCount);
   archive.Count("plant_changes", plant_changes_, kMaxCount);

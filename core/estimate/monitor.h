@@ -60,6 +60,7 @@ class Monitor {
   // The steps before a model's errors say anything of change.
   std::int64_t Youth() const;
   bool IsLoad(const Alarm& alarm);
+  void Whiten(const Vector& errors);  // Sets whitened_.
 
   const Problem& problem_;
   Calibration calibration_;
@@ -76,6 +77,8 @@ class Monitor {
   std::int64_t undone_updates_ = 0;
 
   Vector load_change_;
+  Vector last_errors_, persistence_;  // The second is the mean product of their signs.
+  Vector whitened_;
   std::int64_t load_age_ = 0;
 };
 

@@ -38,9 +38,7 @@ bool Contest::Score(const Prediction& holder, const Prediction& challenger, Vect
       counts = false;
   }
   const double fade = kHandicap / static_cast<double>(kNoiseYouth);
-  lead_ = std::max(lead_ + (counts ? LeadInAStep(holder, challenger, next, young) -
-                                         toll * static_cast<double>(next.size())
-                                   : 0),
+  lead_ = std::max(lead_ + (counts ? LeadInAStep(holder, challenger, next, young) - toll : 0),
                    std::min(lead_ + fade, 0.0));
   return lead_ > Convincing();
 }

@@ -24,7 +24,7 @@ class Contest {
   explicit Contest(const Problem& problem) : problem_(problem) {}
 
   // Takes a step that ended in `next`, with what each model foresaw. Returns whether the
-  // challenger is now clearly ahead, after paying `toll` nats for each state in each step.
+  // challenger is now clearly ahead, after paying `toll` nats for the step.
   bool Score(const Prediction& holder, const Prediction& challenger, VectorView next,
              double toll = 0);
   void PlantChanged();

@@ -110,7 +110,7 @@ void Learner::ScoreMemory(VectorView state, VectorView sent, VectorView action, 
                           const Prediction& expected) {
   if (!remembers() && memory_->fitted()) {
     memory_->Predict(state, sent, by_memory_);
-    comeback_.Score(expected, by_memory_, next, problem_.tall() ? kTiedLevelsWorth : 0);
+    comeback_.Score(expected, by_memory_, next, Toll());
   } else {
     comeback_.Level();
   }
@@ -131,9 +131,11 @@ void Learner::HandOver() {
 
 bool Learner::WholeStateLikely() const { return rbf_model_ != nullptr && problem_.tall(); }
 
+double Learner::Toll() const { return on_a_path_ && problem_.tall() ? kPathToll : 0; }
+
 Rivalry Learner::Rival() const {
   return {comeback_.lead(), handed_over_, WholeStateLikely(),
-          policy().tangent().relative_ignorance.minCoeff() > kStillInDoubt};
+          policy().tangent().relative_ignorance.minCoeff() > kStillInDoubt, Toll()};
 }
 
 void Learner::AddLoad(const Vector& change, std::optional<std::int64_t> age) {
@@ -295,6 +297,7 @@ void Learner::Transfer(Archive& archive) {
   archive.Number("rbf_errors", rbf_errors_);
   archive.Part("comeback", comeback_);
   archive.Number("trial", trial_);
+  archive.Count("on_a_path", on_a_path_, true);
   if (memory_ != nullptr) archive.Part("memory", *memory_);
   if (!handed_over_) archive.Part("affine", affine_);
 }

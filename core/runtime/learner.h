@@ -75,6 +75,8 @@ class Learner final : public Predictor {
   void Restart();
   void Reweigh();
   void Follow(const Vector& state, bool frozen);
+  // Says whether the setpoint follows a path.
+  void set_on_a_path(bool on_a_path) { on_a_path_ = on_a_path; }
   bool CanRehearseLater() const;
   void AllowGrowth(bool allowed) {
     if (memory_ != nullptr) memory_->AllowGrowth(allowed);
@@ -105,6 +107,7 @@ class Learner final : public Predictor {
   // A user who gives ranges for more readings than there are actions most likely sends the whole
   // state of a curved plant, which looks still only because its scales are wide.
   bool WholeStateLikely() const;
+  double Toll() const;
   Rivalry Rival() const;
   const Networks& Leader() const { return handed_over_ ? rbf_ : affine_; }
   bool Contested() const { return rbf_model_ != nullptr && !handed_over_; }
@@ -128,6 +131,7 @@ class Learner final : public Predictor {
   double memory_errors_ = 0, rbf_errors_ = 0, compared_ = 0;
   bool compared_as_leader_ = false;
   bool handed_over_ = false;
+  bool on_a_path_ = false;
 
   Prediction by_affine_, by_memory_, by_rbf_;
   Matrix probe_;

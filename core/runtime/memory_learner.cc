@@ -17,6 +17,7 @@ MemoryLearner::MemoryLearner(const Problem& problem, std::uint64_t seed, Allocat
       probe_(problem.actions(), seed + 1),
       rest_(problem.cost.free_action),
       reach_(Vector::Ones(problem.actions())),
+      test_size_(reach_),
       steady_point_(Vector::Zero(problem.states() + problem.actions())),
       local_(problem.states(), problem.actions(), problem.actions(), 0),
       gain_(Matrix::Zero(problem.actions(), problem.states())),
@@ -136,7 +137,28 @@ void MemoryLearner::ChooseOpening(const Standings& standings, bool unclear) {
   const bool probed = driven_ >= spell - weights;
   const bool tests = opening_ && driver_ == Driver::kWary && !responds_ && can_wait && probed &&
                      (leads() || past_leads || odds < kHint);
+  if (tests && !leads()) CentreStepTest();
   role_ = tests ? Role::kStepTest : Role::kRival;
+}
+
+// Half of a test around a limit would be cut off, and a plant seldom rests with an action there. So
+// that action is tested around where feedback has lately had it, and as widely.
+void MemoryLearner::CentreStepTest() {
+  const Index lately = scout_.history().size() / 2 + 1;
+  for (Index j = 0; j < rest_.size(); ++j) {
+    const double min = problem_.action_min(j);
+    const double max = problem_.action_max(j);
+    if (rest_(j) > min && rest_(j) < max) continue;
+    rest_(j) = 0;
+    for (Index ago = 0; ago < lately; ++ago)
+      rest_(j) += scout_.history().Sent(ago, j) / static_cast<double>(lately);
+    double squares = 0;
+    for (Index ago = 0; ago < lately; ++ago)
+      squares += std::pow(scout_.history().Sent(ago, j) - rest_(j), 2);
+    test_size_(j) = Clamp(std::sqrt(squares / static_cast<double>(lately)), 1, kLargestStepTest);
+    const double room = std::min((max - min) / 2, test_size_(j));
+    rest_(j) = Clamp(rest_(j), min + room, max - room);
+  }
 }
 
 double MemoryLearner::ScoutLead(Rivalry rivalry) {
@@ -144,7 +166,7 @@ double MemoryLearner::ScoutLead(Rivalry rivalry) {
   if (opening_ && !rivalry.nonlinear && !rivalry.favoured)
     ChooseOpening(standings, rivalry.unclear);
   if (leads() || driver_ == Driver::kOther) return HUGE_VAL;
-  return standings.with_past - standings.memoryless.evidence;
+  return standings.with_past - standings.memoryless.evidence - rivalry.toll * scout_.steps();
 }
 
 void MemoryLearner::Schedule() {
@@ -309,6 +331,7 @@ void MemoryLearner::Restart(std::int64_t recent_steps) {
   if (awake_) model().Forget();
   age_ = fit_at_ = kept + 1;
   reach_.setOnes();
+  test_size_.setOnes();
   closed_at_ = 0;
   suspected_for_ = off_for_ = 0;
   opening_ = false;
@@ -331,6 +354,11 @@ void MemoryLearner::Follow(VectorView state) {
     error_ = problem_.cost.OfDeviation(local_.mean);
   } else {
     steady_point_ << problem_.cost.setpoint, rest_;
+    // With no model, the likeliest way back from a limit is to undo the step that led there.
+    const double room =
+        (state - problem_.limit_min).cwiseMin(problem_.limit_max - state).minCoeff();
+    const bool near = room < kTestClearance * (near_limit_ ? 1.5 : 1);
+    if (!std::exchange(near_limit_, near) && near) probe_.Restart();
   }
   local_.point = steady_point_;
   local_.mean = steady_point_.head(problem_.states());
@@ -362,8 +390,14 @@ void MemoryLearner::Probe(double share, VectorView lower, VectorView upper, Deci
   const bool open = role_ == Role::kStepTest;
   probe_.Advance(age, open ? 0 : closed_at_);
   decision.covariance.diagonal() += (share * probe_.level()).cwiseAbs2();
-  decision.action += share * (open ? probe_.level() : probe_.change());
-  if (open) return;
+  if (open) {
+    decision.action += share * probe_.level()
+                                   .cwiseProduct(test_size_)
+                                   .cwiseMax(-kLargestStepTest)
+                                   .cwiseMin(kLargestStepTest);
+    return;
+  }
+  decision.action += share * probe_.change();
   // An action that a limit holds tells nothing, so a suspect one is stepped off it for spells.
   const auto action = decision.action.array();
   pinned_ = (action <= problem_.action_min.array() || action >= problem_.action_max.array()).any();
@@ -437,6 +471,8 @@ void MemoryLearner::Transfer(Archive& archive) {
   change_ = change < 0 ? std::nullopt : std::optional(change);
   archive.Array("rest", rest_);
   archive.Array("reach", reach_);
+  archive.Array("test_size", test_size_);
+  archive.Count("near_limit", near_limit_, true);
   archive.Array("steady_point", steady_point_);
   if (!leads()) return;
   archive.Part("policy", networks_->policy);

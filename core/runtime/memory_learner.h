@@ -31,6 +31,7 @@ struct Rivalry {
   bool nonlinear = false;  // The one in charge is.
   bool favoured = false;   // It is likely right, so it gets no step test.
   bool unclear = false;    // The model without memory is unsure of every action's effect.
+  double toll = 0;         // Nats per step that a past must gain to be worth trying.
 };
 
 // They start as a rival, and lead once the evidence says that the past matters, until it says
@@ -138,6 +139,7 @@ class MemoryLearner final : public Predictor {
   // The nats by which the scout favours a past. Infinite if the networks must run in any case.
   double ScoutLead(Rivalry rivalry);
   void ChooseOpening(const Standings& standings, bool unclear);
+  void CentreStepTest();
   void AwaitProof();
   void Close(double odds);
   void Design();
@@ -189,6 +191,8 @@ class MemoryLearner final : public Predictor {
   std::optional<std::int64_t> change_;
   // The action stays within `reach_` of `rest_`, which widens as the model grows sure.
   Vector rest_, reach_;
+  Vector test_size_;         // Multiplies the step test.
+  bool near_limit_ = false;  // The step test has brought a state there, and turned back.
   Vector steady_point_;
 
   LocalModel local_;

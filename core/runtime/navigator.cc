@@ -123,25 +123,27 @@ void Navigator::Steer(const Vector& state, const Vector& last_action, const Acti
   }
   if (!limited_) return;
   if (planned_ == nullptr) return JudgeOneStep(state, action, learner);
-  Judge(planned_->clearance());
+  Judge(planned_->clearance(), learner);
 }
 
 void Navigator::JudgeOneStep(const Vector& state, const Vector& action, Learner& learner) {
   learner.Predict(state, action, prediction_);
-  clearance_ << prediction_.mean - problem_.limit_min, problem_.limit_max - prediction_.mean;
-  clearance_.colwise() /=
-      (prediction_.noise_covariance.diagonal() + prediction_.model_variance).array().sqrt();
+  for (Index i = 0; i < problem_.states(); ++i)
+    clearance_.row(i) = StepClearance(problem_, prediction_, i);
   clearance_ /= margins_;
-  Judge(clearance_);
+  Judge(clearance_, learner);
 }
 
 // The chance is a Gaussian's, stretched so that it is the risk at the margin.
-void Navigator::Judge(const Eigen::ArrayX2d& clearance) {
+// A young model's margins are mostly its prior's, so it raises the alarm only for a crossing that
+// it expects.
+void Navigator::Judge(const Eigen::ArrayX2d& clearance, const Learner& learner) {
+  const double needed = Young(problem_, learner.model().experience()) ? 0 : 1 - kMarginTolerance;
   for (Index i = 0; i < problem_.states(); ++i) {
     if (!problem_.HasLimit(i)) continue;
     const double least = std::fmin(clearance(i, 0), clearance(i, 1));
     risks_(i) = std::fmin(GaussianTail(gaussian_margin_ * least), 1);
-    at_risk_ = at_risk_ || !(least >= 1 - kMarginTolerance);
+    at_risk_ = at_risk_ || !(least >= needed);
   }
 }
 

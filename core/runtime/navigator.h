@@ -64,7 +64,7 @@ class Navigator {
   Lookahead* Survey(const Vector& state, const Vector& last_action, Learner& learner);
   // Where no plan can say, the chance of a crossing is that of the next step.
   void JudgeOneStep(const Vector& state, const Vector& action, Learner& learner);
-  void Judge(const Eigen::ArrayX2d& clearance);
+  void Judge(const Eigen::ArrayX2d& clearance, const Learner& learner);
 
   const Problem& problem_;
   Prospect prospect_;

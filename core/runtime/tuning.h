@@ -22,12 +22,11 @@ WARY_TUNING(double, kLeastDither, 0.01);
 // by which the affine model must outdo one with memory.
 WARY_TUNING(double, kComeback, 50);
 // How many times more the past must explain than the levels would add to it, where they may be
-// tied. A model of changes misses such ties, and cannot fly `quadrotor`, whose ratio is at
-// most 1.7.
+// tied. A model of changes misses such ties, and cannot fly `quadrotor`.
 WARY_TUNING(double, kPastOverLevels, 8);
-// Nats per reading and step that it must also gain in foresight there. It gains up to 0.06 on a
-// hovering `quadrotor`, and 0.15 on `capped-reactor`, which needs it.
-WARY_TUNING(double, kTiedLevelsWorth, 0.07);
+// Nats per step that it must also gain in foresight there while a path is followed, whose moves are
+// too alike to teach it. It gains 1.2 on `quadrotor` by filtering the sensors alone.
+WARY_TUNING(double, kPathToll, 1.6);
 // Share of the probe that is used on a path, whose own moves excite the plant.
 WARY_TUNING(double, kProbeOnAPath, 0.3);
 // Steps. A memory is fitted each time its evidence has grown by a tenth, and at least this often.
@@ -41,6 +40,8 @@ WARY_TUNING(double, kHint, 2);
 WARY_TUNING(double, kSluggish, 0.5);
 // Steps. A lively plant that has proved nothing by then is left to the model without memory.
 WARY_TUNING(std::int64_t, kLongestStepTest, 1200);
+// Scales from a limit at which a step test turns back.
+WARY_TUNING(double, kTestClearance, 1.5);
 // In ages at which the loop closed: a younger model with memory is neither dropped nor doubted.
 WARY_TUNING(double, kYieldAfter, 4);
 // Scales that an action may stray for each deviation by which a young model knows its effect.

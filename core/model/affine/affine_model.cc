@@ -43,6 +43,7 @@ AffineModel::AffineModel(const Problem& problem)
                    problem.actions() + std::min(problem.states(), kMostStateNoiseTerms)),
       store_(problem.states(), problem.actions(), StoreCapacity(basis_.size() - 1)),
       refit_(error_model_, *this, 3 * problem.states() + basis_.size()),
+      outsiders_(problem.states()),
       motion_(Vector::Zero(problem.states())),
       load_(motion_),
       latest_(motion_),
@@ -107,6 +108,7 @@ Lesson AffineModel::Learn(VectorView state, VectorView action, VectorView next) 
   forward_model_.Learn(features_, change_, precision_);
   evaluated_ = false;
   store_.Add(point_, unloaded_);
+  if (!problem_.cost.WeighsEveryState()) outsiders_.Add(change_, residual_);
   const double surprise = residual_.cwiseAbs2().cwiseQuotient(noise_ + model_variance_).mean();
   surprise_ += (surprise - surprise_) / kSurpriseMemory;
   motion_ = motion_.cwiseMax((next - state).cwiseAbs());
@@ -228,6 +230,7 @@ void AffineModel::Linearise(LocalModel& model) {
 // A state without a cost or a limit matters only through the others. Until it clearly moves one, a
 // policy must not see it move any: a chance effect, from a state that grows, would be fought at any
 // price.
+// Nor must it try to steer one that goes its own way.
 void AffineModel::IgnoreIdleStates(LocalModel& model) {
   const Index n = problem_.states();
   for (Index i = 0; i < n; ++i) {
@@ -236,10 +239,16 @@ void AffineModel::IgnoreIdleStates(LocalModel& model) {
     forward_model_.posterior().Variance(steady_features_, noise_);
     noise_ = model.jacobian.col(i).cwiseAbs2().cwiseQuotient(noise_);
     noise_(i) = 0;
-    if (noise_.maxCoeff() > kClearOfChance) continue;
-    model.jacobian.col(i).setZero();
+    const bool idle = !(noise_.maxCoeff() > kClearOfChance);
+    if (!idle && !outsiders_.Has(i)) continue;
     model.jacobian.row(i).setZero();
     model.mean(i) = latest_(i);
+    if (idle) {
+      model.jacobian.col(i).setZero();
+    } else {
+      model.jacobian(i, i) = kOutsiderPersistence;
+      model.mean(i) += kOutsiderPersistence * (model.point(i) - latest_(i));
+    }
     model.noise.jacobians.col(i).setZero();
     model.ignorance.jacobians.col(i).setZero();
   }
@@ -275,6 +284,7 @@ void AffineModel::Transfer(Archive& archive) {
   archive.Part("error_model", error_model_);
   archive.Part("store", store_);
   archive.Part("refit", refit_);
+  archive.Part("outsiders", outsiders_);
   archive.Count("centred", centred_, true);
   archive.Count("skipped_leaps", skipped_leaps_, kStepsPerSpike);
   archive.Count("age", age_, kMaxCount);

@@ -8,6 +8,7 @@
 #include "core/evidence/step_store.h"
 #include "core/model/affine/basis.h"
 #include "core/model/affine/forward_model.h"
+#include "core/model/affine/outsiders.h"
 #include "core/model/affine/sparse_prior.h"
 #include "core/model/model.h"
 #include "core/model/noise/error_model.h"
@@ -72,6 +73,7 @@ class AffineModel final : public Model, private StoredSteps {
   ErrorModel error_model_;
   StepStore store_;
   NoiseRefit refit_;
+  Outsiders outsiders_;
   bool centred_ = false;
   int skipped_leaps_ = 0;
   std::int64_t age_ = 0;

@@ -38,6 +38,7 @@ MemoryModel::MemoryModel(const Problem& problem, const Scout& scout)
       clarity_(Vector::Zero(problem.actions())),
       action_noise_(problem.actions()),
       test_(shape_),
+      far_test_(problem, shape_, kBanks),
       supposed_(shape_, 1),
       supposed_forecaster_(supposed_),
       work_(supposed_),
@@ -70,6 +71,7 @@ void MemoryModel::Begin() {
 }
 
 void MemoryModel::Replay() {
+  far_test_.Stop();
   for (Index k = first_; k < end_; ++k) scout_.Replay(banks_[k], static_cast<Start>(k / kBanks));
 }
 
@@ -80,6 +82,7 @@ void MemoryModel::EndRace(Index winner) {
 
 void MemoryModel::Add(const Sample& sample, bool frozen) {
   if (fitted_ && sample.weight > 0 && !sample.restart) Judge(sample, frozen);
+  if (far_test_.running() && !frozen) far_test_.Add(sample, std::span(banks_).subspan(first_));
   for (Index k = first_; k < end_; ++k) banks_[k].Add(frozen ? sample.Unweighed() : sample);
   if (fitted_) test_.Act(sample.sent);
 }
@@ -182,6 +185,28 @@ void MemoryModel::RehearseLoads(const Bank& bank) {
   }
 }
 
+Index MemoryModel::ChooseBank(Index first) {
+  bool plans_far = !problem_.cost.price.isZero(0);
+  for (Index i = 0; i < shape_.states; ++i) plans_far = plans_far || problem_.cost.HasBand(i);
+  bool tested = plans_far && !racing();
+  Index best = 0;
+  for (Index k = 0; k < kBanks; ++k) {
+    RehearseLoads(banks_[first + k]);
+    rehearsed_[k] = selector_.WithPast(moments_, steps(), false);
+    if (rehearsed_[k].evidence > rehearsed_[best].evidence) best = k;
+    tested = tested && selector_.Solve(moments_, steps(), rehearsed_[k].structure, spare_);
+    if (tested) far_test_.Enter(k, spare_);
+  }
+  if (!tested) far_test_.Stop();
+
+  const double bar =
+      rehearsed_[best].evidence - kFarTolerance * steps() * static_cast<double>(shape_.states);
+  for (Index k = 0; far_test_.decides() && k < kBanks; ++k) {
+    if (rehearsed_[k].evidence > bar && far_test_.score(k) < far_test_.score(best)) best = k;
+  }
+  return first + best;
+}
+
 // Until it has met a load, a model takes every surprise for sensor noise, and answers it slowly.
 bool MemoryModel::Adopt(bool best_forecasts, std::optional<Index> only_bank) {
   if (!selector_.Solve(banks_[on_changes_.bank].moments(), steps(), on_changes_.scored.structure,
@@ -189,13 +214,11 @@ bool MemoryModel::Adopt(bool best_forecasts, std::optional<Index> only_bank) {
     return false;
   }
   ImagineLoads();
-  Winner rehearsed;
-  const Index first = only_bank.value_or(on_changes_.bank / kBanks * kBanks);
-  for (Index k = first; k < first + (only_bank ? 1 : kBanks); ++k) {
-    RehearseLoads(banks_[k]);
-    if (rehearsed.scored.Merge(selector_.WithPast(moments_, steps(), false))) rehearsed.bank = k;
-  }
+  const Index first = on_changes_.bank / kBanks * kBanks;
+  Winner rehearsed = {only_bank ? *only_bank : ChooseBank(first), {}};
   RehearseLoads(banks_[rehearsed.bank]);
+  rehearsed.scored =
+      only_bank ? selector_.WithPast(moments_, steps(), false) : rehearsed_[rehearsed.bank - first];
   const double old_noise = fitted_ ? fit_.noise.diagonal().array().log().mean() : 0;
   if (!std::isfinite(rehearsed.scored.evidence) ||
       !selector_.Solve(moments_, steps(), rehearsed.scored.structure, fit_)) {
@@ -342,6 +365,9 @@ void MemoryModel::Transfer(Archive& archive) {
   EndRace(set * kBanks);
   if (races) end_ = kStarts * kBanks;
   for (Index k = first_; k < end_; ++k) archive.Part("bank" + std::to_string(k), banks_[k]);
+  archive.Enter("far_test");
+  far_test_.Transfer(archive, std::span(banks_).subspan(first_));
+  archive.Leave();
   archive.Count("fitted", fitted_, true);
   if (!fitted_) return;
   archive.Integer("bank", bank_, first_, end_ - 1);

@@ -5,6 +5,7 @@
 #ifndef WARY_CORE_MODEL_MEMORY_MEMORY_MODEL_H_
 #define WARY_CORE_MODEL_MEMORY_MEMORY_MODEL_H_
 
+#include <array>
 #include <optional>
 #include <vector>
 
@@ -12,6 +13,7 @@
 #include "core/archive.h"
 #include "core/model/memory/action_noise.h"
 #include "core/model/memory/bank.h"
+#include "core/model/memory/far_test.h"
 #include "core/model/memory/history.h"
 #include "core/model/memory/residual_test.h"
 #include "core/model/memory/scout.h"
@@ -101,6 +103,8 @@ class MemoryModel {
   void ImagineLoads();
   // Sets moments_ to the bank's, with those of the imagined loads.
   void RehearseLoads(const Bank& bank);
+  // Of the set that begins at `first`, the bank to adopt once each has rehearsed its loads.
+  Index ChooseBank(Index first);
   // Sets lags_ and clarity_.
   void MeasureActions();
   bool racing() const { return end_ - first_ > kBanks; }
@@ -123,11 +127,13 @@ class MemoryModel {
 
   ActionNoise action_noise_;
   ResidualTest test_;
+  FarTest far_test_;
 
   struct Winner {
     Index bank = 0;
     Scored scored;
   };
+  std::array<Scored, kBanks> rehearsed_;
   Winner on_changes_;
   Structure plain_;  // The likeliest on the first bank of the winner's set, levels included.
   Index supposed_steps_ = 0;

@@ -25,9 +25,11 @@ bool AffineOutlook::NearlyLinear(const Vector& state, const Vector& last_action,
   offset_ << state, last_action;
   offset_ -= model.point;
   problem_.Wrap(offset_.head(n));
-  change_.noalias() = model.mean - model.point.head(n) + model.jacobian.lazyProduct(offset_) -
-                      offset_.head(n) +
-                      model.by_disturbance.lazyProduct(problem_.disturbance - model.disturbance);
+  change_.noalias() =
+      model.mean - model.point.head(n) + model.jacobian.lazyProduct(offset_) - offset_.head(n);
+  for (Index k = 0; k < problem_.disturbances(); ++k) {
+    change_ += (problem_.disturbance(k) - model.disturbance(k)) * model.by_disturbance.col(k);
+  }
   predictor.Predict(state, last_action, prediction_);
   // A curve that is small beside what the regulator would ask of the actions cannot defeat it,
   // whereas a plan that ignores their rates can run away.

@@ -103,6 +103,8 @@ bool ClosedLoop::DesignOwnLaw() {
   SetProduct(design_.slope(), outlook_.by_disturbance, disturbance_costate_);
   SetProduct(design_.slope(), outlook_.input, drift_costate_);
   Close(gain_);
+  // Inside a band the plant takes its own time, and what an action stores in it must still count.
+  settling_ = std::max(settling_, std::min(MeasureSettling(), kLongestStorage));
   return true;
 }
 
@@ -164,7 +166,7 @@ void ClosedLoop::MapSteadyActions() {
   const auto readings = steady_.middleRows(outlook_.filters, problem_.states());
   SetProduct(readings.leftCols(m).transpose(), problem_.cost.state_hessian(), weighted_);
   SetProduct(weighted_, readings.leftCols(m), normal_);
-  normal_.diagonal().array() += kSlight * normal_.trace() + kTiny;
+  normal_.diagonal().array() += kRoundOff * normal_.trace() + kTiny;
   action_lu_.compute(normal_);
   chosen_ = action_lu_.solve(weighted_);
   SetProduct(action_offset_.leftCols(outlook_.size()), steady_, choices_);

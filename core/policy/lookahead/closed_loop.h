@@ -28,7 +28,7 @@ class ClosedLoop {
   bool Design();
 
   const Matrix& gain() const { return gain_; }
-  // The steps in which the policy's own loop settles.
+  // The steps in which the loop settles.
   Index settling() const { return settling_; }
 
   // Departures are measured as w = root v, so that each costs ½ |w|².

@@ -23,6 +23,17 @@ Index MostOutputs(const Problem& problem) { return 2 * (problem.states() + probl
 
 }  // namespace
 
+Eigen::Array<double, 1, 2> StepClearance(const Problem& problem, const Prediction& step,
+                                         Index state) {
+  const double mean = step.mean(state);
+  const double deviation =
+      std::sqrt(step.noise_covariance(state, state) + step.model_variance(state));
+  return (Eigen::Array<double, 1, 2>(mean - problem.limit_min(state),
+                                     problem.limit_max(state) - mean) +
+          kSlight) /
+         (deviation + kSlight);
+}
+
 Course::Course() : active(kMostActiveBounds), ceiling(kLongestHorizon) {}
 
 bool Course::blank() const {
@@ -49,6 +60,8 @@ Lookahead::Lookahead(const Problem& problem, Index filters)
       clearance_(problem.states(), 2),
       action_(problem.actions()),
       free_action_(problem.actions()),
+      planned_(problem.actions()),
+      safest_(problem.actions()),
       surprise_(problem.states()),
       variances_(problem.states()),
       point_(outlook_.jacobian.cols()),
@@ -57,6 +70,7 @@ Lookahead::Lookahead(const Problem& problem, Index filters)
       weighted_(problem.states()),
       last_response_(problem.actions(), problem.actions()) {
   outputs_.reserve(MostOutputs(problem));
+  first_steps_.resize(problem.states());
 }
 
 bool Lookahead::Design() {
@@ -130,6 +144,7 @@ void Lookahead::BoundState(const Situation& now, const Matrix& path, Index outpu
   auto deviations = deviations_.col(output).head(steps_);
   const Index first =
       spread_.Find(i, prediction_, now.margins.row(i).maxCoeff(), DeadSteps(output), deviations);
+  first_steps_[output] = first;
   means_.col(output).head(steps_) = mean;
   // Margins that would overlap meet between the limits.
   const auto kept = deviations.array().min((problem_.limit_max(i) - problem_.limit_min(i)) /
@@ -224,9 +239,9 @@ bool Lookahead::Foresee(const Situation& now) {
   SetProduct(outlook_.jacobian.middleRows(outlook_.filters, n), point_, reaction_);
   reaction_ = prediction_.mean - now.state -
               (reaction_ + outlook_.drift - outlook_.state.segment(outlook_.filters, n));
-  if (outlook_.filters == 0) {
-    reaction_.noalias() -=
-        outlook_.by_disturbance.topRows(n).lazyProduct(problem_.disturbance - outlook_.disturbance);
+  for (Index k = 0; outlook_.filters == 0 && k < problem_.disturbances(); ++k) {
+    reaction_ -= (problem_.disturbance(k) - outlook_.disturbance(k)) *
+                 outlook_.by_disturbance.col(k).head(n);
   }
   weighted_ = prediction_.noise_covariance.diagonal() + prediction_.model_variance;
   bool differs = false;
@@ -243,6 +258,39 @@ bool Lookahead::Foresee(const Situation& now) {
   return differs;
 }
 
+double Lookahead::Clearance(const Situation& now, bool settled) const {
+  double least = HUGE_VAL;
+  for (Index c = 0; c < limits_; ++c) {
+    if (first_steps_[c] < steps_ && (settled || first_steps_[c] > 0)) continue;
+    const Index i = outputs_[c].signal;
+    least =
+        std::min(least, (StepClearance(problem_, prediction_, i) / now.margins.row(i)).minCoeff());
+  }
+  return least;
+}
+
+// The plan cannot vouch for a limit that no action is yet known to move, nor for one whose margin
+// would not settle, as on a sharp curve. There it goes only as far as the model's own next step
+// allows.
+void Lookahead::Guard(const Situation& now, bool settled) {
+  const double planned = Clearance(now, settled);
+  if (planned >= 1 - kMarginTolerance) return;
+  planned_ = action_;
+  const auto attempt = [&](double share) {
+    action_ = safest_ + share * (planned_ - safest_);
+    now.predictor.Predict(now.state, action_, prediction_);
+    return Clearance(now, settled);
+  };
+  const double safest = attempt(0);
+  double share = safest > planned ? 0 : 1;
+  for (int halving = 1; safest >= 1 && halving <= kGuardHalvings; ++halving) {
+    const double further = share + std::ldexp(1, -halving);
+    if (attempt(further) >= 1) share = further;
+  }
+  attempt(share);
+  guarded_ = share < 1;
+}
+
 bool Lookahead::Plan(const Situation& now, Course& course) {
   if (std::exchange(outlook_.changed, false)) usable_ = Design();
   if (!usable_) return false;
@@ -251,6 +299,7 @@ bool Lookahead::Plan(const Situation& now, Course& course) {
                 course.ceiling, most_steps_});
   course.ceiling = std::min(course.ceiling + 1, kLongestHorizon);
   work_ = kMostPlanningWork;
+  guarded_ = false;
   departs_ = loop_.Anticipate(now.prospect, steps_);
 
   surprise_.setZero();
@@ -263,10 +312,17 @@ bool Lookahead::Plan(const Situation& now, Course& course) {
   } else if (outputs() > 0 && outputs_.back().kind == Kind::kRate) {
     now.predictor.Predict(now.state, action_, prediction_);
   }
+  safest_ = now.last_action.cwiseMax(now.lower).cwiseMin(now.upper);
   for (int pass = 1;; ++pass) {
     Bound(now);
     Solve(now, pass == 1 ? &course.active : nullptr, course);
-    if (limits_ == 0 || pass == kMarginPasses || !action_.allFinite() || !Foresee(now)) break;
+    if (limits_ == 0 || !action_.allFinite()) break;
+    const bool settled = !Foresee(now);
+    if (settled || pass == kMarginPasses) {
+      Guard(now, settled);
+      break;
+    }
+    if (Clearance(now, false) >= 1) safest_ = action_;
   }
   Review(now, course);
   return action_.allFinite();
@@ -274,7 +330,8 @@ bool Lookahead::Plan(const Situation& now, Course& course) {
 
 void Lookahead::Review(const Situation& now, Course& course) {
   course.active = solver_.active();
-  limited_ = false;
+  limited_ = guarded_;
+  departs_ = departs_ || guarded_;
   bool unfinished = false;
   for (const ActiveSet::Bound& bound : std::span(course.active.bounds).first(course.active.count)) {
     const auto [kind, signal] = outputs_[bound.output];
@@ -297,6 +354,9 @@ void Lookahead::Review(const Situation& now, Course& course) {
     const auto deviations = deviations_.col(c).head(steps_).array() + kSlight;
     clearance_(i, 0) = ((mean - problem_.limit_min(i) + kSlight) / deviations).minCoeff();
     clearance_(i, 1) = ((problem_.limit_max(i) - mean + kSlight) / deviations).minCoeff();
+    // Only a model without memory has no sensor's noise in its own prediction.
+    if (outlook_.filters == 0)
+      clearance_.row(i) = clearance_.row(i).min(StepClearance(problem_, prediction_, i));
   }
   clearance_ /= now.margins;
 }

@@ -17,6 +17,10 @@
 
 namespace wary {
 
+// In its deviations, how far a predicted state is above its minimum and below its maximum.
+Eigen::Array<double, 1, 2> StepClearance(const Problem& problem, const Prediction& step,
+                                         Index state);
+
 // What one step's plan leaves to the next. Copying one to another allocates nothing.
 struct Course {
   Course();
@@ -89,6 +93,10 @@ class Lookahead {
   void Solve(const Situation& now, const ActiveSet* guess, Course& course);
   // Predicts the step under action_. Returns whether the bounds no longer stand.
   bool Foresee(const Situation& now);
+  // The least share of its margin that prediction_ leaves to a limit that the plan cannot vouch
+  // for.
+  double Clearance(const Situation& now, bool settled) const;
+  void Guard(const Situation& now, bool settled);
   void Review(const Situation& now, Course& course);
 
   Index outputs() const { return std::ssize(outputs_); }
@@ -106,11 +114,13 @@ class Lookahead {
 
   Index steps_ = 0;
   double work_ = 0;
-  bool departs_ = false, limited_ = false;
+  bool departs_ = false, limited_ = false, guarded_ = false;
+  std::vector<Index> first_steps_;  // At which the actions clearly move each limited state.
   Prediction prediction_;
   Matrix means_, deviations_;  // Of each limited state under no departure: steps × limits.
   Eigen::ArrayX2d clearance_;
-  Vector action_, free_action_, surprise_, variances_, point_, plan_, reaction_, weighted_;
+  Vector action_, free_action_, planned_, safest_, surprise_, variances_, point_, plan_, reaction_,
+      weighted_;
   Matrix last_response_;
 };
 

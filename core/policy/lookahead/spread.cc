@@ -27,7 +27,7 @@ Spread::Spread(const Problem& problem, const Outlook& outlook)
 // The model's variance is a parabola in each action, and that is its curvature.
 void Spread::Gauge(Predictor& predictor, const Vector& state, const Vector& action) {
   predictor.Predict(state, action, prediction_);
-  effect_variances_.colwise() = -prediction_.model_variance;
+  for (auto column : effect_variances_.colwise()) column = -prediction_.model_variance;
   for (Index j = 0; j < action.size(); ++j) {
     for (const double side : {-1.0, 1.0}) {
       action_ = action;
@@ -72,7 +72,7 @@ Index Spread::Find(Index state, const Prediction& step, double margin, Index dea
     impulse_.noalias() = outlook_.input.transpose().lazyProduct(of_noise_);
     SetProduct(step.noise_covariance, impulse_, weighted_);
     const double noise =
-        std::sqrt(std::exchange(share, 1) * std::max(impulse_.dot(weighted_), 0.0));
+        std::sqrt(std::exchange(share, 1) * std::max(0.0, impulse_.dot(weighted_)));
     const double left = 1 - authority / (margin * noise);
     if (authority > 0 && !(left > 0)) {
       deviations.tail(steps - k).setConstant(deviations(k - 1));

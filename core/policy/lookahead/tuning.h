@@ -18,6 +18,8 @@ inline constexpr double kMostPlanningWork = 16e6;
 
 // Share of its peak at which a response has died away, and the horizon may end.
 WARY_TUNING(double, kSettledResponse, 0.05);
+// Steps for which a plant that drifts inside its band is followed. At 48, `building` pays 7% more.
+WARY_TUNING(Index, kLongestStorage, 96);
 // Share of its peak below which a response that still changes sign is a learned dead time's ripple.
 WARY_TUNING(double, kRipple, 0.1);
 // Share of an action's range, or of its rate's, that a plan may hold back to answer errors.
@@ -26,6 +28,8 @@ WARY_TUNING(double, kLargestReserve, 0.15);
 WARY_TUNING(double, kMarginTolerance, 0.02);
 // Plans in a step, each with the noise and ignorance of the action that the one before chose.
 WARY_TUNING(int, kMarginPasses, 3);
+// Halvings in the search for the boldest action that the model itself finds safe.
+inline constexpr int kGuardHalvings = 8;
 // Share by which a setpoint's moves may differ from step to step, and still be taken to go on.
 WARY_TUNING(double, kSteadyGlide, 0.25);
 // Share of a step's change that may be nonlinear where the regulator's model still serves.
