@@ -106,12 +106,22 @@ TEST_P(EachModelKind, SpendsNothingInsideABand) {
   EXPECT_LT(effort(), 0.01);
 }
 
-TEST_P(EachModelKind, LearnsAndOffsetsADisturbance) {
-  DisturbedLoop loop = Learned();
+// An output that is held still would show only how the disturbance compares with the action.
+TEST_P(EachModelKind, LearnsADisturbancesGainFromSteps) {
+  DisturbedLoop loop(GetParam());
+  while (loop.steps < kStepsToLearn) {
+    const double setpoint = loop.steps / 100 % 2 == 0 ? 0 : 1;
+    Observation now = loop.Observe();
+    now.setpoint = {&setpoint, 1};
+    loop.Step(now);
+  }
   ExpectTheDisturbancesGain(*loop.controller);
   EXPECT_DOUBLE_EQ(loop.controller->MakeReport().disturbance.at(0),
                    DisturbedLoop::DisturbanceAt(kStepsToLearn - 1));
+}
 
+TEST_P(EachModelKind, DoesBetterForBeingToldOfADisturbance) {
+  DisturbedLoop loop = Learned();
   config_.disturbances.clear();
   DisturbedLoop blind(GetParam(), config_);
   Eigen::ArrayXd outputs(kStepsToLearn + 300);

@@ -520,7 +520,7 @@ TEST(TheRigsThatLookAhead, AllocateNothingInAStep) {
 // binds, a rate, a price, a disturbance and a preview of each.
 class SessionThatLooksAhead : public testing::TestWithParam<std::tuple<ModelKind, bool, int>> {
  protected:
-  static constexpr int kSteps = 600;
+  static constexpr int kSteps = 350;
   static constexpr int kRows = 12;
 
   static DisturbedLoop Make(Allocation allocation = Allocation::kUpFront) {
@@ -546,10 +546,6 @@ class SessionThatLooksAhead : public testing::TestWithParam<std::tuple<ModelKind
     observation.preview = {
         .setpoint = levels_, .disturbance = disturbances_, .band_min = levels_, .price = prices_};
     return observation;
-  }
-
-  void RunTo(int steps) {
-    while (loop_.steps < steps) loop_.Step(Observe(loop_));
   }
 
   // A declared delay is a past, which a memory may come to serve better.
@@ -635,17 +631,20 @@ TEST_P(SessionThatLooksAhead, AnswersTheSameWhenRestoredQuestionedOrAllocatedOnD
 }
 
 TEST_P(SessionThatLooksAhead, KeepsItsCourseAndItsLimitWhenRebuilt) {
-  RunTo(kSteps);
+  constexpr int kLearned = 600;  // Until then, different probes would part the two.
   DisturbedLoop twin = Make();
-  while (twin.steps < kSteps) twin.Step(Observe(twin));
+  while (twin.steps < kLearned) {
+    loop_.Step(Observe(loop_));
+    twin.Apply(loop_.answer().action[0]);
+  }
   twin.controller =
-      Controller::Rebuild(twin.controller->config(), twin.controller->MakeRecord()).value();
+      Controller::Rebuild(loop_.controller->config(), loop_.controller->MakeRecord()).value();
   EXPECT_EQ(twin.learned_kind(), loop_.learned_kind());
   EXPECT_DOUBLE_EQ(twin.controller->MakeReport().disturbance.at(0),
-                   DisturbedLoop::DisturbanceAt(kSteps - 1));
-  while (twin.steps < kSteps + 100) {
+                   DisturbedLoop::DisturbanceAt(kLearned - 1));
+  while (twin.steps < kLearned + 100) {
     twin.Step(Observe(twin));
-    RunTo(twin.steps);
+    loop_.Step(Observe(loop_));
     ASSERT_NEAR(twin.output, loop_.output, 0.1) << "step " << twin.steps;
     ASSERT_LT(twin.output, 0.82) << "step " << twin.steps;
   }
