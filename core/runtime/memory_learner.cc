@@ -141,23 +141,27 @@ void MemoryLearner::ChooseOpening(const Standings& standings, bool unclear) {
   role_ = tests ? Role::kStepTest : Role::kRival;
 }
 
+std::pair<double, double> MemoryLearner::Lately(Index action) const {
+  const Index count = scout_.history().size() / 2 + 1;
+  Eigen::Array2d means = Eigen::Array2d::Zero();
+  for (Index ago = 0; ago < count; ++ago) {
+    const double sent = scout_.history().Sent(ago, action);
+    means += Eigen::Array2d(sent, sent * sent) / static_cast<double>(count);
+  }
+  return {means(0), std::sqrt(std::max(means(1) - means(0) * means(0), 0.0))};
+}
+
 // Half of a test around a limit would be cut off, and a plant seldom rests with an action there. So
 // that action is tested around where feedback has lately had it, and as widely.
 void MemoryLearner::CentreStepTest() {
-  const Index lately = scout_.history().size() / 2 + 1;
   for (Index j = 0; j < rest_.size(); ++j) {
     const double min = problem_.action_min(j);
     const double max = problem_.action_max(j);
     if (rest_(j) > min && rest_(j) < max) continue;
-    rest_(j) = 0;
-    for (Index ago = 0; ago < lately; ++ago)
-      rest_(j) += scout_.history().Sent(ago, j) / static_cast<double>(lately);
-    double squares = 0;
-    for (Index ago = 0; ago < lately; ++ago)
-      squares += std::pow(scout_.history().Sent(ago, j) - rest_(j), 2);
-    test_size_(j) = Clamp(std::sqrt(squares / static_cast<double>(lately)), 1, kLargestStepTest);
+    const auto [mean, deviation] = Lately(j);
+    test_size_(j) = Clamp(deviation, 1, kLargestStepTest);
     const double room = std::min((max - min) / 2, test_size_(j));
-    rest_(j) = Clamp(rest_(j), min + room, max - room);
+    rest_(j) = Clamp(mean, min + room, max - room);
   }
 }
 
@@ -346,6 +350,17 @@ void MemoryLearner::Forget(std::int64_t recent_steps) {
   if (started()) Restart(recent_steps);
 }
 
+// With no model, the likeliest way back from a limit is to undo what the actions have lately done.
+void MemoryLearner::KeepTestFromLimits(VectorView state) {
+  const double room = (state - problem_.limit_min).cwiseMin(problem_.limit_max - state).minCoeff();
+  const bool near = room < kTestClearance * (near_limit_ ? 1.5 : 1);
+  if (std::exchange(near_limit_, near) || !near || !started()) return;
+  for (Index j = 0; j < rest_.size(); ++j) {
+    probe_.level()(j) = std::copysign(1, Lately(j).first - rest_(j));
+  }
+  probe_.Restart();
+}
+
 void MemoryLearner::Follow(VectorView state) {
   if (role_ == Role::kControl) {
     networks_->policy.Rest(state, steady_point_);
@@ -354,11 +369,7 @@ void MemoryLearner::Follow(VectorView state) {
     error_ = problem_.cost.OfDeviation(local_.mean);
   } else {
     steady_point_ << problem_.cost.setpoint, rest_;
-    // With no model, the likeliest way back from a limit is to undo the step that led there.
-    const double room =
-        (state - problem_.limit_min).cwiseMin(problem_.limit_max - state).minCoeff();
-    const bool near = room < kTestClearance * (near_limit_ ? 1.5 : 1);
-    if (!std::exchange(near_limit_, near) && near) probe_.Restart();
+    KeepTestFromLimits(state);
   }
   local_.point = steady_point_;
   local_.mean = steady_point_.head(problem_.states());

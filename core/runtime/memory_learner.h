@@ -139,7 +139,10 @@ class MemoryLearner final : public Predictor {
   // The nats by which the scout favours a past. Infinite if the networks must run in any case.
   double ScoutLead(Rivalry rivalry);
   void ChooseOpening(const Standings& standings, bool unclear);
+  // An action's mean and deviation over the later half of the history, which must not be empty.
+  std::pair<double, double> Lately(Index action) const;
   void CentreStepTest();
+  void KeepTestFromLimits(VectorView state);
   void AwaitProof();
   void Close(double odds);
   void Design();

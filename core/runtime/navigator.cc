@@ -89,6 +89,8 @@ Lookahead* Navigator::Survey(const Vector& state, const Vector& last_action, Lea
   auto& [view, lookahead] = *without_memory_;
   const Tangent tangent = learner.tangent();
   curved_ = !learner.affine_leads() && !view.NearlyLinear(state, last_action, tangent, learner);
+  // Far from the steady state the planner knows best, unless it has the wrong aim.
+  if (curved_) leaves_setpoint_ = banded_ || prospect_.priced() || prospect_.HasOtherSetpoints();
   if (curved_ && !limited_ && !leaves_setpoint_) return nullptr;
   WantOwnLaw(banded_ || moves_cost_ || curved_, lookahead.outlook());
   view.Describe(state, last_action, tangent, curved_ ? &learner.model() : nullptr,
@@ -114,7 +116,7 @@ void Navigator::Steer(const Vector& state, const Vector& last_action, const Acti
   if (planned_ != nullptr && (curved_ ? leaves_setpoint_ : planned_->departs())) {
     action = action_;
   } else if (curved_) {
-    // Far from the steady state the planner knows best. A move is weighed against this step alone.
+    // The planner knows nothing of moves, so they are weighed against this step alone.
     const Matrix& curvature = learner.tangent().curvature;
     for (Index j = 0; j < action.size(); ++j) {
       const double weight = 2 * problem_.cost.move_weights[j].value_or(0);
@@ -122,23 +124,23 @@ void Navigator::Steer(const Vector& state, const Vector& last_action, const Acti
     }
   }
   if (!limited_) return;
-  if (planned_ == nullptr) return JudgeOneStep(state, action, learner);
-  Judge(planned_->clearance(), learner);
+  // A young model's plans mean little, and its margins are mostly its prior's. So it raises the
+  // alarm only for a crossing that it expects at once.
+  const bool young = Young(problem_, learner.model().experience());
+  if (planned_ == nullptr || young) ClearOneStep(state, action, learner);
+  Judge(planned_ == nullptr || young ? clearance_ : planned_->clearance(),
+        young ? 0 : 1 - kMarginTolerance);
 }
 
-void Navigator::JudgeOneStep(const Vector& state, const Vector& action, Learner& learner) {
+void Navigator::ClearOneStep(const Vector& state, const Vector& action, Learner& learner) {
   learner.Predict(state, action, prediction_);
   for (Index i = 0; i < problem_.states(); ++i)
     clearance_.row(i) = StepClearance(problem_, prediction_, i);
   clearance_ /= margins_;
-  Judge(clearance_, learner);
 }
 
 // The chance is a Gaussian's, stretched so that it is the risk at the margin.
-// A young model's margins are mostly its prior's, so it raises the alarm only for a crossing that
-// it expects.
-void Navigator::Judge(const Eigen::ArrayX2d& clearance, const Learner& learner) {
-  const double needed = Young(problem_, learner.model().experience()) ? 0 : 1 - kMarginTolerance;
+void Navigator::Judge(const Eigen::ArrayX2d& clearance, double needed) {
   for (Index i = 0; i < problem_.states(); ++i) {
     if (!problem_.HasLimit(i)) continue;
     const double least = std::fmin(clearance(i, 0), clearance(i, 1));

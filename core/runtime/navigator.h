@@ -62,9 +62,10 @@ class Navigator {
   void Prepare(const Learner& learner, bool remembers);
   // Returns null if the policy's action stands.
   Lookahead* Survey(const Vector& state, const Vector& last_action, Learner& learner);
-  // Where no plan can say, the chance of a crossing is that of the next step.
-  void JudgeOneStep(const Vector& state, const Vector& action, Learner& learner);
-  void Judge(const Eigen::ArrayX2d& clearance, const Learner& learner);
+  // Sets clearance_ from the next step alone.
+  void ClearOneStep(const Vector& state, const Vector& action, Learner& learner);
+  // A limit is at risk if less than the `needed` share of its margin is left.
+  void Judge(const Eigen::ArrayX2d& clearance, double needed);
 
   const Problem& problem_;
   Prospect prospect_;

@@ -281,7 +281,15 @@ void Lookahead::Guard(const Situation& now, bool settled) {
     now.predictor.Predict(now.state, action_, prediction_);
     return Clearance(now, settled);
   };
-  const double safest = attempt(0);
+  // What is safe may be to go on as before, or to go back to where the plant started.
+  double safest = attempt(0);
+  free_action_ = safest_;
+  safest_ = problem_.cost.free_action.cwiseMax(now.lower).cwiseMin(now.upper);
+  if (const double at_rest = safest < 1 ? attempt(0) : safest; at_rest > safest) {
+    safest = at_rest;
+  } else {
+    safest_ = free_action_;
+  }
   double share = safest > planned ? 0 : 1;
   for (int halving = 1; safest >= 1 && halving <= kGuardHalvings; ++halving) {
     const double further = share + std::ldexp(1, -halving);

@@ -49,6 +49,16 @@ double Prospect::State(std::span<const double> rows, Index step, Index state) co
   return Clamp((value - state_origin(state)) / state_scale(state), -kHugeValue, kHugeValue);
 }
 
+bool Prospect::HasOtherSetpoints() const {
+  for (Index k = 0; k < std::ssize(preview_.setpoint); ++k) {
+    const Index i = k % problem_.states();
+    if (problem_.cost.HasBand(i)) continue;
+    if (State(preview_.setpoint, k / problem_.states(), i) != problem_.cost.setpoint(i))
+      return true;
+  }
+  return false;
+}
+
 void Prospect::Setpoint(Index step, Vector& distance) const {
   for (Index i = 0; i < distance.size(); ++i) {
     if (problem_.cost.HasBand(i)) {

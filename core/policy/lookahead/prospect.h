@@ -30,6 +30,8 @@ class Prospect {
   Index rows() const { return rows_; }
   bool glides() const { return preview_.setpoint.empty() && !glide_.isZero(0); }
   bool moves_setpoint() const { return !preview_.setpoint.empty() || glides(); }
+  // Whether some row of the preview is not the Problem's setpoint.
+  bool HasOtherSetpoints() const;
   bool moves_disturbance() const { return !preview_.disturbance.empty(); }
   bool priced() const { return !preview_.price.empty() || !problem_.cost.price.isZero(0); }
 
