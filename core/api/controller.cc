@@ -83,8 +83,8 @@ class DhpController final : public Controller {
     if (disturbances_.moved() && config_.mode == Mode::kFrozen)
       frozen_rehearsals_ = kFrozenRehearsals;
     disturbances_.Apply();
-    navigator().prospect().Track();
     navigator().prospect().Show(observation.preview);
+    navigator().prospect().Track();
     learner_->set_on_a_path(navigator().prospect().moves_setpoint());
     if (impossible) answer_.data_fault = DataFault::kImpossibleAction;
 

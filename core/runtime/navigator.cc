@@ -123,29 +123,26 @@ void Navigator::Steer(const Vector& state, const Vector& last_action, const Acti
       action(j) += weight / (weight + curvature(j, j)) * (last_action(j) - action(j));
     }
   }
-  if (!limited_) return;
+  if (limited_) JudgeLimits(state, action, learner);
+}
+
+void Navigator::JudgeLimits(const Vector& state, const Vector& action, Learner& learner) {
   // A young model's plans mean little, and its margins are mostly its prior's. So it raises the
   // alarm only for a crossing that it expects at once.
   const bool young = Young(problem_, learner.model().experience());
-  if (planned_ == nullptr || young) ClearOneStep(state, action, learner);
-  Judge(planned_ == nullptr || young ? clearance_ : planned_->clearance(),
-        young ? 0 : 1 - kMarginTolerance);
-}
-
-void Navigator::ClearOneStep(const Vector& state, const Vector& action, Learner& learner) {
-  learner.Predict(state, action, prediction_);
-  for (Index i = 0; i < problem_.states(); ++i)
-    clearance_.row(i) = StepClearance(problem_, prediction_, i);
-  clearance_ /= margins_;
-}
-
-// The chance is a Gaussian's, stretched so that it is the risk at the margin.
-void Navigator::Judge(const Eigen::ArrayX2d& clearance, double needed) {
-  for (Index i = 0; i < problem_.states(); ++i) {
+  if (planned_ == nullptr || young) {
+    learner.Predict(state, action, prediction_);
+    for (Index i = 0; i < state.size(); ++i)
+      clearance_.row(i) = Clearance(problem_, i, prediction_) / margins_.row(i);
+    at_risk_ = (clearance_ < (young ? 0 : 1 - kMarginTolerance)).any();
+  } else {
+    clearance_ = planned_->clearance();
+    at_risk_ = planned_->at_risk();
+  }
+  // The chance is a Gaussian's, stretched so that it is the risk at the margin.
+  for (Index i = 0; i < state.size(); ++i) {
     if (!problem_.HasLimit(i)) continue;
-    const double least = std::fmin(clearance(i, 0), clearance(i, 1));
-    risks_(i) = std::fmin(GaussianTail(gaussian_margin_ * least), 1);
-    at_risk_ = at_risk_ || !(least >= needed);
+    risks_(i) = std::fmin(GaussianTail(gaussian_margin_ * clearance_.row(i).minCoeff()), 1);
   }
 }
 

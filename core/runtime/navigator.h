@@ -18,6 +18,7 @@ class Navigator {
   Navigator(const Problem& problem, const Learner& learner, Allocation allocation);
 
   Prospect& prospect() { return prospect_; }
+  const Prospect& prospect() const { return prospect_; }
   // The Problem's cost or limits changed.
   void Repose();
 
@@ -62,10 +63,7 @@ class Navigator {
   void Prepare(const Learner& learner, bool remembers);
   // Returns null if the policy's action stands.
   Lookahead* Survey(const Vector& state, const Vector& last_action, Learner& learner);
-  // Sets clearance_ from the next step alone.
-  void ClearOneStep(const Vector& state, const Vector& action, Learner& learner);
-  // A limit is at risk if less than the `needed` share of its margin is left.
-  void Judge(const Eigen::ArrayX2d& clearance, double needed);
+  void JudgeLimits(const Vector& state, const Vector& action, Learner& learner);
 
   const Problem& problem_;
   Prospect prospect_;

@@ -42,7 +42,9 @@ void Supervisor::Steer(const Vector& state, bool fall_back, Decision& decision) 
   const Matrix& gain = fall_back ? fallback_gain_ : initial_gain_;
   const double share = fall_back ? 1 : initial_share_;
   if (gain.size() > 0 && share > 0) {
-    deviation_ = state - problem_.cost.setpoint;
+    // A gain knows nothing of limits, so it must not aim beyond one.
+    deviation_ =
+        state - problem_.cost.setpoint.cwiseMax(problem_.limit_min).cwiseMin(problem_.limit_max);
     problem_.Wrap(deviation_);
     decision.action *= 1 - share;
     decision.action.noalias() += share * (trim_ + gain.lazyProduct(deviation_));

@@ -23,17 +23,6 @@ Index MostOutputs(const Problem& problem) { return 2 * (problem.states() + probl
 
 }  // namespace
 
-Eigen::Array<double, 1, 2> StepClearance(const Problem& problem, const Prediction& step,
-                                         Index state) {
-  const double mean = step.mean(state);
-  const double deviation =
-      std::sqrt(step.noise_covariance(state, state) + step.model_variance(state));
-  return (Eigen::Array<double, 1, 2>(mean - problem.limit_min(state),
-                                     problem.limit_max(state) - mean) +
-          kSlight) /
-         (deviation + kSlight);
-}
-
 Course::Course() : active(kMostActiveBounds), ceiling(kLongestHorizon) {}
 
 bool Course::blank() const {
@@ -86,7 +75,7 @@ bool Lookahead::Design() {
   list(Kind::kBand, problem_.states(),
        [&](Index i) { return problem_.cost.HasBand(i) && problem_.cost.Weighs(i); });
   list(Kind::kAction, problem_.actions(), [&](Index j) {
-    return problem_.action_min(j) > -HUGE_VAL || problem_.action_max(j) < HUGE_VAL;
+    return limits_ > 0 || problem_.action_min(j) > -HUGE_VAL || problem_.action_max(j) < HUGE_VAL;
   });
   list(Kind::kRate, problem_.actions(), slow);
   responded_ = 0;
@@ -142,13 +131,15 @@ void Lookahead::BoundState(const Situation& now, const Matrix& path, Index outpu
   }
 
   auto deviations = deviations_.col(output).head(steps_);
-  const Index first =
-      spread_.Find(i, prediction_, now.margins.row(i).maxCoeff(), DeadSteps(output), deviations);
+  const Index first = spread_.Find(i, prediction_, now.prospect.unforeseen(),
+                                   now.margins.row(i).maxCoeff(), DeadSteps(output), deviations);
   first_steps_[output] = first;
   means_.col(output).head(steps_) = mean;
-  // Margins that would overlap meet between the limits.
-  const auto kept = deviations.array().min((problem_.limit_max(i) - problem_.limit_min(i)) /
-                                           now.margins.row(i).sum());
+  // Margins that would overlap meet between the limits. Nor may they drive the plant far from all
+  // that the model has seen, where they would only grow.
+  const auto kept = deviations.array().min(
+      std::min(problem_.limit_max(i) - problem_.limit_min(i), 2 * kLargestMargin) /
+      now.margins.row(i).sum());
   lower = problem_.limit_min(i) + now.margins(i, 0) * kept - mean;
   upper = problem_.limit_max(i) - now.margins(i, 1) * kept - mean;
   lower.head(first).setConstant(-HUGE_VAL);
@@ -196,6 +187,22 @@ void Lookahead::BoundAction(const Situation& now, const Matrix& path, Index outp
     least -= rate / 2;
     most += rate / 2;
   }
+
+  // A limit is kept at any cost, so a plan would stake everything on an effect that it hardly
+  // knows.
+  double doubt = 0;
+  for (const Output& limit : std::span(outputs_).first(limits_)) {
+    doubt =
+        std::max(doubt, now.margins.row(limit.signal).maxCoeff() * spread_.Doubt(limit.signal, j));
+  }
+  if (!(doubt > 0)) return;
+  const double reach = kRiskedMargin / doubt;
+  lower = lower.max(
+      ((std::min(now.last_action(j), problem_.cost.free_action(j)) - actions).min(0) - reach)
+          .min(upper));
+  upper = upper.min(
+      ((std::max(now.last_action(j), problem_.cost.free_action(j)) - actions).max(0) + reach)
+          .max(lower));
 }
 
 void Lookahead::Bound(const Situation& now) {
@@ -228,6 +235,12 @@ void Lookahead::Solve(const Situation& now, const ActiveSet* guess, Course& cour
     solver_.Start(steps_, outputs(), solver_.active());
   }
   loop_.FromPlan(solver_.plan(0), action_);
+  // An unfinished plan may break bounds that it has not yet come to.
+  for (Index c = 0; c < outputs(); ++c) {
+    const auto [kind, j] = outputs_[c];
+    if (kind == Kind::kAction)
+      action_(j) = Clamp(action_(j), solver_.lower(0, c), solver_.upper(0, c));
+  }
   action_ = (action_ + free_action_).cwiseMax(now.lower).cwiseMin(now.upper);
 }
 
@@ -258,13 +271,12 @@ bool Lookahead::Foresee(const Situation& now) {
   return differs;
 }
 
-double Lookahead::Clearance(const Situation& now, bool settled) const {
+double Lookahead::Unvouched(const Situation& now, bool settled) const {
   double least = HUGE_VAL;
   for (Index c = 0; c < limits_; ++c) {
     if (first_steps_[c] < steps_ && (settled || first_steps_[c] > 0)) continue;
     const Index i = outputs_[c].signal;
-    least =
-        std::min(least, (StepClearance(problem_, prediction_, i) / now.margins.row(i)).minCoeff());
+    least = std::min(least, (Clearance(problem_, i, prediction_) / now.margins.row(i)).minCoeff());
   }
   return least;
 }
@@ -273,13 +285,13 @@ double Lookahead::Clearance(const Situation& now, bool settled) const {
 // would not settle, as on a sharp curve. There it goes only as far as the model's own next step
 // allows.
 void Lookahead::Guard(const Situation& now, bool settled) {
-  const double planned = Clearance(now, settled);
+  const double planned = Unvouched(now, settled);
   if (planned >= 1 - kMarginTolerance) return;
   planned_ = action_;
   const auto attempt = [&](double share) {
     action_ = safest_ + share * (planned_ - safest_);
     now.predictor.Predict(now.state, action_, prediction_);
-    return Clearance(now, settled);
+    return Unvouched(now, settled);
   };
   // What is safe may be to go on as before, or to go back to where the plant started.
   double safest = attempt(0);
@@ -330,9 +342,10 @@ bool Lookahead::Plan(const Situation& now, Course& course) {
       Guard(now, settled);
       break;
     }
-    if (Clearance(now, false) >= 1) safest_ = action_;
+    if (Unvouched(now, false) >= 1) safest_ = action_;
   }
   Review(now, course);
+  JudgeLimits(now);
   return action_.allFinite();
 }
 
@@ -354,19 +367,24 @@ void Lookahead::Review(const Situation& now, Course& course) {
   course.stretch = std::clamp<Index>(unfinished ? steps_ + 1 + steps_ / 4 : course.stretch - 1, 0,
                                      kLongestHorizon);
   course.active.Shift();
+}
 
+void Lookahead::JudgeLimits(const Situation& now) {
   clearance_.setConstant(HUGE_VAL);
+  at_risk_ = false;
   for (Index c = 0; c < limits_; ++c) {
     const Index i = outputs_[c].signal;
-    const auto mean = (means_.col(c) + solver_.values().col(c)).head(steps_).array();
-    const auto deviations = deviations_.col(c).head(steps_).array() + kSlight;
-    clearance_(i, 0) = ((mean - problem_.limit_min(i) + kSlight) / deviations).minCoeff();
-    clearance_(i, 1) = ((problem_.limit_max(i) - mean + kSlight) / deviations).minCoeff();
-    // Only a model without memory has no sensor's noise in its own prediction.
-    if (outlook_.filters == 0)
-      clearance_.row(i) = clearance_.row(i).min(StepClearance(problem_, prediction_, i));
+    for (Index k = 0; k < steps_; ++k) {
+      Sides left = Clearance(problem_, i, means_(k, c) + solver_.values()(k, c), deviations_(k, c));
+      // Only a model without memory has no sensor's noise in its own prediction.
+      if (k == 0 && outlook_.filters == 0) left = left.min(Clearance(problem_, i, prediction_));
+      left /= now.margins.row(i);
+      clearance_.row(i) = clearance_.row(i).min(left);
+      // Noise in the dead time often uses up a part of the margin, which is what that is for.
+      const bool dead = k < first_steps_[c] && first_steps_[c] < steps_;
+      at_risk_ = at_risk_ || !(left.minCoeff() >= (dead ? 0 : 1 - kMarginTolerance));
+    }
   }
-  clearance_ /= now.margins;
 }
 
 double Lookahead::Admits(const Vector& change) {

@@ -17,10 +17,6 @@
 
 namespace wary {
 
-// In its deviations, how far a predicted state is above its minimum and below its maximum.
-Eigen::Array<double, 1, 2> StepClearance(const Problem& problem, const Prediction& step,
-                                         Index state);
-
 // What one step's plan leaves to the next. Copying one to another allocates nothing.
 struct Course {
   Course();
@@ -67,6 +63,7 @@ class Lookahead {
   bool limited() const { return limited_; }
   // For each state and side, the least distance to its limit ahead, as a share of the margin.
   const Eigen::ArrayX2d& clearance() const { return clearance_; }
+  bool at_risk() const { return at_risk_; }
   // The share of this change to the action that every limit, and every later rate, still allows.
   double Admits(const Vector& change);
 
@@ -95,9 +92,10 @@ class Lookahead {
   bool Foresee(const Situation& now);
   // The least share of its margin that prediction_ leaves to a limit that the plan cannot vouch
   // for.
-  double Clearance(const Situation& now, bool settled) const;
+  double Unvouched(const Situation& now, bool settled) const;
   void Guard(const Situation& now, bool settled);
   void Review(const Situation& now, Course& course);
+  void JudgeLimits(const Situation& now);
 
   Index outputs() const { return std::ssize(outputs_); }
 
@@ -114,7 +112,7 @@ class Lookahead {
 
   Index steps_ = 0;
   double work_ = 0;
-  bool departs_ = false, limited_ = false, guarded_ = false;
+  bool departs_ = false, limited_ = false, guarded_ = false, at_risk_ = false;
   std::vector<Index> first_steps_;  // At which the actions clearly move each limited state.
   Prediction prediction_;
   Matrix means_, deviations_;  // Of each limited state under no departure: steps × limits.

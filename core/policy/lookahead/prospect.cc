@@ -2,13 +2,20 @@
 
 #include <algorithm>
 #include <cmath>
+#include <string>
 #include <utility>
 
 #include "core/base/clamp.h"
+#include "core/base/record_parts.h"
 #include "core/linalg/guards.h"
 #include "core/policy/lookahead/tuning.h"
 
 namespace wary {
+namespace {
+
+std::string UnforeseenHint(Index disturbance) { return "unforeseen" + std::to_string(disturbance); }
+
+}  // namespace
 
 Prospect::Prospect(const Problem& problem)
     : state_origin(Vector::Zero(problem.states())),
@@ -18,7 +25,9 @@ Prospect::Prospect(const Problem& problem)
       problem_(problem),
       setpoint_(problem.cost.setpoint),
       move_(state_origin),
-      glide_(state_origin) {}
+      glide_(state_origin),
+      foreseen_(problem.disturbance),
+      unforeseen_(Vector::Zero(problem.disturbances())) {}
 
 void Prospect::Show(const Preview& preview, Index first) {
   preview_ = preview;
@@ -31,6 +40,14 @@ void Prospect::Show(const Preview& preview, Index first) {
 }
 
 void Prospect::Track() {
+  TrackSetpoint();
+  if (foreseen_.size() == 0) return;
+  unforeseen_ += ((problem_.disturbance - foreseen_).cwiseAbs2() - unforeseen_) / kUnforeseenMemory;
+  Disturbance(1, foreseen_);
+  foreseen_ += problem_.disturbance;
+}
+
+void Prospect::TrackSetpoint() {
   if (setpoint_ == problem_.cost.setpoint && move_.isZero(0)) return;
   glide_ = problem_.cost.setpoint - setpoint_;
   problem_.Wrap(glide_);
@@ -101,11 +118,25 @@ double Prospect::BandMax(Index step, Index state) const {
                                                        : State(preview_.band_max, step, state);
 }
 
+void Prospect::Save(Record& record) const {
+  for (Index k = 0; k < unforeseen_.size(); ++k)
+    AddHint(UnforeseenHint(k).c_str(), unforeseen_(k), record);
+}
+
+void Prospect::Load(const Record& record) {
+  setpoint_ = problem_.cost.setpoint;
+  foreseen_ = problem_.disturbance;
+  for (Index k = 0; k < unforeseen_.size(); ++k)
+    TakeHint(record, UnforeseenHint(k), unforeseen_(k));
+}
+
 void Prospect::Transfer(Archive& archive) {
   archive.Array("setpoint", setpoint_);
   archive.Array("move", move_);
   archive.Count("steady", steady_, true);
   archive.Array("glide", glide_);
+  archive.Array("foreseen", foreseen_);
+  archive.Array("unforeseen", unforeseen_);
 }
 
 }  // namespace wary

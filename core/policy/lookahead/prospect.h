@@ -8,6 +8,7 @@
 
 #include "core/archive.h"
 #include "core/problem/problem.h"
+#include "core/record.h"
 #include "core/types.h"
 
 namespace wary {
@@ -23,7 +24,7 @@ class Prospect {
 
   // Until the next call. Row `first` is the present step.
   void Show(const Preview& preview, Index first = 0);
-  // Call once a step, with the Problem's setpoint up to date.
+  // Call once a step, after Show(), with the Problem's setpoint and disturbances up to date.
   void Track();
 
   bool previewed() const { return rows_ > 0; }
@@ -40,13 +41,19 @@ class Prospect {
   void Setpoint(Index step, Vector& distance) const;
   void Disturbance(Index step, Vector& distance) const;
 
+  // The mean square by which each disturbance's recent changes were not foreseen.
+  const Vector& unforeseen() const { return unforeseen_; }
+
   void Price(Index step, Vector& price) const;
   double BandMin(Index step, Index state) const;
   double BandMax(Index step, Index state) const;
 
+  void Save(Record& record) const;
+  void Load(const Record& record);
   void Transfer(Archive& archive);
 
  private:
+  void TrackSetpoint();
   // The last row holds.
   double At(std::span<const double> rows, Index width, Index step, Index signal) const;
   double State(std::span<const double> rows, Index step, Index state) const;
@@ -57,6 +64,7 @@ class Prospect {
   Vector setpoint_, move_;  // The latest, and how it got there.
   bool steady_ = false;     // That move was much like the one before.
   Vector glide_;
+  Vector foreseen_, unforeseen_;  // The first is the disturbances that the next step should bring.
 };
 
 }  // namespace wary

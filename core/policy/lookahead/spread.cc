@@ -6,10 +6,22 @@
 
 #include "core/base/clamp.h"
 #include "core/linalg/product.h"
+#include "core/policy/guards.h"
 #include "core/policy/lookahead/tuning.h"
 #include "core/problem/tuning.h"
 
 namespace wary {
+
+Sides Clearance(const Problem& problem, Index state, double mean, double deviation) {
+  const Sides room(mean - problem.limit_min(state), problem.limit_max(state) - mean);
+  // Without noise, a state that rests on its limit is still clear of it.
+  return (room + kSlight) / (deviation + kSlight * kSlight);
+}
+
+Sides Clearance(const Problem& problem, Index state, const Prediction& step) {
+  const double variance = step.noise_covariance(state, state) + step.model_variance(state);
+  return Clearance(problem, state, step.mean(state), std::sqrt(variance));
+}
 
 Spread::Spread(const Problem& problem, const Outlook& outlook)
     : problem_(problem),
@@ -22,7 +34,9 @@ Spread::Spread(const Problem& problem, const Outlook& outlook)
       spare_(outlook.size()),
       impulse_(problem.states()),
       weighted_(problem.states()),
-      ignorance_(problem.states()) {}
+      ignorance_(problem.states()),
+      response_(problem.disturbances()),
+      drift_(problem.disturbances()) {}
 
 // The model's variance is a parabola in each action, and that is its curvature.
 void Spread::Gauge(Predictor& predictor, const Vector& state, const Vector& action) {
@@ -58,13 +72,15 @@ double Spread::SignalShare(Index state, const Matrix& noise) {
   return carried.minCoeff() > 0 ? Clamp(share, kRipple, 1) : 1;
 }
 
-Index Spread::Find(Index state, const Prediction& step, double margin, Index dead_steps,
-                   Eigen::Ref<Vector> deviations) {
+Index Spread::Find(Index state, const Prediction& step, const Vector& unforeseen, double margin,
+                   Index dead_steps, Eigen::Ref<Vector> deviations) {
   const Index steps = deviations.size();
   const Index delay = outlook_.filters > 0 ? 0 : problem_.delay;
   double share = SignalShare(state, step.noise_covariance);
   of_actions_ = of_noise_ = Vector::Unit(outlook_.size(), outlook_.filters + state);
   ignorance_.setZero();
+  response_.setZero();
+  drift_.setZero();
   double variance = 0;
   double authority = 0;  // How far the actions can have moved the state since they saw the noise.
   Index first = steps;
@@ -81,9 +97,15 @@ Index Spread::Find(Index state, const Prediction& step, double margin, Index dea
     const double kept = authority > 0 ? left : 1;
     variance += kept * kept * noise * noise;
     ignorance_ += kept * impulse_.cwiseProduct(step.model_variance.cwiseSqrt());
+    // With filters a disturbance enters as its change. Without, as its level, a step later.
+    if (outlook_.filters > 0) response_.setZero();
+    drift_ += kept * response_;
+    response_.noalias() += outlook_.by_disturbance.transpose().lazyProduct(of_noise_);
+    if (outlook_.filters > 0) drift_ += kept * response_;
     StepBack(of_noise_);
     if (k < 0) continue;
-    deviations(k) = std::sqrt(variance + ignorance_.squaredNorm());
+    deviations(k) = std::sqrt(variance + ignorance_.squaredNorm() +
+                              drift_.cwiseAbs2().dot(unforeseen.cwiseAbs()));
 
     action_.noalias() =
         outlook_.jacobian.rightCols(action_.size()).transpose().lazyProduct(of_actions_);

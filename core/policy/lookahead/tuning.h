@@ -24,6 +24,10 @@ WARY_TUNING(Index, kLongestStorage, 96);
 WARY_TUNING(double, kRipple, 0.1);
 // Share of an action's range, or of its rate's, that a plan may hold back to answer errors.
 WARY_TUNING(double, kLargestReserve, 0.15);
+// Scales of margin that a plan may add, by moving an action whose effect is in doubt.
+WARY_TUNING(double, kRiskedMargin, 0.6);
+// Scales: the widest margin.
+WARY_TUNING(double, kLargestMargin, 10);
 // Share of a margin by which it may be wrong, or be used up, before that counts.
 WARY_TUNING(double, kMarginTolerance, 0.02);
 // Plans in a step, each with the noise and ignorance of the action that the one before chose.
@@ -32,6 +36,8 @@ WARY_TUNING(int, kMarginPasses, 3);
 inline constexpr int kGuardHalvings = 8;
 // Share by which a setpoint's moves may differ from step to step, and still be taken to go on.
 WARY_TUNING(double, kSteadyGlide, 0.25);
+// Steps over which a disturbance's unforeseen changes are averaged.
+WARY_TUNING(double, kUnforeseenMemory, 100);
 // Share of a step's change that may be nonlinear where the regulator's model still serves.
 WARY_TUNING(double, kNonlinearity, 0.3);
 
