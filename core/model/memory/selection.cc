@@ -76,6 +76,10 @@ void Selector::Factor(const Matrix& moments) {
     for (Index i = j; i < count_; ++i) {
       factor_(i, j) = moments(std::max(listed_(i), listed_(j)), std::min(listed_(i), listed_(j)));
     }
+    // A smooth disturbance leaves most of its filters' directions empty. Chance would fill them
+    // with large weights, which the first kink in it, or a plan that takes it to hold, would meet.
+    const bool disturbance = listed_(j) >= columns_.disturbances && listed_(j) < columns_.actions;
+    if (disturbance) precisions_(j) += kDisturbanceBlur * factor_(j, j);
     factor_(j, j) += precisions_(j);
   }
   FactorInPlace(factor_.topLeftCorner(count_, count_));

@@ -22,6 +22,8 @@ WARY_TUNING(Index, kFewFilters, 2);
 // which keeps a few quantised readings from fitting exactly. Both follow the noise once it is
 // known.
 WARY_TUNING(double, kReadingPrior, 0.01);
+// Share of the energy in each of a disturbance's filters that is taken to be noise.
+WARY_TUNING(double, kDisturbanceBlur, 3e-3);
 // Steps per weight of a row within which an effect counts as immediate. Later, spells are too long.
 WARY_TUNING(Index, kPromptSteps, 4);
 // Steps. Until then the noise is taken to be at least about a tenth of a scale.
