@@ -159,6 +159,7 @@ void MemoryLearner::CentreStepTest() {
     const double max = problem_.action_max(j);
     if (rest_(j) > min && rest_(j) < max) continue;
     const auto [mean, deviation] = Lately(j);
+    tested_from_ = static_cast<double>(age_ - kPromptSteps);
     test_size_(j) = Clamp(deviation, 1, kLargestStepTest);
     const double room = std::min((max - min) / 2, test_size_(j));
     rest_(j) = Clamp(mean, min + room, max - room);
@@ -336,6 +337,7 @@ void MemoryLearner::Restart(std::int64_t recent_steps) {
   age_ = fit_at_ = kept + 1;
   reach_.setOnes();
   test_size_.setOnes();
+  tested_from_ = 0;
   closed_at_ = 0;
   suspected_for_ = off_for_ = 0;
   opening_ = false;
@@ -362,14 +364,19 @@ void MemoryLearner::KeepTestFromLimits(VectorView state) {
 }
 
 void MemoryLearner::Follow(VectorView state) {
+  steady_point_ << problem_.cost.setpoint, rest_;
+  if (role_ == Role::kControl) networks_->policy.Rest(state, steady_point_);
+  local_.mean = state - steady_point_.head(problem_.states());
+  problem_.Wrap(local_.mean);
+  const double error = problem_.cost.OfDeviation(local_.mean);
   if (role_ == Role::kControl) {
-    networks_->policy.Rest(state, steady_point_);
-    local_.mean = state - steady_point_.head(problem_.states());
-    problem_.Wrap(local_.mean);
-    error_ = problem_.cost.OfDeviation(local_.mean);
+    error_ = error;
   } else {
-    steady_point_ << problem_.cost.setpoint, rest_;
     KeepTestFromLimits(state);
+    // A test that was moved off a limit has a plant to look after: a spell that harms it ends
+    // sooner.
+    if (error > std::exchange(test_error_, error) && tested_from_ > 0)
+      probe_.Hurry(kHarmfulSpellHaste);
   }
   local_.point = steady_point_;
   local_.mean = steady_point_.head(problem_.states());
@@ -399,7 +406,7 @@ void MemoryLearner::Restrain(double reaches, Vector& action) const {
 void MemoryLearner::Probe(double share, VectorView lower, VectorView upper, Decision& decision) {
   const auto age = static_cast<double>(age_);
   const bool open = role_ == Role::kStepTest;
-  probe_.Advance(age, open ? 0 : closed_at_);
+  probe_.Advance(age, open ? 0 : closed_at_, tested_from_);
   decision.covariance.diagonal() += (share * probe_.level()).cwiseAbs2();
   if (open) {
     decision.action += share * probe_.level()
@@ -483,6 +490,8 @@ void MemoryLearner::Transfer(Archive& archive) {
   archive.Array("rest", rest_);
   archive.Array("reach", reach_);
   archive.Array("test_size", test_size_);
+  archive.Number("tested_from", tested_from_);
+  archive.Number("test_error", test_error_);
   archive.Count("near_limit", near_limit_, true);
   archive.Array("steady_point", steady_point_);
   if (!leads()) return;

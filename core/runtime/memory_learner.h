@@ -194,7 +194,9 @@ class MemoryLearner final : public Predictor {
   std::optional<std::int64_t> change_;
   // The action stays within `reach_` of `rest_`, which widens as the model grows sure.
   Vector rest_, reach_;
-  Vector test_size_;         // Multiplies the step test.
+  Vector test_size_;        // Multiplies the step test.
+  double tested_from_ = 0;  // The age from which its spells are reckoned.
+  double test_error_ = 0;
   bool near_limit_ = false;  // The step test has brought a state there, and turned back.
   Vector steady_point_;
 

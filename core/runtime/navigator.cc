@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <string>
 #include <utility>
 
+#include "core/base/clamp.h"
+#include "core/base/record_parts.h"
 #include "core/policy/lookahead/tuning.h"
 
 namespace wary {
@@ -23,6 +26,8 @@ double GaussianQuantile(double tail) {
   return deviations;
 }
 
+std::string WideningHint(Index state) { return "widening" + std::to_string(state); }
+
 void WantOwnLaw(bool own_law, Outlook& outlook) {
   if (std::exchange(outlook.own_law, own_law) != own_law) outlook.changed = true;
 }
@@ -33,6 +38,7 @@ Navigator::Navigator(const Problem& problem, const Learner& learner, Allocation 
     : problem_(problem),
       prospect_(problem),
       risks_(Vector::Zero(problem.states())),
+      widening_(Vector::Ones(problem.states())),
       action_(problem.actions()),
       change_(problem.actions()),
       margins_(problem.states(), 2),
@@ -100,14 +106,14 @@ Lookahead* Navigator::Survey(const Vector& state, const Vector& last_action, Lea
 
 void Navigator::Steer(const Vector& state, const Vector& last_action, const ActionFilter& filter,
                       const Calibration& calibration, Learner& learner, Vector& action) {
-  curved_ = at_risk_ = false;
+  curved_ = at_risk_ = judged_by_plan_ = false;
   leaves_setpoint_ = banded_ || prospect_.priced() || prospect_.previewed();
   if (limited_ || slow_) calibration.Margins(problem_.risk, margins_);
   planned_ = Survey(state, last_action, learner);
   if (planned_ != nullptr) {
     courses_->next = courses_->last;
     const Situation now = {state,     last_action, filter.lower(), filter.upper(),
-                           prospect_, learner,     margins_};
+                           prospect_, learner,     margins_,       widening_};
     if (!planned_->Plan(now, courses_->next)) planned_ = nullptr;
   }
   leaves_setpoint_ = leaves_setpoint_ || (planned_ != nullptr && planned_->limited());
@@ -138,6 +144,7 @@ void Navigator::JudgeLimits(const Vector& state, const Vector& action, Learner& 
   } else {
     clearance_ = planned_->clearance();
     at_risk_ = planned_->at_risk();
+    judged_by_plan_ = true;
   }
   // The chance is a Gaussian's, stretched so that it is the risk at the margin.
   for (Index i = 0; i < state.size(); ++i) {
@@ -161,8 +168,33 @@ void Navigator::Commit() {
   }
 }
 
+// The spread takes the actions to answer noise as fast as their first effect allows. Some plants do
+// not let them, such as one that first moves the wrong way. The chances that were really run show
+// it.
+void Navigator::Widen() {
+  for (Index i = 0; judged_by_plan_ && i < problem_.states(); ++i) {
+    if (!problem_.HasLimit(i)) continue;
+    const double chance = GaussianTail(gaussian_margin_ * planned_->next_clearance()(i));
+    const double excess = std::fmin(chance / problem_.risk - 1, kLargestExcessRisk);
+    widening_(i) = Clamp(widening_(i) * (1 + excess / kWideningSteps), 1, kLargestWidening);
+  }
+}
+
+void Navigator::Save(Record& record) const {
+  prospect_.Save(record);
+  for (Index i = 0; i < widening_.size(); ++i) {
+    if (widening_(i) > 1) AddHint(WideningHint(i).c_str(), widening_(i), record);
+  }
+}
+
+void Navigator::Load(const Record& record) {
+  prospect_.Load(record);
+  for (Index i = 0; i < widening_.size(); ++i) TakeHint(record, WideningHint(i), widening_(i));
+}
+
 void Navigator::Transfer(Archive& archive) {
   archive.Part("prospect", prospect_);
+  archive.Array("widening", widening_);
   Course course = courses_ != nullptr ? courses_->last : Course();
   archive.Part("course", course);
   if (courses_ == nullptr && !course.blank()) courses_ = std::make_unique<Courses>();

@@ -18,7 +18,6 @@ class Navigator {
   Navigator(const Problem& problem, const Learner& learner, Allocation allocation);
 
   Prospect& prospect() { return prospect_; }
-  const Prospect& prospect() const { return prospect_; }
   // The Problem's cost or limits changed.
   void Repose();
 
@@ -30,6 +29,8 @@ class Navigator {
   void Admit(Vector& action);
   // The action has been sent, so the next plan starts from this one.
   void Commit();
+  // Learns from the risks that were run in that step.
+  void Widen();
 
   // The rest are of the last Steer().
   // Whether the plant may be off its setpoint by design.
@@ -45,6 +46,8 @@ class Navigator {
     if (courses_ != nullptr) courses_->last = before;
   }
 
+  void Save(Record& record) const;
+  void Load(const Record& record);
   void Transfer(Archive& archive);
 
  private:
@@ -75,8 +78,8 @@ class Navigator {
   std::unique_ptr<Lookahead> with_memory_;
 
   Lookahead* planned_ = nullptr;
-  bool curved_ = false, leaves_setpoint_ = false, at_risk_ = false;
-  Vector risks_, action_, change_;
+  bool curved_ = false, leaves_setpoint_ = false, at_risk_ = false, judged_by_plan_ = false;
+  Vector risks_, widening_, action_, change_;
   Eigen::ArrayX2d margins_, clearance_;
   Prediction prediction_;
 };

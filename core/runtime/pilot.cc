@@ -70,13 +70,13 @@ void Pilot::Probe(Learner& learner, ScaleFinder& finder) {
 
 void Pilot::Save(Record& record) const {
   supervisor_.Save(record);
-  navigator_.prospect().Save(record);
+  navigator_.Save(record);
   filter_.Save(record);
 }
 
 void Pilot::Load(const Record& record) {
   supervisor_.Load(record);
-  navigator_.prospect().Load(record);
+  navigator_.Load(record);
   filter_.Load(record);
 }
 

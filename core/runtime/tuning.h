@@ -40,6 +40,9 @@ WARY_TUNING(double, kHint, 2);
 WARY_TUNING(double, kSluggish, 0.5);
 // Steps. A lively plant that has proved nothing by then is left to the model without memory.
 WARY_TUNING(std::int64_t, kLongestStepTest, 1200);
+// Steps that a spell of a step test loses for each in which it does harm. `building` is cold
+// without it.
+WARY_TUNING(double, kHarmfulSpellHaste, 3);
 // Scales from a limit at which a step test turns back.
 WARY_TUNING(double, kTestClearance, 1.5);
 // In ages at which the loop closed: a younger model with memory is neither dropped nor doubted.

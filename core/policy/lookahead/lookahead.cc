@@ -47,6 +47,7 @@ Lookahead::Lookahead(const Problem& problem, Index filters)
       means_(most_steps_, problem.states()),
       deviations_(most_steps_, problem.states()),
       clearance_(problem.states(), 2),
+      next_clearance_(problem.states()),
       action_(problem.actions()),
       free_action_(problem.actions()),
       planned_(problem.actions()),
@@ -137,11 +138,13 @@ void Lookahead::BoundState(const Situation& now, const Matrix& path, Index outpu
   means_.col(output).head(steps_) = mean;
   // Margins that would overlap meet between the limits. Nor may they drive the plant far from all
   // that the model has seen, where they would only grow.
-  const auto kept = deviations.array().min(
-      std::min(problem_.limit_max(i) - problem_.limit_min(i), 2 * kLargestMargin) /
-      now.margins.row(i).sum());
-  lower = problem_.limit_min(i) + now.margins(i, 0) * kept - mean;
+  lower = deviations;
+  lower.tail(std::max<Index>(steps_ - first - 1, 0)) *= now.widening(i);
+  const auto kept =
+      lower.min(std::min(problem_.limit_max(i) - problem_.limit_min(i), 2 * kLargestMargin) /
+                now.margins.row(i).sum());
   upper = problem_.limit_max(i) - now.margins(i, 1) * kept - mean;
+  lower = problem_.limit_min(i) + now.margins(i, 0) * kept - mean;
   lower.head(first).setConstant(-HUGE_VAL);
   upper.head(first).setConstant(HUGE_VAL);
 }
@@ -362,7 +365,10 @@ void Lookahead::Review(const Situation& now, Course& course) {
     // where the action is to rest.
     const bool rests =
         kind == Kind::kAction && (outlook_.pressure(signal) != 0 || now.prospect.priced());
-    unfinished = unfinished || (kind >= Kind::kAction && !rests && 3 * bound.step >= 2 * steps_);
+    // A limit that has proved hard to hold may be costing the plan dearly just after its end.
+    const bool hard_to_hold = kind == Kind::kLimit && now.widening(signal) > kHardToHold;
+    unfinished = unfinished || ((hard_to_hold || (kind >= Kind::kAction && !rests)) &&
+                                3 * bound.step >= 2 * steps_);
   }
   course.stretch = std::clamp<Index>(unfinished ? steps_ + 1 + steps_ / 4 : course.stretch - 1, 0,
                                      kLongestHorizon);
@@ -380,6 +386,7 @@ void Lookahead::JudgeLimits(const Situation& now) {
       if (k == 0 && outlook_.filters == 0) left = left.min(Clearance(problem_, i, prediction_));
       left /= now.margins.row(i);
       clearance_.row(i) = clearance_.row(i).min(left);
+      if (k == 0) next_clearance_(i) = left.minCoeff();
       // Noise in the dead time often uses up a part of the margin, which is what that is for.
       const bool dead = k < first_steps_[c] && first_steps_[c] < steps_;
       at_risk_ = at_risk_ || !(left.minCoeff() >= (dead ? 0 : 1 - kMarginTolerance));

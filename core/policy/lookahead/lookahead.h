@@ -38,6 +38,8 @@ struct Situation {
   Predictor& predictor;
   // In predicted deviations, how far each state must stay above a minimum and below a maximum.
   const Eigen::ArrayX2d& margins;
+  // Multiplies each state's margins after the first step that the actions can move.
+  const Vector& widening;
 };
 
 // Keeps a reference to the Problem. Holds scratch only. Not thread-safe. Work per call is bounded.
@@ -63,6 +65,8 @@ class Lookahead {
   bool limited() const { return limited_; }
   // For each state and side, the least distance to its limit ahead, as a share of the margin.
   const Eigen::ArrayX2d& clearance() const { return clearance_; }
+  // The least of them for the very next step.
+  const Vector& next_clearance() const { return next_clearance_; }
   bool at_risk() const { return at_risk_; }
   // The share of this change to the action that every limit, and every later rate, still allows.
   double Admits(const Vector& change);
@@ -117,8 +121,8 @@ class Lookahead {
   Prediction prediction_;
   Matrix means_, deviations_;  // Of each limited state under no departure: steps × limits.
   Eigen::ArrayX2d clearance_;
-  Vector action_, free_action_, planned_, safest_, surprise_, variances_, point_, plan_, reaction_,
-      weighted_;
+  Vector next_clearance_, action_, free_action_, planned_, safest_, surprise_, variances_, point_,
+      plan_, reaction_, weighted_;
   Matrix last_response_;
 };
 

@@ -28,6 +28,13 @@ WARY_TUNING(double, kLargestReserve, 0.15);
 WARY_TUNING(double, kRiskedMargin, 0.6);
 // Scales: the widest margin.
 WARY_TUNING(double, kLargestMargin, 10);
+// Steps in which margins widen by a factor e while twice the risk is run; the most that one step's
+// excess counts, in risks; and the widest that they get.
+WARY_TUNING(double, kWideningSteps, 500);
+WARY_TUNING(double, kLargestExcessRisk, 30);
+WARY_TUNING(double, kLargestWidening, 5);
+// The widening from which a limit needs a long horizon.
+WARY_TUNING(double, kHardToHold, 1.3);
 // Share of a margin by which it may be wrong, or be used up, before that counts.
 WARY_TUNING(double, kMarginTolerance, 0.02);
 // Plans in a step, each with the noise and ignorance of the action that the one before chose.

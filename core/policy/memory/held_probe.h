@@ -28,11 +28,11 @@ class HeldProbe {
   // Of the last Advance().
   const Vector& change() const { return change_; }
 
-  // `closed_at` is 0 while the loop is open.
-  void Advance(double age, double closed_at) {
+  // `closed_at` is 0 while the loop is open, and the test then counts as begun at the age `begun`.
+  void Advance(double age, double closed_at, double begun) {
     const bool open = closed_at == 0;
     const double hold =
-        open ? std::min(age, kLargestStepTest * kStepTestGrowsAfter) / 2 : closed_at / 4;
+        open ? Clamp(age - begun, 0, kLargestStepTest * kStepTestGrowsAfter) / 2 : closed_at / 4;
     double size =
         open ? Clamp(age / kStepTestGrowsAfter, 1, kLargestStepTest) : Size(age, closed_at);
     if (size < kSmallestProbe) size = 0;
@@ -48,6 +48,8 @@ class HeldProbe {
 
   Vector& level() { return level_; }
 
+  // The present spells end this many steps sooner.
+  void Hurry(double steps) { flip_at_.array() -= steps; }
   // The age starts again.
   void Restart() { flip_at_.setZero(); }
 
