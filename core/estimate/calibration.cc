@@ -66,8 +66,8 @@ void Calibration::Adapt(const Vector& errors, double risk) {
   const double rate =
       std::max(kFirstQuantileRate / (1 + adapted_++ / kWidthMemory), kLastQuantileRate);
   // Each is a running mean over the errors that it is about, with a few imagined ones to start.
-  const double decay_rate = 1 / std::min(kTailPrior + kTail * adapted_, kTailMemory);
-  const double shift_rate = 1 / std::min(kTailPrior + risk * adapted_, kTailMemory);
+  const double decay_rate = 1 / std::min(kTailPrior + kTail * adapted_, kTail * kStatisticsMemory);
+  const double shift_rate = 1 / std::min(kTailPrior + risk * adapted_, kTail * kStatisticsMemory);
   for (Index i = 0; i < errors.size(); ++i) {
     const Index side = errors(i) < 0 ? 0 : 1;
     const double error = std::abs(errors(i)) / width_(i);

@@ -57,9 +57,8 @@ WARY_TUNING(double, kStatisticsMemory, 2000);
 // Deviations that an interval's end moves on a miss: at first, and in the long run.
 WARY_TUNING(double, kFirstQuantileRate, 0.1);
 WARY_TUNING(double, kLastQuantileRate, 0.01);
-// Errors in a tail that the Gaussian law is worth at first, and over which a tail is averaged.
+// Errors in a tail that the Gaussian law is worth at first.
 WARY_TUNING(double, kTailPrior, 4);
-WARY_TUNING(double, kTailMemory, 50);
 
 }  // namespace wary
 

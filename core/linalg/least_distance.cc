@@ -6,7 +6,6 @@
 #include <span>
 
 namespace wary {
-
 namespace {
 
 // In the outputs' own units. A smaller excess is none.

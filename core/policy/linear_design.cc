@@ -5,7 +5,6 @@
 #include "core/linalg/product.h"
 
 namespace wary {
-
 namespace {
 
 // The stage holds all costs, those of the errors included.

@@ -15,6 +15,7 @@ namespace wary {
 struct Outlook {
   Outlook(const Problem& problem, Index filter_count)
       : filters(filter_count),
+        delay(filters > 0 ? 0 : problem.delay),
         jacobian(Matrix::Zero(filters + problem.states() + problem.actions(),
                               filters + problem.states() + 2 * problem.actions())),
         input(Matrix::Zero(size(), problem.states())),
@@ -34,6 +35,7 @@ struct Outlook {
   Index action_at() const { return filters + drift.size(); }
 
   Index filters;
+  Index delay;  // The steps that the state has been carried ahead. Filters hold their own.
 
   // Whoever fills these sets `changed`, and leaves them alone while its policy stays the same.
   bool changed = true;

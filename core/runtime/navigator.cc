@@ -11,7 +11,6 @@
 #include "core/policy/lookahead/tuning.h"
 
 namespace wary {
-
 namespace {
 
 double GaussianTail(double deviations) { return std::erfc(deviations / std::numbers::sqrt2) / 2; }
@@ -154,10 +153,16 @@ void Navigator::JudgeLimits(const Vector& state, const Vector& action, Learner& 
 }
 
 void Navigator::Admit(Vector& action) {
-  if (planned_ == nullptr || (!limited_ && curved_)) return;
+  if (planned_ == nullptr || !limited_) return;
   change_ = action - action_;
   const double share = planned_->Admits(change_);
   if (share < 1) action = action_ + share * change_;
+}
+
+// A plan that needs a whole rate would overshoot for whatever a probe took of it.
+double Navigator::probe_share() const {
+  if (planned_ != nullptr && !curved_ && planned_->hurries()) return 0;
+  return prospect_.moves_setpoint() ? kProbeOnAPath : 1;
 }
 
 void Navigator::Commit() {

@@ -35,6 +35,7 @@ class Navigator {
   // The rest are of the last Steer().
   // Whether the plant may be off its setpoint by design.
   bool leaves_setpoint() const { return leaves_setpoint_; }
+  double probe_share() const;
   bool at_risk() const { return at_risk_; }
   const Vector& risks() const { return risks_; }
 

@@ -1,7 +1,5 @@
 #include "core/runtime/pilot.h"
 
-#include "core/runtime/tuning.h"
-
 namespace wary {
 
 Pilot::Pilot(const Problem& problem, std::uint64_t seed, const Calibration& calibration,
@@ -63,8 +61,7 @@ void Pilot::Probe(Learner& learner, ScaleFinder& finder) {
   if (finder.Try(decision_.action)) return Hold(decision_.action);
   // The probe grows with the error, and a distance that was planned is none.
   if (navigator_.leaves_setpoint()) ahead_ = learner.tangent().steady_point.head(ahead_.size());
-  const double share = navigator_.prospect().moves_setpoint() ? kProbeOnAPath : 1;
-  learner.Probe(ahead_, share * supervisor_.probe_share(), filter_, decision_);
+  learner.Probe(ahead_, navigator_.probe_share() * supervisor_.probe_share(), filter_, decision_);
   Filter();
 }
 

@@ -27,8 +27,6 @@ WARY_TUNING(double, kPastOverLevels, 8);
 // Nats per step that it must also gain in foresight there while a path is followed, whose moves are
 // too alike to teach it. It gains 1.2 on `quadrotor` by filtering the sensors alone.
 WARY_TUNING(double, kPathToll, 1.6);
-// Share of the probe that is used on a path, whose own moves excite the plant.
-WARY_TUNING(double, kProbeOnAPath, 0.3);
 // Steps. A memory is fitted each time its evidence has grown by a tenth, and at least this often.
 WARY_TUNING(std::int64_t, kLongestBetweenFits, 5000);
 // Steps between tests of its residuals, each of which costs a tenth of a fit.

@@ -8,7 +8,6 @@
 #include "core/policy/lookahead/tuning.h"
 
 namespace wary {
-
 namespace {
 
 // Enough for any critic that converges. It stops sooner once it has.
@@ -179,7 +178,7 @@ void ClosedLoop::MapSteadyActions() {
 }
 
 void ClosedLoop::Disturb(const Prospect& prospect, Index step) {
-  prospect.Disturbance(step + delay(), level_);
+  prospect.Disturbance(step + outlook_.delay, level_);
   if (outlook_.filters > 0) {
     prospect.Disturbance(step + 1, push_);
     push_ -= level_;
@@ -193,7 +192,7 @@ void ClosedLoop::Force(const Prospect& prospect, Index step) {
   const Index n = problem_.states();
   const Index m = problem_.actions();
   const Cost& cost = problem_.cost;
-  prospect.Setpoint(step + delay(), setpoint_);
+  prospect.Setpoint(step + outlook_.delay, setpoint_);
   Disturb(prospect, step);
   error_ = -setpoint_;
   action_.noalias() = -by_setpoint_.lazyProduct(setpoint_) - by_disturbance_.lazyProduct(level_);
@@ -264,7 +263,7 @@ bool ClosedLoop::Anticipate(const Prospect& prospect, Index steps) {
 
 void ClosedLoop::BridgeDelay(const Prospect& prospect) {
   costate_.setZero();
-  for (Index k = 0; k < delay(); ++k) {
+  for (Index k = 0; k < outlook_.delay; ++k) {
     prospect.Disturbance(k, push_);
     SetProduct(outlook_.jacobian.leftCols(outlook_.size()), costate_, next_);
     costate_.noalias() = next_ + outlook_.by_disturbance.lazyProduct(push_);

@@ -58,8 +58,6 @@ class ClosedLoop {
   // Adds what the disturbances will do while the delay runs.
   void BridgeDelay(const Prospect& prospect);
 
-  Index delay() const { return outlook_.filters > 0 ? 0 : problem_.delay; }
-
   const Problem& problem_;
   const Outlook& outlook_;
   LinearDesign design_;

@@ -11,7 +11,6 @@
 #include "core/policy/lookahead/tuning.h"
 
 namespace wary {
-
 namespace {
 
 // How far a bound gives way, beside how far a plan of the same force would move its output. An
@@ -104,49 +103,14 @@ void Lookahead::Respond() {
   }
 }
 
-Index Lookahead::DeadSteps(Index output) {
-  if (outlook_.filters == 0) return 0;
-  const auto size = [&](Index lag) { return solver_.response(lag, output).squaredNorm(); };
-  double peak = 0;
-  for (Index lag = 0; lag < steps_; ++lag) peak = std::max(peak, size(lag));
-  Index risen = 0;
-  while (risen + 1 < steps_ && size(risen) < kRipple * kRipple * peak) ++risen;
-  Index dead = risen;
-  while (dead > 0 && solver_.response(dead - 1, output).dot(solver_.response(risen, output)) > 0)
-    --dead;
-  return dead;
-}
-
-void Lookahead::BoundState(const Situation& now, const Matrix& path, Index output) {
-  const auto [kind, i] = outputs_[output];
-  auto lower = solver_.lower.col(output).head(steps_).array();
-  auto upper = solver_.upper.col(output).head(steps_).array();
-  const auto mean = outlook_.origin(i) + path.row(i).head(steps_).transpose().array();
-  if (kind == Kind::kBand) {
-    const Index first = 1 + (outlook_.filters > 0 ? 0 : problem_.delay);
-    for (Index k = 0; k < steps_; ++k) {
-      lower(k) = now.prospect.BandMin(first + k, i) - mean(k);
-      upper(k) = now.prospect.BandMax(first + k, i) - mean(k);
-    }
-    return;
+void Lookahead::BoundBand(const Situation& now, const Matrix& path, Index output) {
+  const Index i = outputs_[output].signal;
+  const Index first = 1 + outlook_.delay;
+  for (Index k = 0; k < steps_; ++k) {
+    const double mean = outlook_.origin(i) + path(i, k);
+    solver_.lower(k, output) = now.prospect.BandMin(first + k, i) - mean;
+    solver_.upper(k, output) = now.prospect.BandMax(first + k, i) - mean;
   }
-
-  auto deviations = deviations_.col(output).head(steps_);
-  const Index first = spread_.Find(i, prediction_, now.prospect.unforeseen(),
-                                   now.margins.row(i).maxCoeff(), DeadSteps(output), deviations);
-  first_steps_[output] = first;
-  means_.col(output).head(steps_) = mean;
-  // Margins that would overlap meet between the limits. Nor may they drive the plant far from all
-  // that the model has seen, where they would only grow.
-  lower = deviations;
-  lower.tail(std::max<Index>(steps_ - first - 1, 0)) *= now.widening(i);
-  const auto kept =
-      lower.min(std::min(problem_.limit_max(i) - problem_.limit_min(i), 2 * kLargestMargin) /
-                now.margins.row(i).sum());
-  upper = problem_.limit_max(i) - now.margins(i, 1) * kept - mean;
-  lower = problem_.limit_min(i) + now.margins(i, 0) * kept - mean;
-  lower.head(first).setConstant(-HUGE_VAL);
-  upper.head(first).setConstant(HUGE_VAL);
 }
 
 // A plan that needs all of an action later could not answer the errors that come meanwhile.
@@ -212,8 +176,10 @@ void Lookahead::Bound(const Situation& now) {
   const Matrix& path = loop_.Follow(now.prospect, steps_, surprise_);
   free_action_ = outlook_.origin.tail(action_.size()) + path.col(0).tail(action_.size());
   for (Index c = 0; c < outputs(); ++c) {
-    if (outputs_[c].kind < Kind::kAction) {
-      BoundState(now, path, c);
+    if (outputs_[c].kind == Kind::kLimit) {
+      BoundLimit(now, path, c);
+    } else if (outputs_[c].kind == Kind::kBand) {
+      BoundBand(now, path, c);
     } else {
       BoundAction(now, path, c);
     }
@@ -245,73 +211,6 @@ void Lookahead::Solve(const Situation& now, const ActiveSet* guess, Course& cour
       action_(j) = Clamp(action_(j), solver_.lower(0, c), solver_.upper(0, c));
   }
   action_ = (action_ + free_action_).cwiseMax(now.lower).cwiseMin(now.upper);
-}
-
-// The outlook is linear, and may be some steps old. The model itself has the last word on one step.
-bool Lookahead::Foresee(const Situation& now) {
-  const Index n = problem_.states();
-  now.predictor.Predict(now.state, action_, prediction_);
-  point_ << outlook_.state, action_ - now.last_action;
-  SetProduct(outlook_.jacobian.middleRows(outlook_.filters, n), point_, reaction_);
-  reaction_ = prediction_.mean - now.state -
-              (reaction_ + outlook_.drift - outlook_.state.segment(outlook_.filters, n));
-  for (Index k = 0; outlook_.filters == 0 && k < problem_.disturbances(); ++k) {
-    reaction_ -= (problem_.disturbance(k) - outlook_.disturbance(k)) *
-                 outlook_.by_disturbance.col(k).head(n);
-  }
-  weighted_ = prediction_.noise_covariance.diagonal() + prediction_.model_variance;
-  bool differs = false;
-  for (const Output& limit : std::span(outputs_).first(limits_)) {
-    const Index i = limit.signal;
-    const double margin = now.margins.row(i).maxCoeff();
-    const double before = std::sqrt(variances_(i));
-    const double shift =
-        std::abs(reaction_(i) - surprise_(i)) / margin + std::abs(std::sqrt(weighted_(i)) - before);
-    differs = differs || shift > kMarginTolerance * before + kSlight;
-  }
-  surprise_ = reaction_;
-  variances_ = weighted_;
-  return differs;
-}
-
-double Lookahead::Unvouched(const Situation& now, bool settled) const {
-  double least = HUGE_VAL;
-  for (Index c = 0; c < limits_; ++c) {
-    if (first_steps_[c] < steps_ && (settled || first_steps_[c] > 0)) continue;
-    const Index i = outputs_[c].signal;
-    least = std::min(least, (Clearance(problem_, i, prediction_) / now.margins.row(i)).minCoeff());
-  }
-  return least;
-}
-
-// The plan cannot vouch for a limit that no action is yet known to move, nor for one whose margin
-// would not settle, as on a sharp curve. There it goes only as far as the model's own next step
-// allows.
-void Lookahead::Guard(const Situation& now, bool settled) {
-  const double planned = Unvouched(now, settled);
-  if (planned >= 1 - kMarginTolerance) return;
-  planned_ = action_;
-  const auto attempt = [&](double share) {
-    action_ = safest_ + share * (planned_ - safest_);
-    now.predictor.Predict(now.state, action_, prediction_);
-    return Unvouched(now, settled);
-  };
-  // What is safe may be to go on as before, or to go back to where the plant started.
-  double safest = attempt(0);
-  free_action_ = safest_;
-  safest_ = problem_.cost.free_action.cwiseMax(now.lower).cwiseMin(now.upper);
-  if (const double at_rest = safest < 1 ? attempt(0) : safest; at_rest > safest) {
-    safest = at_rest;
-  } else {
-    safest_ = free_action_;
-  }
-  double share = safest > planned ? 0 : 1;
-  for (int halving = 1; safest >= 1 && halving <= kGuardHalvings; ++halving) {
-    const double further = share + std::ldexp(1, -halving);
-    if (attempt(further) >= 1) share = further;
-  }
-  attempt(share);
-  guarded_ = share < 1;
 }
 
 bool Lookahead::Plan(const Situation& now, Course& course) {
@@ -356,11 +255,13 @@ void Lookahead::Review(const Situation& now, Course& course) {
   course.active = solver_.active();
   limited_ = guarded_;
   departs_ = departs_ || guarded_;
+  hurries_ = false;
   bool unfinished = false;
   for (const ActiveSet::Bound& bound : std::span(course.active.bounds).first(course.active.count)) {
     const auto [kind, signal] = outputs_[bound.output];
     departs_ = true;
     limited_ = limited_ || kind == Kind::kLimit;
+    hurries_ = hurries_ || (kind == Kind::kRate && bound.step > 0);
     // The critic knows no bounds, so the plan must be clear of them where it ends, unless that is
     // where the action is to rest.
     const bool rests =
@@ -373,40 +274,6 @@ void Lookahead::Review(const Situation& now, Course& course) {
   course.stretch = std::clamp<Index>(unfinished ? steps_ + 1 + steps_ / 4 : course.stretch - 1, 0,
                                      kLongestHorizon);
   course.active.Shift();
-}
-
-void Lookahead::JudgeLimits(const Situation& now) {
-  clearance_.setConstant(HUGE_VAL);
-  at_risk_ = false;
-  for (Index c = 0; c < limits_; ++c) {
-    const Index i = outputs_[c].signal;
-    for (Index k = 0; k < steps_; ++k) {
-      Sides left = Clearance(problem_, i, means_(k, c) + solver_.values()(k, c), deviations_(k, c));
-      // Only a model without memory has no sensor's noise in its own prediction.
-      if (k == 0 && outlook_.filters == 0) left = left.min(Clearance(problem_, i, prediction_));
-      left /= now.margins.row(i);
-      clearance_.row(i) = clearance_.row(i).min(left);
-      if (k == 0) next_clearance_(i) = left.minCoeff();
-      // Noise in the dead time often uses up a part of the margin, which is what that is for.
-      const bool dead = k < first_steps_[c] && first_steps_[c] < steps_;
-      at_risk_ = at_risk_ || !(left.minCoeff() >= (dead ? 0 : 1 - kMarginTolerance));
-    }
-  }
-}
-
-double Lookahead::Admits(const Vector& change) {
-  if (limits_ == 0 && solver_.active().count == 0) return 1;
-  loop_.ToPlan(change, plan_);
-  double share = 1;
-  for (Index c = 0; c < outputs(); ++c) {
-    if (c >= limits_ && (outputs_[c].kind != Kind::kRate)) continue;
-    for (Index k = c < limits_ ? 0 : 1; k < steps_; ++k) {
-      const double push = solver_.response(k, c).dot(plan_);
-      const double room = (push > 0 ? solver_.upper : solver_.lower)(k, c) - solver_.values()(k, c);
-      if (push != 0) share = std::fmin(share, std::max(room / push, 0.0));
-    }
-  }
-  return share;
 }
 
 }  // namespace wary

@@ -63,12 +63,14 @@ class Lookahead {
   // Whether anything made the action differ from the policy's own, and whether a state's limit did.
   bool departs() const { return departs_; }
   bool limited() const { return limited_; }
+  // Whether a later step needs all that it may have of a rate.
+  bool hurries() const { return hurries_; }
   // For each state and side, the least distance to its limit ahead, as a share of the margin.
   const Eigen::ArrayX2d& clearance() const { return clearance_; }
   // The least of them for the very next step.
   const Vector& next_clearance() const { return next_clearance_; }
   bool at_risk() const { return at_risk_; }
-  // The share of this change to the action that every limit, and every later rate, still allows.
+  // The share of this change to the action that every limit still allows.
   double Admits(const Vector& change);
 
  private:
@@ -85,7 +87,8 @@ class Lookahead {
   Index DeadSteps(Index output);
   // Sets the bounds, if the step from here is as prediction_ says of action_.
   void Bound(const Situation& now);
-  void BoundState(const Situation& now, const Matrix& path, Index output);
+  void BoundLimit(const Situation& now, const Matrix& path, Index output);
+  void BoundBand(const Situation& now, const Matrix& path, Index output);
   // How much of an action's range, or of its rate's, the steps after the first must leave unused.
   double Reserve(const Situation& now, Index action, double range);
   void BoundAction(const Situation& now, const Matrix& path, Index output);
@@ -116,7 +119,7 @@ class Lookahead {
 
   Index steps_ = 0;
   double work_ = 0;
-  bool departs_ = false, limited_ = false, guarded_ = false, at_risk_ = false;
+  bool departs_ = false, limited_ = false, hurries_ = false, guarded_ = false, at_risk_ = false;
   std::vector<Index> first_steps_;  // At which the actions clearly move each limited state.
   Prediction prediction_;
   Matrix means_, deviations_;  // Of each limited state under no departure: steps × limits.

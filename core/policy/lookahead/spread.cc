@@ -75,7 +75,6 @@ double Spread::SignalShare(Index state, const Matrix& noise) {
 Index Spread::Find(Index state, const Prediction& step, const Vector& unforeseen, double margin,
                    Index dead_steps, Eigen::Ref<Vector> deviations) {
   const Index steps = deviations.size();
-  const Index delay = outlook_.filters > 0 ? 0 : problem_.delay;
   double share = SignalShare(state, step.noise_covariance);
   of_actions_ = of_noise_ = Vector::Unit(outlook_.size(), outlook_.filters + state);
   ignorance_.setZero();
@@ -84,7 +83,7 @@ Index Spread::Find(Index state, const Prediction& step, const Vector& unforeseen
   double variance = 0;
   double authority = 0;  // How far the actions can have moved the state since they saw the noise.
   Index first = steps;
-  for (Index k = -delay; k < steps; ++k) {
+  for (Index k = -outlook_.delay; k < steps; ++k) {
     impulse_.noalias() = outlook_.input.transpose().lazyProduct(of_noise_);
     SetProduct(step.noise_covariance, impulse_, weighted_);
     const double noise =

@@ -37,10 +37,13 @@ WARY_TUNING(double, kLargestWidening, 5);
 WARY_TUNING(double, kHardToHold, 1.3);
 // Share of a margin by which it may be wrong, or be used up, before that counts.
 WARY_TUNING(double, kMarginTolerance, 0.02);
-// Plans in a step, each with the noise and ignorance of the action that the one before chose.
-WARY_TUNING(int, kMarginPasses, 3);
+// A limit on work: the plans in a step, each with the noise and ignorance of the action that the
+// one before chose.
+inline constexpr int kMarginPasses = 3;
 // Halvings in the search for the boldest action that the model itself finds safe.
 inline constexpr int kGuardHalvings = 8;
+// Share of the probe that is used on a path, whose own moves excite the plant.
+WARY_TUNING(double, kProbeOnAPath, 0.3);
 // Share by which a setpoint's moves may differ from step to step, and still be taken to go on.
 WARY_TUNING(double, kSteadyGlide, 0.25);
 // Steps over which a disturbance's unforeseen changes are averaged.
