@@ -58,6 +58,9 @@ Condition Diagnosis::Judge(const Vector& state, bool saturated) const {
   if (monitor.poor_control()) return Condition::kPoorControl;
   if (saturated) return Condition::kSaturated;
   if (learner.remembers() && learner.memory()->BreaksPromise()) return Condition::kPoorControl;
+  for (Index i = 0; i < state.size(); ++i) {
+    if (intake.estimator().Suspect(i)) return Condition::kLearning;
+  }
   const bool sure = monitor.ignorance() <= kStillLearning &&
                     law.relative_ignorance.maxCoeff() <= kStillInDoubt &&
                     (learner.memory() == nullptr || learner.memory()->Content());
@@ -73,6 +76,8 @@ std::vector<std::string> Diagnosis::Advise(const Config& config, Condition condi
   const Estimator& estimator = intake.estimator();
   add("The reading of ", Names(config.states, [&](Index i) { return estimator.Stuck(i); }),
       " repeats itself exactly, and is not believed. Check the sensor and its wiring.");
+  add("The reading of ", Names(config.states, [&](Index i) { return estimator.Suspect(i); }),
+      " has lost its usual noise. If it does not move soon, it will count as stuck.");
   add("The reading of ",
       Names(config.states, [&](Index i) { return estimator.Lost(i) && !estimator.Stuck(i); }),
       " has been missing for too long to estimate. Restore it.");

@@ -73,6 +73,10 @@ class Estimator {
   const Vector& drift() const { return drift_; }
 
   bool Stuck(Index state) const { return stuck_sensor_.stuck()(state); }
+  // Whether a state that costs something may be stuck, though it is still believed.
+  bool Suspect(Index state) const {
+    return problem_.cost.Weighs(state) && !Stuck(state) && stuck_sensor_.Suspect(state);
+  }
   // Whether a state has gone unread for too long to be estimated.
   bool Lost(Index state) const;
   bool sensor_fault() const;

@@ -26,18 +26,26 @@ StuckSensor::StuckSensor(const Problem& problem)
       reversals_(last_),
       stuck_(Mask::Constant(problem.states(), false)) {}
 
+// A few steps' worth of doubt keeps a young sensor from counting as noisy by chance.
+bool StuckSensor::Noisy(Index i) const {
+  return changes_(i) > readings_(i) / 2 &&
+         reversals_(i) > kNoisyShare * (changes_(i) + kLongestCoast);
+}
+
+// Repeats come in runs, so each after the first is likelier than their share says.
+bool StuckSensor::Suspect(Index i) const {
+  return run_(i) > longest_(i) && Noisy(i) &&
+         std::pow(1 - changes_(i) / readings_(i), run_(i) / 2) < kUnlikelyRun;
+}
+
 bool StuckSensor::ShouldHaveMoved(Index i, const Vector& action, double leap) const {
-  const double moving = changes_(i) / readings_(i);
-  // A few steps' worth of doubt keeps a young sensor from counting as noisy by chance.
-  const bool noisy = moving > 0.5 && reversals_(i) > kNoisyShare * (changes_(i) + kLongestCoast);
+  const bool noisy = Noisy(i);
   // A state at the end of its range may be against a stop, and one that never moved is constant.
   const bool may_rest =
       last_(i) == problem_.state_min(i) || last_(i) == problem_.state_max(i) || changes_(i) == 0;
   if (run_(i) == 1 && std::abs(leap) > (noisy ? 0 : kUnanswered) && (noisy || !may_rest))
     return true;
-  // Repeats come in runs, so each after the first is likelier than their share says.
-  if (noisy)
-    return std::pow(1 - moving, run_(i) / 2) < kUnlikelyRun && run_(i) > kUnanswered * longest_(i);
+  if (noisy) return Suspect(i) && run_(i) > kUnanswered * longest_(i);
   if (may_rest || !problem_.cost.Weighs(i)) return false;
   const auto travel = (action - run_action_.col(i)).array().abs();
   // A quiet reading may lie still through any dead time. But one that has never repeated itself,

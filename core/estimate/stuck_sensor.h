@@ -20,7 +20,10 @@ class StuckSensor {
   explicit StuckSensor(const Problem& problem);
 
   const Mask& stuck() const { return stuck_; }
-  // Those of them that this reading repeats.
+  // Whether a noisy reading has repeated itself for longer than chance allows. It may still be a
+  // coarse sensor at rest, so it is believed for a while yet.
+  bool Suspect(Index i) const;
+  // Those that are stuck, and that this reading repeats.
   auto Repeated(const Vector& reading) const { return stuck_ && reading.array() == last_.array(); }
 
   // Takes the reading that followed `action`. `leaps` is how far the reading before was from its
@@ -33,6 +36,7 @@ class StuckSensor {
   void Transfer(Archive& archive);
 
  private:
+  bool Noisy(Index i) const;
   bool ShouldHaveMoved(Index i, const Vector& action, double leap) const;
   void LearnHabits(Index i, double change);
 

@@ -28,8 +28,11 @@ class Contest {
   bool Score(const Prediction& holder, const Prediction& challenger, VectorView next,
              double toll = 0);
   void PlantChanged();
-  // The lead so far no longer counts.
-  void Level() { lead_ = 0; }
+  // Takes a step that is not contested. The lead so far no longer counts, but the models still age.
+  void Level() {
+    lead_ = 0;
+    ++age_;
+  }
   double lead() const { return lead_; }
 
   // Whether the challenger has seen enough for a policy on it to be worth asking.

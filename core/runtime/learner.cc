@@ -119,7 +119,7 @@ void Learner::ScoreMemory(VectorView state, VectorView sent, VectorView action, 
   } else if (!handed_over_ && (trial_ < kComeback || problem_.tall())) {
     affine_.model->Predict(state, action, by_affine_);
     trial_ += LeadInAStep(by_affine_, expected, next, /*means_alone=*/false);
-    if (trial_ < -kComeback && (memory_->answers_at_once() || problem_.tall())) memory_->Yield();
+    if (trial_ < -kComeback && memory_->answers_at_once()) memory_->Yield();
     trial_ = Clamp(trial_, -kComeback, kComeback);
   }
 }

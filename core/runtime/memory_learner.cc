@@ -66,7 +66,9 @@ void MemoryLearner::TrackError(const Sample& sample) {
     return;
   }
   ++held_for_;
-  calm_for_ = was_off ? 1 : calm_for_ + 1;
+  // One step back within a scale, as when a reading is taken for a spike, must not undo a long
+  // calm.
+  calm_for_ = (was_off ? calm_for_ / 2 : calm_for_) + 1;
   if (suspected_for_ == 0 && static_cast<double>(age_) > kYieldAfter * closed_at_)
     rest_ += (sample.sent - rest_) / closed_at_;
 }
@@ -82,6 +84,7 @@ void MemoryLearner::Add(const Sample& sample, Driver driver) {
   // Wary's own probes are dither, but it takes a few to say anything.
   excited_ = excited_ || driven_ > kPromptSteps * problem_.features();
   if (driver != Driver::kOther) ++driven_;
+  tested_for_ = in_step_test() ? tested_for_ + 1 : 0;
   ++age_;
   if (age_ == 1 && opening_)
     rest_ = problem_.cost.free_action.cwiseMax(problem_.action_min).cwiseMin(problem_.action_max);
@@ -128,7 +131,7 @@ void MemoryLearner::ChooseOpening(const Standings& standings, bool unclear) {
 
   // A model without memory that acts on such a plant can take its actions' sign for the opposite.
   const bool past_leads = standings.with_past > standings.memoryless.evidence + kPastLead;
-  if (past_shows && driver_ == Driver::kWary) doubted_ += fit_at_ - age_;
+  if (past_shows && !responds_ && driver_ == Driver::kWary) doubted_ += fit_at_ - age_;
   const bool can_wait =
       past_leads || driven_ <= still_steps_ * spell || (leads() && past_shows) ||
       (unclear && static_cast<double>(driven_) > kProof * static_cast<double>(spell));
@@ -138,6 +141,7 @@ void MemoryLearner::ChooseOpening(const Standings& standings, bool unclear) {
   const bool tests = opening_ && driver_ == Driver::kWary && !responds_ && can_wait && probed &&
                      (leads() || past_leads || odds < kHint);
   if (tests && !leads()) CentreStepTest();
+  if (!tests && leads()) LeaveStepTest();
   role_ = tests ? Role::kStepTest : Role::kRival;
 }
 
@@ -149,6 +153,17 @@ std::pair<double, double> MemoryLearner::Lately(Index action) const {
     means += Eigen::Array2d(sent, sent * sent) / static_cast<double>(count);
   }
   return {means(0), std::sqrt(std::max(means(1) - means(0) * means(0), 0.0))};
+}
+
+// Under long spells a late effect looks immediate, and the plant may have drifted far. So the model
+// without memory must earn its reach anew. An unstable plant could not wait for that, but nor would
+// it have stayed calm so long without feedback.
+void MemoryLearner::LeaveStepTest() {
+  if (static_cast<double>(tested_for_) < kResidualWindow / 2 ||
+      scout_.Liveliness() > kLargestChange)
+    return;
+  tested_ = true;
+  doubted_ = driven_;
 }
 
 // Half of a test around a limit would be cut off, and a plant seldom rests with an action there. So
@@ -204,10 +219,13 @@ void MemoryLearner::Fit(Rivalry rivalry) {
   const double odds = standings.changes.odds();
   const bool proved = odds > kProof;
   if (proved && closed_at_ == 0) closed_at_ = static_cast<double>(age_);
-  const double missed = problem_.tall() ? standings.with_past - standings.changes.evidence : 0;
+  // Where levels may be tied, a model without memory is favoured, if it knows what the actions do.
+  answers_at_once_ =
+      standings.memoryless.odds() > std::max(problem_.tall() ? odds / 2 : odds, kProof);
+  const double missed =
+      problem_.tall() && answers_at_once_ ? standings.with_past - standings.changes.evidence : 0;
   const bool past_matters = standings.changes.evidence - standings.memoryless.evidence >
                             std::max(kProof, kPastOverLevels * missed);
-  answers_at_once_ = standings.memoryless.odds() > std::max(odds, kProof);
   const bool needless = standings.with_past < standings.memoryless.evidence + kHint &&
                         standings.memoryless.odds() > kProof;
   // After the first steps the models with a past include the one without, so the lead stays at
@@ -234,7 +252,10 @@ void MemoryLearner::Fit(Rivalry rivalry) {
   if (role_ == Role::kRival && !may_lead) return;
   // A lively plant that shows an effect at once needs no test, so the contest must decide.
   const bool lively = scout_.Liveliness() >= kSluggish;
-  if (in_step_test() && opening_ && lively && standings.memoryless.odds() > kProof) return Yield();
+  if (in_step_test() && opening_ && lively && standings.memoryless.odds() > kProof) {
+    LeaveStepTest();
+    return Yield();
+  }
   if (role_ != Role::kControl) Close(odds);
   Design();
 }
@@ -340,7 +361,8 @@ void MemoryLearner::Restart(std::int64_t recent_steps) {
   tested_from_ = 0;
   closed_at_ = 0;
   suspected_for_ = off_for_ = 0;
-  opening_ = false;
+  // A first model that has shown no effect of the actions says nothing of a change.
+  opening_ = opening_ && !responds_ && !leads() && static_cast<double>(driven_) < kResidualWindow;
   misfit_ = false;
   probe_.Restart();
   if (!leads()) return;
@@ -395,7 +417,7 @@ void MemoryLearner::Decide(VectorView state, VectorView lower, VectorView upper,
 
 // An unstable plant soon outgrows any fixed reach, so it keeps doubling unless the past shows.
 void MemoryLearner::Restrain(double reaches, Vector& action) const {
-  if (!opening_ || responds_ || driver_ != Driver::kWary) return;
+  if (!(tested_ || (opening_ && !responds_)) || driver_ != Driver::kWary) return;
   const double reach =
       reaches * std::max(first_change_, 1.0) *
       std::exp2(static_cast<double>(std::max<std::int64_t>(driven_ - doubted_, 0)) /
@@ -469,6 +491,8 @@ void MemoryLearner::Transfer(Archive& archive) {
   archive.Count("opening", opening_, true);
   archive.Count("responds", responds_, true);
   archive.Count("answers_at_once", answers_at_once_, true);
+  archive.Count("tested_for", tested_for_, kMaxCount);
+  archive.Count("tested", tested_, true);
   archive.Count("excited", excited_, true);
   archive.Count("misfit", misfit_, true);
   archive.Count("past_matters", past_matters_, true);

@@ -55,6 +55,7 @@ class MemoryLearner final : public Predictor {
   // Whether recent residuals show something that the model in charge misses.
   bool misfit() const { return misfit_; }
   // Whether the very next reading shows as much of the actions' effect as all later ones add up to.
+  // Half will do where there are more readings than actions.
   bool answers_at_once() const { return answers_at_once_; }
   // Whether a model without memory is known to be wrong, so that its surprises mean little.
   bool past_matters() const { return past_matters_; }
@@ -143,6 +144,7 @@ class MemoryLearner final : public Predictor {
   std::pair<double, double> Lately(Index action) const;
   void CentreStepTest();
   void KeepTestFromLimits(VectorView state);
+  void LeaveStepTest();
   void AwaitProof();
   void Close(double odds);
   void Design();
@@ -175,6 +177,8 @@ class MemoryLearner final : public Predictor {
   bool opening_ = true;           // No model has yet taken charge on evidence.
   bool responds_ = false;         // The actions have shown an effect within a step.
   bool answers_at_once_ = false;
+  std::int64_t tested_for_ = 0;  // Steps of the step test that is running.
+  bool tested_ = false;          // The model without memory took over from a long step test.
   bool excited_ = false;
   bool misfit_ = false;
   bool past_matters_ = false;
@@ -190,7 +194,7 @@ class MemoryLearner final : public Predictor {
   double patience_ = 1;  // Grows each time that a policy is given up for that.
   bool pinned_ = false;  // The last action was held by a limit or by its reach.
   bool off_ = false;     // By over a scale.
-  double calm_for_ = 0;  // The length of the latest spell within a scale of this setpoint.
+  double calm_for_ = 0;  // Steps within a scale of this setpoint, halved at each return.
   std::optional<std::int64_t> change_;
   // The action stays within `reach_` of `rest_`, which widens as the model grows sure.
   Vector rest_, reach_;

@@ -89,6 +89,44 @@ TEST_F(RestingLoop, IsSeldomNominalOnceItsActuatorIsDead) {
               testing::Contains(testing::HasSubstr("actuator")));
 }
 
+// A loop with 20 steps of dead time and a sensor as coarse as it is noisy, after a long rest.
+class CoarseLoop : public testing::Test {
+ protected:
+  static constexpr int kFaultAt = 2100;
+
+  static Plant Make() {
+    Plant plant = PlantNamed("loop-balanced-40");
+    for (auto* schedule : {&plant.setpoint, &plant.load}) {
+      *schedule = [given = *schedule, end = plant.steps](std::int64_t step) {
+        return given(step < end ? step : 0);
+      };
+    }
+    return plant;
+  }
+};
+
+// With this seed a reading of the fall is taken for a spike, and estimated to be within a scale.
+TEST_F(CoarseLoop, IsNotNominalAgainWhileItFallsUnderADeadActuator) {
+  Plant plant = Make();
+  plant.fault = {.step = kFaultAt, .action_factor = 0};
+  Loop loop(plant, 40);
+  loop.Run(kFaultAt + 26);
+  EXPECT_EQ(RunStretch(loop, 50).Share(Condition::kNominal), 0);
+}
+
+// It often repeats itself by chance, so it takes long to be sure.
+TEST_F(CoarseLoop, SuspectsAStuckSensorBeforeItDisbelievesIt) {
+  Plant plant = Make();
+  plant.sensor.faults = {{.kind = SensorKind::kStuck, .first_step = kFaultAt}};
+  Loop loop(plant, 14002);
+  loop.Run(kFaultAt - 300);
+  EXPECT_EQ(RunStretch(loop, 300).Share(Condition::kNominal), 1);
+  EXPECT_EQ(RunStretch(loop, 22).stuck_steps, 0);
+  EXPECT_THAT(loop.controller->MakeReport().advice,
+              testing::Contains(testing::HasSubstr("\"y\" has lost its usual noise")));
+  EXPECT_EQ(RunStretch(loop, 50).Share(Condition::kNominal), 0);
+}
+
 struct DeadSensorCase {
   const char* label;
   SensorKind kind;

@@ -1,6 +1,7 @@
 // What a session says of a plant that it has only watched, against the plant itself.
 
 #include <cmath>
+#include <random>
 #include <vector>
 
 #include "gmock/gmock.h"
@@ -147,6 +148,51 @@ TEST(ALogWithMissingReadings, StillTeachesTheGainAndDeadTime) {
   EXPECT_NEAR(report.responses[0].gain.value_or(0), kLagGain, 0.1 * kLagGain);
   EXPECT_NEAR(report.responses[0].dead_steps, kLagDeadSteps, 1);
   EXPECT_EQ(report.plant_changes, 0);
+}
+
+// Two coupled heaters under a step test. With some noise, the second one's first move leaves the
+// model without memory so vague that no error in its means tells against it.
+TEST(AShortLogOfFewSteps, ForecastsTenStepsAheadAboutAsWellAsTheSensorsRead) {
+  constexpr double kNoise = 0.1;
+  constexpr int kRows = 300;
+  constexpr int kAhead = 10;
+  for (const int seed : {1, 25, 29}) {
+    Config config;
+    config.mode = Mode::kWatch;
+    config.states = {{.name = "first", .scale = 2}, {.name = "second", .scale = 2}};
+    config.actions = {{.name = "first_heater", .scale = 8}, {.name = "second_heater", .scale = 8}};
+    const auto controller = Controller::Create(config).value();
+    std::mt19937_64 random(seed);
+    std::normal_distribution<double> noise(0, kNoise);
+    Eigen::Array2d heaters = Eigen::Array2d::Zero();
+    Eigen::Array2d sensors = heaters;
+    std::vector<double> power;
+    Forecast forecast;
+    for (int row = 0; row < kRows + kAhead; ++row) {
+      const std::vector<double> reading = {20 + sensors(0) + noise(random),
+                                           20 + sensors(1) + noise(random)};
+      power = {row < 10 ? 0 : row < 200 ? 100.0 : 5, row < 100 ? 0 : 50.0};
+      if (row < kRows) {
+        ASSERT_TRUE(controller->LearnRow({.state = reading, .action = power}).ok());
+      } else if (row == kRows) {
+        controller->Converge();
+        EXPECT_EQ(controller->MakeReport().model_kind, ModelKind::kMemory) << seed;
+        ASSERT_TRUE(controller->Step({.state = reading, .applied_action = power}).ok());
+        forecast = controller->MakeForecast(kAhead, power).value();
+      }
+      sensors += (heaters - sensors) / 5;
+      heaters += (Eigen::Array2d(0.6 * power[0], 0.3 * power[1]) - heaters +
+                  0.2 * (heaters.reverse() - heaters))
+                     .eval() /
+                 150;
+    }
+    for (int i = 0; i < 2; ++i) {
+      const int last = 2 * (kAhead - 1) + i;
+      EXPECT_NEAR(forecast.predicted_state[last], 20 + sensors(i), 3 * kNoise) << seed;
+      EXPECT_LT(forecast.predicted_upper[last] - forecast.predicted_lower[last], 20 * kNoise)
+          << seed;
+    }
+  }
 }
 
 TEST(AnIntegratorsResponse, HasNoGainAndNoSettlingTime) {

@@ -98,6 +98,15 @@ TEST_P(FromOutputs, ACartThatActsLateDoesNotRunAway) {
   EXPECT_LE(RunStretch(loop, 600).error.abs().maxCoeff(), 50);
 }
 
+// These starts leave the model without memory in charge: after a false change of plant, after a
+// long step test, and with no proof of the force's effect.
+TEST(ACartThatActsLate, IsNotLostByTheModelWithoutMemory) {
+  for (const std::uint64_t seed : {78, 160, 200, 14150}) {
+    Loop loop(PlantNamed("late-cart"), seed);
+    EXPECT_LE(RunStretch(loop, 400).error.abs().maxCoeff(), 50) << seed;
+  }
+}
+
 TEST_P(FromOutputs, AFullyMeasuredPlantKeepsNoMemory) {
   for (const char* name : {"random-4x2", "noisy-actuator", "laplacian"}) {
     Loop loop(PlantNamed(name, GetParam()), GetParam());
