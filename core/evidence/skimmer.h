@@ -14,6 +14,9 @@
 
 namespace wary {
 
+// Steps of a log that are all learned: enough to fill a memory, and to replace what is in it.
+inline constexpr std::int64_t kUnskimmedSteps = 2 * RbfMemory::kCapacity;
+
 class Skimmer {
  public:
   // Moves on to the next step, which the model expects to end like this.

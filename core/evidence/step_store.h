@@ -37,6 +37,11 @@ class StepStore {
     last(states_) = kNoAction;
   }
 
+  // Takes back the latest step.
+  void Retract() {
+    if (end() > begin()) Entry(end() - 1)(states_) = kNoAction;
+  }
+
   // Copies steps into the rows, from entry `index` on, until the rows are full or `index` reaches
   // end(). Returns how many. The other rows become zeros.
   Index Get(std::int64_t& index, Batch points, Batch& changes) const {

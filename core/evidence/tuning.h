@@ -19,10 +19,9 @@ WARY_TUNING(double, kNovelLeverage, 0.2);
 WARY_TUNING(double, kBelievedWeightError, 0.3);
 // Share of a step's change. A plant that differs by less is not worth starting afresh. As much is
 // distrusted half a range outside the region, so that a runaway does not bend the model inside.
+// A length scale moves by at least this share, so that it can follow new steps.
 WARY_TUNING(double, kSlightChange, 0.02);
 
-// Steps of a log that are all learned, about twice what an RBF memory holds.
-WARY_TUNING(int, kUnskimmedSteps, 2000);
 // Share of a log's later steps that may be learned for being new, which bounds its time.
 WARY_TUNING(double, kSkimmedShare, 0.01);
 // Steps in a row that are enough to judge an alarm by.

@@ -14,7 +14,8 @@ namespace wary {
 WARY_TUNING(double, kConvincingPerState, 3);
 // Nats that one step can give or take.
 WARY_TUNING(double, kLargestLead, 2);
-// Steps before the two error models are compared. Until then they differ mostly by their priors.
+// Steps that it takes to judge an error model: against its own errors, or against another, from
+// which it differs mostly by its prior until then.
 // The challenger's policy is worth asking after a quarter of that.
 WARY_TUNING(std::int64_t, kNoiseYouth, 200);
 // Variances. A fault makes both models wrong, and then the vaguer one wins without being the

@@ -70,6 +70,7 @@ bool Intake::CatchUp(Learner& learner) {
 
 bool Intake::Learn(Learner& learner) {
   alarmed_ = false;
+  if (estimator_.previous_was_false() && step_.driver != Driver::kFrozen) learner.Retract();
   const Transition* const transition = estimator_.transition();
   const bool learned = transition == nullptr || LearnTransition(*transition, learner);
   if (learner.memory() != nullptr) LearnMemory(learner);

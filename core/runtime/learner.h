@@ -60,6 +60,8 @@ class Learner final : public Predictor {
   // Only while affine_leads(): tells that model of a load. A new one has an `age`, in
   // steps.
   void AddLoad(const Vector& change, std::optional<std::int64_t> age);
+  // The latest step learned has proved to end in a spike.
+  void Retract() { affine_model_->Retract(); }
   void LearnTerminal(VectorView state);
   bool Forget(std::int64_t recent_steps);
   void Guess(MatrixView jacobian);

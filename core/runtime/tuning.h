@@ -61,9 +61,7 @@ WARY_TUNING(double, kWildStep, 1000);
 
 // The user's own gains.
 
-// Shares of ignorance in the predicted variance: the starting gain drives alone above the first,
-// and not at all below the second.
-WARY_TUNING(double, kIgnorant, 0.3);
+// Share of ignorance in the predicted variance below which the starting gain no longer drives.
 WARY_TUNING(double, kInformed, 0.1);
 // Share of the way from a bound to the setpoint at which the fallback hands back, so as not to
 // chatter.

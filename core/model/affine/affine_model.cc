@@ -8,6 +8,7 @@
 #include "core/linalg/guards.h"
 #include "core/linalg/product.h"
 #include "core/model/affine/tuning.h"
+#include "core/model/tuning.h"
 
 namespace wary {
 namespace {
@@ -110,7 +111,7 @@ Lesson AffineModel::Learn(VectorView state, VectorView action, VectorView next) 
   store_.Add(point_, unloaded_);
   if (!problem_.cost.WeighsEveryState()) outsiders_.Add(change_, residual_);
   const double surprise = residual_.cwiseAbs2().cwiseQuotient(noise_ + model_variance_).mean();
-  surprise_ += (surprise - surprise_) / kSurpriseMemory;
+  surprise_ += (surprise - surprise_) / static_cast<double>(kNoiseYouth);
   motion_ = motion_.cwiseMax((next - state).cwiseAbs());
   latest_ = next;
   ++age_;
@@ -126,7 +127,7 @@ void AffineModel::Solve() {
 
 bool AffineModel::NoiseIsOff() const {
   // A Gaussian error's square has a variance of 2.
-  return (surprise_ - 1) * (surprise_ - 1) > kClearOfChance * 2 / kSurpriseMemory;
+  return (surprise_ - 1) * (surprise_ - 1) > kClearOfChance * 2 / static_cast<double>(kNoiseYouth);
 }
 
 void AffineModel::Refit() {
@@ -246,8 +247,8 @@ void AffineModel::IgnoreIdleStates(LocalModel& model) {
     if (idle) {
       model.jacobian.col(i).setZero();
     } else {
-      model.jacobian(i, i) = kOutsiderPersistence;
-      model.mean(i) += kOutsiderPersistence * (model.point(i) - latest_(i));
+      model.jacobian(i, i) = 1 - 1 / kLongestSettling;
+      model.mean(i) += model.jacobian(i, i) * (model.point(i) - latest_(i));
     }
     model.noise.jacobians.col(i).setZero();
     model.ignorance.jacobians.col(i).setZero();

@@ -27,6 +27,8 @@ class AffineModel final : public Model, private StoredSteps {
   // Adds to the load: an offset of the next state, which came from outside and is not learned.
   void AddLoad(const Vector& change) { load_ += change; }
   const Vector& load() const { return load_; }
+  // The latest step ended in a false reading. Refits would take it for a noisy actuator.
+  void Retract() { store_.Retract(); }
 
   Lesson Learn(VectorView state, VectorView action, VectorView next) override;
   void Solve() override;

@@ -27,17 +27,12 @@ WARY_TUNING(double, kEarlyIgnorance, 1.2);
 // Steps for each weight, until ignorance draws half toward past actions. `random-4x2` needs it too.
 WARY_TUNING(double, kPrecedentHalfway, 30);
 
-// Steps, over which errors are compared with their predicted size. While they clearly differ, an
-// old model's noise is refitted at a young one's pace.
-WARY_TUNING(double, kSurpriseMemory, 200);
 // Steps over which a state is judged to go its own way.
 WARY_TUNING(double, kOutsiderMemory, 30);
 // Its errors' changes, in squares, are then below this share of the errors. White ones give 2.
 WARY_TUNING(double, kSmoothErrors, 0.7);
 // And its own change varies less than this many times as much as the errors do.
 WARY_TUNING(double, kUnexplained, 1.5);
-// Share of its distance from where it last was that such a state is taken to keep in a step.
-WARY_TUNING(double, kOutsiderPersistence, 0.99);
 
 }  // namespace wary
 

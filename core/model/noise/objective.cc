@@ -131,9 +131,10 @@ double NoiseObjective::guess_share() const { return std::exp2(-freedom_); }
 // The diagonal is raised for features that have not varied, or only together.
 void NoiseObjective::EndSteps() {
   const Index features = information_.cols();
+  // The last term keeps a constant feature, which has no information, from getting any noise.
   for (Index j = 0, at = 0; j < features; at += features - j, ++j) {
     information_.col(j) = (1 + 1 / steps()) * curvature_.col(at).array() + guess_share() +
-                          kNoiseRidge / steps() * (1 + precision_.array());
+                          std::sqrt(kRoundingShare) / steps() * (1 + precision_.array());
   }
 }
 
@@ -144,7 +145,7 @@ NoiseObjective::Derivatives NoiseObjective::InGain(Index k, const Vector& effect
   const double information = effect.cwiseAbs2().dot(information_.col(feature));
   const double shrinkage = information * StudentShrinkage(kNoisePriorFreedom, std::sqrt(steps()),
                                                           information * noise * noise);
-  const double pull = kAssumedGainWorth / (1 + steps() / kAssumedGainFade);
+  const double pull = kYouthPerWeight / (1 + steps() / kAssumedGainFade);
   return {.slope = effect.dot(term_gradient_.col(feature).segment(k * n, n)) - shrinkage * noise -
                    pull * (noise - assumed),
           .curvature = information / kScoringStep + shrinkage + pull};

@@ -17,7 +17,7 @@
 // additive until the data say otherwise, and then multiplies as few inputs as they allow.
 //
 //   a = kNoisePriorFreedom      1 / σₖ = 1 / kColumnPriorShare + N kLargeTermHold shareₖ / (n a)
-//   σ′ = 1 / √N                 w = kAssumedGainWorth / (1 + N / kAssumedGainFade)
+//   σ′ = 1 / √N                 w = kYouthPerWeight / (1 + N / kAssumedGainFade)
 //   m = n + 1, which makes any correlation as likely as another
 //
 // where shareₖ is that of all Cₖ, at most 1. I, σₖ and D are held fixed within a refit.

@@ -28,7 +28,7 @@ void NoiseRefit::Sweep(Index sweeps) {
   while (sweeps > 0) sweeps -= Advance() ? 1 : 0;
 }
 
-void NoiseRefit::Converge() { Sweep(1 + kConvergingWork / model_.terms().cols()); }
+void NoiseRefit::Converge() { Sweep(1 + kConvergingSteps / model_.terms().cols()); }
 
 bool NoiseRefit::Advance() {
   if (next_ < steps_.stored()) memory_.Lend([&](Workspace work) { AddBatch(work); });

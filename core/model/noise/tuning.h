@@ -4,6 +4,7 @@
 #define WARY_CORE_MODEL_NOISE_TUNING_H_
 
 #include "core/base/tuning.h"
+#include "core/problem/tuning.h"
 
 namespace wary {
 
@@ -17,17 +18,13 @@ WARY_TUNING(double, kColumnPriorShare, 0.06);
 WARY_TUNING(double, kLargeTermHold, 1.5);
 // Share of an actuator's effect. Its gain is assumed this noisy, which makes a start cautious.
 WARY_TUNING(double, kAssumedGainNoise, 0.9);
-// Steps, that this assumption is worth at first.
-WARY_TUNING(double, kAssumedGainWorth, 7);
-// Steps, after which it is worth half. Else `laplacian`, which has no such noise, stays timid.
+// Steps, after which that guess is worth half. Else `laplacian`, with no such noise, stays timid.
 WARY_TUNING(double, kAssumedGainFade, 50);
 
 // Share of the scoring step that is taken, and of a gain noise that one step may change.
 WARY_TUNING(double, kScoringStep, 0.5);
 // Share of the last step that carries on. Without it `suspension` is not learned in 5,000 steps.
 WARY_TUNING(double, kScoringMomentum, 0.78);
-// Information, in one step's. The least that a feature has, so that a constant one gets no noise.
-WARY_TUNING(double, kNoiseRidge, 1e-6);
 // Steps' worth of variance. A term that explains less is perturbed by as much.
 WARY_TUNING(double, kLeastTermSize, 0.02);
 
@@ -39,9 +36,6 @@ WARY_TUNING(double, kUnsettledBoost, 4);
 WARY_TUNING(double, kFewestSweeps, 4e-5);
 // States. With more, the budget falls in proportion, which keeps a step's work cubic.
 WARY_TUNING(double, kFullBudgetStates, 8);
-// Sweeps times features, after a log or a rebuild. The noise is then within a few percent of its
-// fit.
-WARY_TUNING(int, kConvergingWork, 400);
 
 }  // namespace wary
 

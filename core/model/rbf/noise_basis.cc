@@ -5,6 +5,12 @@
 #include "core/model/rbf/tuning.h"
 
 namespace wary {
+namespace {
+
+// In half ranges: the width of two units that span a range, and their distance from its middle.
+constexpr double kNoiseUnitWidth = 0.5;
+
+}  // namespace
 
 RbfNoiseBasis::RbfNoiseBasis(const Problem& problem, const RbfInputs& inputs)
     : inputs_(inputs.size()) {
@@ -38,7 +44,7 @@ void RbfNoiseBasis::Features(const Vector& inputs, Vector& features) const {
     features(at++) = features(product.feature) * inputs(product.input);
   }
   for (const Index k : signs_) {
-    features(at++) = inputs(k) / std::sqrt(inputs(k) * inputs(k) + kSignWidth * kSignWidth);
+    features(at++) = inputs(k) / std::sqrt(inputs(k) * inputs(k) + kSamePlace * kSamePlace);
   }
   features(at++) = 1;
   for (const double input : inputs) features(at++) = input;
@@ -61,8 +67,8 @@ void RbfNoiseBasis::Jacobian(const Vector& inputs, const Vector& features, const
     jacobian.col(input) += features(feature) * terms.col(at++);
   }
   for (const Index k : signs_) {
-    const double square = inputs(k) * inputs(k) + kSignWidth * kSignWidth;
-    jacobian.col(k) += kSignWidth * kSignWidth / (square * std::sqrt(square)) * terms.col(at++);
+    const double square = inputs(k) * inputs(k) + kSamePlace * kSamePlace;
+    jacobian.col(k) += kSamePlace * kSamePlace / (square * std::sqrt(square)) * terms.col(at++);
   }
 }
 

@@ -24,6 +24,7 @@ RbfModel::RbfModel(const Problem& problem)
       inputs_(problem),
       noise_basis_(problem, inputs_),
       edges_(problem),
+      idle_(problem, inputs_),
       memory_(inputs_.size(), problem.states()),
       networks_(problem.states(), RbfNetwork(inputs_.size(), MaxUnits(problem))),
       scales_(problem.states(), RbfScales(inputs_.signals())),
@@ -33,6 +34,7 @@ RbfModel::RbfModel(const Problem& problem)
       noise_odds_(problem.states()),
       motion_(Vector::Zero(problem.states())),
       first_setpoint_(motion_),
+      own_point_(inputs_.size()),
       fit_(inputs_, RbfMemory::kCapacity, MaxUnits(problem)),
       prediction_(problem.states()),
       point_(inputs_.size()),
@@ -142,6 +144,24 @@ void RbfModel::WeighSteps(Index state) {
   const auto total = variances.array() + model_variances;
   variances = variances.array().max(total / RobustWeight(squares / total).max(kTinyValue) -
                                     model_variances);
+  for (Index k = 0; k < inputs_.size() - problem_.actions(); ++k)
+    DistrustStops(k, motion_(state) * motion_(state));
+}
+
+// Noise hides a stop from RbfEdges, and a network that fits the jolt swings wildly wherever it has
+// no steps. The noise is known only later, so the steps are judged anew at each fit.
+void RbfModel::DistrustStops(Index input, double variance) {
+  const Index i = inputs_.signal(input);
+  if (problem_.period(i) > 0) return;
+  const auto next =
+      inputs_.radius(i) * memory_.inputs().col(input).array() + memory_.changes().col(i).array();
+  const auto beyond = (next - problem_.state_max(i)).max(problem_.state_min(i) - next);
+  const auto squares = beyond.square() / (memory_.noises().col(i).array() + LeastVariance(i));
+  if ((beyond > 0 && squares > kGrossSurprise).any()) return;
+  // A plant that mostly works there has no other steps to learn from.
+  const auto stopped = squares < kClearOfChance;
+  if (2 * stopped.count() < memory_.size())
+    variances_.head(memory_.size()).array() += variance * stopped.cast<double>();
 }
 
 bool RbfModel::FitNetwork(Index state) {
@@ -157,6 +177,7 @@ bool RbfModel::FitNetwork(Index state) {
     inputs_.Embed(first_setpoint_, problem_.cost.free_action, point_);
     fit_.PresumeZero(point_, networks_[state]);
   }
+  idle_.Judge(state, networks_[state], memory_, variances);
   auto leverages = memory_.leverages().col(state).array();
   leverages = fit_.leverages().array().min(1 - kRoundingShare);
   memory_.errors().col(state) = fit_.errors().array() * variances.array().sqrt() / (1 - leverages);
@@ -249,9 +270,15 @@ void RbfModel::Guess(MatrixView jacobian) {
 }
 
 void RbfModel::Step(VectorView state, VectorView action, Eigen::Ref<Vector> next) {
-  inputs_.Embed(state, action, point_);
+  inputs_.Embed(state, action, own_point_);
+  point_ = own_point_;
+  idle_.Hide(point_);
+  Mean(state, next);
+}
+
+void RbfModel::Mean(VectorView state, Eigen::Ref<Vector> next) {
   for (Index i = 0; i < state.size(); ++i) {
-    smooth_(i) = state(i) + networks_[i].Mean(point_);
+    smooth_(i) = state(i) + networks_[i].Mean(idle_.Has(i) ? own_point_ : point_);
     next(i) = std::min(std::max(smooth_(i), edges_.floor()(i)), edges_.ceiling()(i));
   }
 }
@@ -265,7 +292,9 @@ const Matrix& RbfModel::Noise() {
 }
 
 void RbfModel::Predict(VectorView state, VectorView action, Prediction& prediction) {
-  Step(state, action, prediction.mean);
+  inputs_.Embed(state, action, point_);
+  own_point_ = point_;
+  Mean(state, prediction.mean);
   prediction.noise_covariance = Noise();
   // A stop disturbs the other states too, in ways that no stored step shows.
   double overshoot = 0;
@@ -296,8 +325,11 @@ void RbfModel::Linearise(LocalModel& model) {
   const Index n = problem_.states();
   inputs_.Embed(model.point.head(n), model.point.tail(problem_.actions()), point_);
   inputs_.Slopes(point_, slopes_);
+  own_point_ = point_;
+  idle_.Hide(point_);
   for (Index i = 0; i < n; ++i) {
-    model.mean(i) = model.point(i) + networks_[i].Mean(point_, gradient_);
+    model.mean(i) =
+        model.point(i) + networks_[i].Mean(idle_.Has(i) ? own_point_ : point_, gradient_);
     input_jacobian_.row(i) = gradient_;
   }
   Chain(input_jacobian_, model.jacobian);
@@ -312,6 +344,7 @@ void RbfModel::Linearise(LocalModel& model) {
   model.noise.factors *= std::sqrt(noise_odds_.share());
   model.noise.jacobians *= std::sqrt(noise_odds_.share());
   if (model.ignorance.terms() > 0) LineariseIgnorance(model.ignorance);
+  idle_.Hide(model);
 }
 
 void RbfModel::Stop(LocalModel& model) const {
@@ -347,6 +380,7 @@ void RbfModel::LineariseIgnorance(LocalError& ignorance) {
 void RbfModel::Transfer(Archive& archive) {
   archive.Part("inputs", inputs_);
   archive.Part("edges", edges_);
+  archive.Part("idle", idle_);
   archive.Part("memory", memory_);
   for (Index i = 0; i < problem_.states(); ++i) {
     archive.Enter("state" + std::to_string(i));

@@ -18,6 +18,7 @@
 #include "core/model/noise/refit.h"
 #include "core/model/rbf/edges.h"
 #include "core/model/rbf/fit.h"
+#include "core/model/rbf/idle_states.h"
 #include "core/model/rbf/inputs.h"
 #include "core/model/rbf/network.h"
 #include "core/model/rbf/noise_basis.h"
@@ -71,10 +72,15 @@ class RbfModel final : public Model, private StoredSteps {
   void Explain(RefitBatch& batch, Workspace work) override;
   void Swept() override;
 
+  // Of the next state, by the networks at point_, or at own_point_ for an idle state.
+  void Mean(VectorView state, Eigen::Ref<Vector> next);
   void RefitNetworks();
   void RefitNetwork(Index state);
   // Sets variances_ to those by which the stored steps count toward this state's network.
   void WeighSteps(Index state);
+  // Takes the weight from the stored steps that ended at an end of this state's range, if that acts
+  // as a stop.
+  void DistrustStops(Index input, double variance);
   // Fits it under variances_ and the present scales. Returns false if that was undone.
   bool FitNetwork(Index state);
   void LoadSteps(const std::vector<Record::Run>& runs, const Vector& noise);
@@ -89,6 +95,7 @@ class RbfModel final : public Model, private StoredSteps {
   RbfInputs inputs_;
   RbfNoiseBasis noise_basis_;
   RbfEdges edges_;
+  IdleStates idle_;
   RbfMemory memory_;
   std::vector<RbfNetwork> networks_;
   std::vector<RbfScales> scales_;
@@ -97,6 +104,7 @@ class RbfModel final : public Model, private StoredSteps {
   NoiseOdds noise_odds_;
   Vector motion_;          // The largest change of each state in one step.
   Vector first_setpoint_;  // The origin of the Problem's coordinates.
+  Vector own_point_;       // Scratch: point_ before the idle states are hidden.
   std::int64_t age_ = 0;
   double novelty_ = 1;
   bool owes_refit_ = false;

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/base/clamp.h"
+#include "core/evidence/tuning.h"
 #include "core/linalg/guards.h"
 #include "core/model/rbf/tuning.h"
 
@@ -21,8 +22,7 @@ void RbfScales::Climb(VectorView evidence_gradient, double motion) {
     // One turn undoes two steps of growth.
     const double factor =
         slope * strides_(i) > 0 ? kStrideGrowth : 1 / (kStrideGrowth * kStrideGrowth);
-    const double stride =
-        Clamp(factor * std::abs(strides_(i)), kShortestLogStride, kLongestLogStride);
+    const double stride = Clamp(factor * std::abs(strides_(i)), kSlightChange, kLongestLogStride);
     strides_(i) = std::copysign(stride, slope);
     logs_(i) = Clamp(logs_(i) + strides_(i), std::log(kRoundingShare), -std::log(kRoundingShare));
   }
@@ -30,7 +30,7 @@ void RbfScales::Climb(VectorView evidence_gradient, double motion) {
 
 void RbfScales::Assume(VectorView logs) {
   logs_ = logs;
-  strides_.setConstant(kShortestLogStride);
+  strides_.setConstant(kSlightChange);
 }
 
 void RbfScales::Transfer(Archive& archive) {

@@ -22,16 +22,10 @@ WARY_TUNING(double, kLogScaleVariance, 2);
 WARY_TUNING(double, kStrideGrowth, 1.3);
 // Its longest stride in a logarithm: the centres are chosen anew after each.
 WARY_TUNING(double, kLongestLogStride, 0.4);
-// Its shortest, so that it can follow new steps.
-WARY_TUNING(double, kShortestLogStride, 0.02);
 
-// The width of the error model's units, and their distance from the middle. Two span a range.
-WARY_TUNING(double, kNoiseUnitWidth, 0.5);
-// Share of its peak that each stands on. One that was next to 0 at every step could take any
-// weight, and say that the rest of the region is too noisy ever to enter.
+// Share of its peak that each of the error model's units stands on. One that was next to 0 at every
+// step could take any weight, and say that the rest of the region is too noisy ever to enter.
 WARY_TUNING(double, kNoiseUnitPedestal, 0.1);
-// The width over which the sign of an action is smoothed, so that the noise has a slope.
-WARY_TUNING(double, kSignWidth, 0.04);
 
 // Multiplications in a step for refits, with a grid's few states: about 0.1 ms.
 WARY_TUNING(double, kSmallFitBudget, 6e5);

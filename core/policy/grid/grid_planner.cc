@@ -60,10 +60,7 @@ class GridPlanner final : public Planner {
         upper_(m_) {}
 
   void Rehearse(VectorView /*state*/, bool /*fresh*/, double effort) override {
-    if (visits_ == 0) {
-      GuessValues();
-      if (world_.model.age() < kLeastAge) return;
-    }
+    if (visits_ == 0) GuessValues();
     Sweep(static_cast<Index>(effort * kVisitsPerStep));
   }
 
@@ -80,7 +77,7 @@ class GridPlanner final : public Planner {
   }
 
   void Reweigh() override {
-    for (int sweep = 0; sweep < kReweighingSweeps && visits_ > 0; ++sweep) Sweep(grid_.size());
+    for (int sweep = 0; sweep < kFreshSweeps && visits_ > 0; ++sweep) Sweep(grid_.size());
   }
 
   void Decide(VectorView state, VectorView lower, VectorView upper, Decision& decision) override {

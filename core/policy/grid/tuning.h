@@ -3,8 +3,6 @@
 #ifndef WARY_CORE_POLICY_GRID_TUNING_H_
 #define WARY_CORE_POLICY_GRID_TUNING_H_
 
-#include <cstdint>
-
 #include "core/base/tuning.h"
 #include "core/policy/planner/tuning.h"
 
@@ -21,10 +19,6 @@ WARY_TUNING(double, kSecantLimit, 1.5);
 
 // Units visited in a step at full effort: the planner's budget.
 WARY_TUNING(int, kVisitsPerStep, 200);
-// Sweeps in which the values take up new weights or limits.
-WARY_TUNING(int, kReweighingSweeps, 10);
-// Steps that the first values wait for the model. Worth 3% to `pendulum` after one episode.
-WARY_TUNING(std::int64_t, kLeastAge, 8);
 // Share of the least value that each sweep takes off all of them. A sweep can stand for several
 // steps, so more would overshoot.
 WARY_TUNING(double, kLevelFade, 0.2);

@@ -69,11 +69,11 @@ class PathPlanner final : public Planner {
     solver_.BoundFirstAction(lower, upper);
     const std::int64_t end = solver_.work() + kWorkOnNewGround;
     if (LayCheapest(state) > kNearby) {
-      Optimise(best_, kRivalSweeps, end);
+      Optimise(best_, kFreshSweeps, end);
       Random random(0);
       while (!best_.arrives && solver_.work() < end) {
         LayRandom(state, random, trial_);
-        Optimise(trial_, kRivalSweeps, end);
+        Optimise(trial_, kFreshSweeps, end);
         if (trial_.cost < best_.cost) std::swap(best_, trial_);
       }
     }
@@ -110,7 +110,7 @@ class PathPlanner final : public Planner {
     archive.Count("starts_noted", starts_noted_, kMaxCount);
     archive.Count("turn", turn_, kMaxCount);
     archive.Count("contested", contested_, kStarts - 1);
-    archive.Count("rival_sweeps", rival_sweeps_, kRivalSweeps);
+    archive.Count("rival_sweeps", rival_sweeps_, kFreshSweeps);
     archive.Number("debt", debt_);
     archive.Part("random", random_);
   }
@@ -211,7 +211,7 @@ class PathPlanner final : public Planner {
     }
     const bool unsettled = solver_.Improve(best_);
     Copy(best_, rival_);
-    if (unsettled && ++rival_sweeps_ < kRivalSweeps) return;
+    if (unsettled && ++rival_sweeps_ < kFreshSweeps) return;
     rival_sweeps_ = 0;
     Refresh(starts_[contested_]);
     if (rival_.cost < starts_[contested_].cost) Copy(rival_, starts_[contested_]);

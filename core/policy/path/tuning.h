@@ -33,8 +33,7 @@ WARY_TUNING(int, kLineSearchSteps, 3);
 WARY_TUNING(double, kWorkPerStep, 2000);
 // Work of a decision in a state that no path passes nearby.
 WARY_TUNING(std::int64_t, kWorkOnNewGround, 5000);
-// Sweeps of a path from random actions, and of one that was good already.
-WARY_TUNING(int, kRivalSweeps, 15);
+// Sweeps of a path that was good already.
 WARY_TUNING(int, kRefiningSweeps, 3);
 // Share of the horizon for which a rival holds a random action, on average and at most.
 WARY_TUNING(double, kLongestSpell, 0.2);

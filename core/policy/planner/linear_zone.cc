@@ -66,7 +66,8 @@ bool LinearZone::PassesTest() {
   }
   const double cost =
       problem_.cost.OfDeviation(offset_.head(n)) + problem_.cost.OfMove(offset_.tail(m));
-  return error < kZoneTolerance * cost;
+  // The policy loses the square of the share by which the cost to go is off.
+  return error < std::sqrt(kLargestErrorShare) * cost;
 }
 
 double LinearZone::Depth(VectorView offset) const {

@@ -12,11 +12,11 @@ namespace wary {
 // setpoint. A steady state further from the setpoint is not believed, since a young model can put
 // it at any equilibrium, such as a pendulum's lower one.
 WARY_TUNING(double, kNearby, 0.3);
-// Radii within which two states count as one: a terminal state and its neighbours, or a steady
-// state at a limit and the zone around it, which only the regulator holds with no offset.
-WARY_TUNING(double, kSamePlace, 0.04);
 // Steps. The least that any rehearsal from a state looks ahead. Worth 3% to `pendulum`.
 WARY_TUNING(int, kShortestHorizon, 30);
+// Sweeps of a plan that starts far off: a path from random actions, or a grid under new weights or
+// limits.
+WARY_TUNING(int, kFreshSweeps, 15);
 // Share of a cost that is not worth a change of plan, or a longer path.
 WARY_TUNING(double, kNegligibleCost, 0.0025);
 // Scales. The plant really receives the actor's error, so a miss counts for at most this. A larger
@@ -29,9 +29,6 @@ WARY_TUNING(double, kSmallestZone, 1e-3);
 // regulator hands over to the planner across the shell that a failure would take off.
 WARY_TUNING(double, kZoneGrowth, 1.1);
 WARY_TUNING(double, kZoneShrinkage, 0.64);
-// Share of the step's cost by which the linearised cost to go may be off. The policy loses its
-// square.
-WARY_TUNING(double, kZoneTolerance, 0.1);
 // Share of a sphere in the zone's shape, which ends it in directions that cost nothing.
 WARY_TUNING(double, kZoneRoundness, 0.02);
 

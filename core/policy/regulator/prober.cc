@@ -36,7 +36,7 @@ void Prober::Choose(const CostMoments& moments, const Tangent& tangent, const Co
     result *= actions / (2 * std::fmin(wanted, affordable) + kTiny);
     result.diagonal().array() += 1 / largest;
     InvertDefinite(size, result);
-    const auto unclear = (size.At(ignorance.data()) / kUnclearIgnorance).cwiseAbs2().cwiseMin(1);
+    const auto unclear = (size.At(ignorance.data()) / kIgnorant).cwiseAbs2().cwiseMin(1);
     result.diagonal() = result.diagonal().cwiseMax(kLargestProbe * unclear);
   });
 }

@@ -83,7 +83,8 @@ void Regulator::PriceDelayedNoise() {
 // With γ = 1 the critic of a plant that cannot be stabilised grows without end.
 // H ← (H⁻¹ + I / bound)⁻¹ caps the directions that diverge and leaves the others as they are.
 void Regulator::BoundCritic() {
-  bounded_ = target_.slope.trace() > kSteepestCritic;
+  // It has diverged once the largest weight is slight beside it.
+  bounded_ = target_.slope.trace() > 1 / kSlight;
   if (!bounded_) return;
   square_ = target_.slope / kDiverged;
   square_.diagonal().array() += 1;

@@ -29,16 +29,12 @@ WARY_TUNING(double, kFarSightHalfway, 1.25);
 // Largest weights. The critic's first slope is at least this, which leads to the stabilising
 // solution where some weights are 0.
 WARY_TUNING(double, kFirstSlope, 1e-3);
-// Largest weights. A critic this steep is taken to diverge: the plant cannot be stabilised.
-WARY_TUNING(double, kSteepestCritic, 1e7);
-// Share of the states' cost that the actor's error may add. More slows `aircraft-reversed`.
+// Share of the cost that the actor's error may add, or a curve that it ignores. More slows
+// `aircraft-reversed`.
 WARY_TUNING(double, kLargestErrorShare, 0.01);
 
 // The steady state.
 
-// Steps that a loop may take to settle. A costless state that is slower is taken to stay where it
-// is, and a planner takes a steeper critic for a poor model's.
-WARY_TUNING(double, kLongestSettling, 100);
 // Steps over which the bias averages the model's errors, just after an upset and at last. A
 // setpoint that keeps moving holds it at the first.
 WARY_TUNING(double, kFirstTrackingMemory, 5);
@@ -60,8 +56,9 @@ WARY_TUNING(double, kLargestProbe, 0.4);
 // Share of the cost to go that it may cost besides, and of the mean square deviation that is added
 // to that variance, so that a loop that runs away still learns.
 WARY_TUNING(double, kProbeGrowth, 0.025);
-// Ignorance above which an action gets the largest probe whatever it costs.
-WARY_TUNING(double, kUnclearIgnorance, 0.3);
+// Ignorance above which an action gets the largest probe whatever it costs, and a starting gain
+// drives alone.
+WARY_TUNING(double, kIgnorant, 0.3);
 
 // The stability margin, all for `misleading-variance`.
 

@@ -97,7 +97,7 @@ class StatedObjective : public testing::Test {
       }
     }
     twice += student(gain_ * effect_, 3, kNoisePriorFreedom, std::sqrt(steps));
-    twice += kAssumedGainWorth / (1 + steps / kAssumedGainFade) * std::pow(gain_ - kAssumed, 2);
+    twice += kYouthPerWeight / (1 + steps / kAssumedGainFade) * std::pow(gain_ - kAssumed, 2);
     return twice / 2;
   }
 

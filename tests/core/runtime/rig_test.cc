@@ -351,7 +351,6 @@ TEST_P(Rig, AStateThatNeverVariesDoesNoHarm) {
 
 // Cruise control, which also reports the distance travelled.
 TEST_P(Rig, AStateWithoutACostMayWanderForEver) {
-  if (Curved()) GTEST_SKIP() << "RBF networks leave an offset: see docs/nonlinear.md";
   Config config = {.states = {{.min = -10, .max = 10, .target = 2},
                               {.scale = 1, .min = -1e4, .max = 1e4, .weight = 0}},
                    .actions = {{}},
@@ -403,6 +402,27 @@ TEST_P(Rig, ASpikeInTheVeryFirstReadingIsForgotten) {
   EXPECT_LT(CostRatio(loop), 1.15);
   EXPECT_EQ(loop.controller->MakeReport().plant_changes, 0);
   ExpectHandoverIfCurved(*loop.controller);
+}
+
+// A young model can explain the step into a spike by an actuator so noisy that it is never used.
+TEST(EarlySpike, IsNotTakenForANoisyActuator) {
+  for (std::uint64_t seed = 1; seed <= 30; ++seed) {
+    Loop loop(PlantNamed("scalar"), seed);
+    loop.Run(12);
+    loop.simulation.Step(loop.Ask({.state = std::vector{5.0}}).action);
+    loop.Run(400);
+    EXPECT_LT(loop.CostRatio(), 1.5) << seed;
+  }
+}
+
+// The ball hits the magnet in the first steps, and no episode starts where it is then tried.
+TEST(NoisyStop, DoesNotBendTheModelWhereItHasNoSteps) {
+  Loop loop(PlantNamed("levitation"), 1000);
+  loop.Run(1000);
+  for (const double gap : {0.015, 0.016, 0.017}) {
+    const Answer answer = loop.controller->Evaluate(std::vector{gap, 0.05}, {}).value();
+    EXPECT_GT(answer.action[0], gap / 0.012) << gap;  // That current only carries its weight.
+  }
 }
 
 TEST_P(Rig, CopesWithMeasurementNoiseAndACoarseSensor) {
