@@ -245,7 +245,12 @@ void MemoryLearner::Fit(Rivalry rivalry) {
   past_matters_ = standings.with_past > standings.memoryless.evidence + kChangeProof;
   if (role_ == Role::kRival) misfit_ = past_matters && !rivalry.nonlinear && rivalry.lead > kProof;
   if (role_ == Role::kRival && !(proved && past_matters)) return;
-  if (!proved || !model().Adopt(driver_ == Driver::kOther)) {
+  Adopt(standings, may_lead);
+}
+
+void MemoryLearner::Adopt(const Standings& standings, bool may_lead) {
+  const double odds = standings.changes.odds();
+  if (!(odds > kProof) || !model().Adopt(driver_ == Driver::kOther)) {
     if (in_step_test()) AwaitProof();
     return;
   }

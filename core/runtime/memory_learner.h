@@ -137,6 +137,8 @@ class MemoryLearner final : public Predictor {
   void Schedule();
   bool MayLead(const Standings& standings, Rivalry rivalry) const;
   void Fit(Rivalry rivalry);
+  // Adopts the winner if the actions are proved to matter, and closes the loop on it if it may.
+  void Adopt(const Standings& standings, bool may_lead);
   // The nats by which the scout favours a past. Infinite if the networks must run in any case.
   double ScoutLead(Rivalry rivalry);
   void ChooseOpening(const Standings& standings, bool unclear);
