@@ -227,6 +227,7 @@ class DhpController final : public Controller {
     log_.End();
     Supervise();
     // The log may have ended anywhere, so the limits say nothing yet.
+    navigator().Repose();
     learner_->Follow(estimator().state(), true);
     answer_.condition = Diagnosis{pilot_, intake_, *learner_}.Judge(problem_.cost.setpoint, false);
   }

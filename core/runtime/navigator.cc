@@ -59,7 +59,7 @@ void Navigator::Prepare(const Learner& learner, bool remembers) {
 }
 
 void Navigator::Repose() {
-  limited_ = banded_ = false;
+  limited_ = banded_ = at_risk_ = false;
   for (Index i = 0; i < problem_.states(); ++i) {
     limited_ = limited_ || problem_.HasLimit(i);
     banded_ = banded_ || problem_.cost.HasBand(i);

@@ -51,6 +51,7 @@ ClosedLoop::ClosedLoop(const Problem& problem, const Outlook& outlook, Index mos
       next_(outlook.size()),
       point_(stage_.rows()),
       setpoint_(problem.states()),
+      turns_(problem.states()),
       error_(problem.states()),
       level_(problem.disturbances()),
       push_(problem.disturbances()),
@@ -188,11 +189,22 @@ void ClosedLoop::Disturb(const Prospect& prospect, Index step) {
   }
 }
 
+void ClosedLoop::CountTurns(const Prospect& prospect) {
+  prospect.Setpoint(outlook_.delay, turns_);
+  for (Index i = 0; i < turns_.size(); ++i) {
+    const double state = outlook_.state(outlook_.filters + i) +
+                         problem_.Wrapped(i, outlook_.origin(i) - problem_.cost.setpoint(i));
+    const double gap = turns_(i) - state;
+    turns_(i) = problem_.Wrapped(i, gap) - gap;
+  }
+}
+
 void ClosedLoop::Force(const Prospect& prospect, Index step) {
   const Index n = problem_.states();
   const Index m = problem_.actions();
   const Cost& cost = problem_.cost;
   prospect.Setpoint(step + outlook_.delay, setpoint_);
+  setpoint_ += turns_;
   Disturb(prospect, step);
   error_ = -setpoint_;
   action_.noalias() = -by_setpoint_.lazyProduct(setpoint_) - by_disturbance_.lazyProduct(level_);
@@ -231,6 +243,7 @@ bool ClosedLoop::Anticipate(const Prospect& prospect, Index steps) {
     return false;
 
   if (!mapped_) MapSteadyActions();
+  CountTurns(prospect);
   if (!factored_) {
     square_ = -outlook_.discount * loop_.transpose();
     square_.diagonal().array() += 1 + kRoundOff;

@@ -53,6 +53,8 @@ class ClosedLoop {
   // Sets level_ to the disturbances' distance from the model's, and push_ to what acts on the
   // plant.
   void Disturb(const Prospect& prospect, Index step);
+  // Sets turns_ to the whole periods that bring the path nearest to the state.
+  void CountTurns(const Prospect& prospect);
   // Sets gradient_ to gₖ, and next_ to H wₖ.
   void Force(const Prospect& prospect, Index step);
   // Adds what the disturbances will do while the delay runs.
@@ -74,7 +76,8 @@ class ClosedLoop {
   Matrix departures_, path_;
   Matrix stage_, scratch_, square_, response_, spare_, sources_, steady_, weighted_, normal_,
       choices_, chosen_;
-  Vector gradient_, costate_, next_, point_, setpoint_, error_, level_, push_, action_, slope_;
+  Vector gradient_, costate_, next_, point_, setpoint_, turns_, error_, level_, push_, action_,
+      slope_;
 };
 
 }  // namespace wary

@@ -122,8 +122,11 @@ void Lookahead::JudgeLimits(const Situation& now) {
     const Index i = outputs_[c].signal;
     for (Index k = 0; k < steps_; ++k) {
       Sides left = Clearance(problem_, i, means_(k, c) + solver_.values()(k, c), deviations_(k, c));
-      // Only a model without memory has no sensor's noise in its own prediction.
-      if (k == 0 && outlook_.filters == 0) left = left.min(Clearance(problem_, i, prediction_));
+      // The model's own prediction has a sensor's noise in it if there is memory, and knows nothing
+      // of a preview within the delay.
+      if (k == 0 && outlook_.filters == 0 &&
+          !(outlook_.delay > 0 && now.prospect.moves_disturbance()))
+        left = left.min(Clearance(problem_, i, prediction_));
       left /= now.margins.row(i);
       clearance_.row(i) = clearance_.row(i).min(left);
       if (k == 0) next_clearance_(i) = left.minCoeff();

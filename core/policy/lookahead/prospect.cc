@@ -42,7 +42,11 @@ void Prospect::Show(const Preview& preview, Index first) {
 void Prospect::Track() {
   TrackSetpoint();
   if (foreseen_.size() == 0) return;
-  unforeseen_ += ((problem_.disturbance - foreseen_).cwiseAbs2() - unforeseen_) / kUnforeseenMemory;
+  // One wild value or forecast can at most double it.
+  const auto most = kUnforeseenMemory * unforeseen_.array() + 1 / kUnforeseenMemory;
+  unforeseen_.array() +=
+      ((problem_.disturbance - foreseen_).array().square().min(most) - unforeseen_.array()) /
+      kUnforeseenMemory;
   Disturbance(1, foreseen_);
   foreseen_ += problem_.disturbance;
 }
@@ -83,8 +87,13 @@ void Prospect::Setpoint(Index step, Vector& distance) const {
     } else if (preview_.setpoint.empty()) {
       distance(i) = static_cast<double>(step) * glide_(i);
     } else {
-      distance(i) =
-          problem_.Wrapped(i, State(preview_.setpoint, step, i) - problem_.cost.setpoint(i));
+      // An angle goes the short way round from each row to the next.
+      double last = problem_.cost.setpoint(i);
+      distance(i) = 0;
+      for (Index k = problem_.period(i) > 0 ? 0 : step; k <= step; ++k) {
+        const double here = State(preview_.setpoint, k, i);
+        distance(i) += problem_.Wrapped(i, here - std::exchange(last, here));
+      }
     }
   }
 }

@@ -81,7 +81,9 @@ class KnownProblem final : public Predictor {
     const Vector lower = problem.action_min.cwiseMax(last_action - problem.action_rate);
     const Vector upper = problem.action_max.cwiseMin(last_action + problem.action_rate);
     const Eigen::ArrayX2d margins = Eigen::ArrayX2d::Constant(n_, 2, 3);
-    return lookahead.Plan({state, last_action, lower, upper, prospect, *this, margins}, course);
+    return lookahead.Plan(
+        {state, last_action, lower, upper, prospect, *this, margins, Vector::Ones(margins.rows())},
+        course);
   }
 
   void Apply(const Vector& action) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <string>
 #include <utility>
 #include <vector>
@@ -300,6 +301,52 @@ TEST(ABadPreviewOrDisturbance, IsRefusedByNameAndChangesNothing) {
   EXPECT_THAT(refusing->Evaluate(state, {}, three), Fails(Code::kInvalidArgument, "disturbance"));
   EXPECT_THAT(refusing->LearnRow({.state = state, .disturbance = nan}),
               Fails(Code::kInvalidArgument, "disturbance"));
+}
+
+TEST(APreviewedPath, TurnsAPeriodicStateOnAndOn) {
+  constexpr double kTurn = 2 * std::numbers::pi;
+  const Config config = {.states = {{.scale = 0.05, .min = 0, .max = kTurn, .periodic = true}},
+                         .actions = {{.scale = 0.1, .target = 0.03}},
+                         .approximator = Approximator::kLinear};
+  const auto controller = Controller::Create(config).value();
+  PlantRandom random = PrivateStream(1, "wheel");
+  double angle = 0;
+  double worst = 0;
+  Eigen::ArrayXd path(20);
+  for (int step = 0; step < 1000; ++step) {
+    for (int k = 0; k < 20; ++k) path(k) = std::fmod(0.03 * (step + k), kTurn);
+    const double reading = std::fmod(angle + kTurn, kTurn);
+    ASSERT_THAT(
+        controller->Step({.state = {&reading, 1}, .preview = {.setpoint = {path.data(), 20}}}),
+        IsOk());
+    angle += controller->answer().action[0] + 0.002 * std::normal_distribution()(random);
+    if (step > 400) worst = std::max(worst, std::abs(std::remainder(angle - path(1), kTurn)));
+  }
+  EXPECT_LT(worst, 0.1);
+}
+
+TEST(ALimitBehindADelay, RaisesNoAlarmUnderATrueForecastAndShrugsOffOneWildCell) {
+  Config config = DisturbedLoop::ConfigFor(ModelKind::kAffine);
+  config.states[0].target = 2;
+  config.states[0].limit_max = 1;
+  config.delay_steps = 3;
+  DisturbedLoop loop(ModelKind::kAffine, config);
+  Eigen::ArrayXd forecast(20);
+  int alarms = 0;
+  double sum = 0;
+  while (loop.steps < 1300) {
+    for (int k = 0; k < 20; ++k) forecast(k) = DisturbedLoop::DisturbanceAt(loop.steps + k);
+    if (loop.steps == 1000) forecast(1) = -99;
+    Observation observation = loop.Observe();
+    observation.preview.disturbance = {forecast.data(), 20};
+    loop.Step(observation);
+    if (loop.steps > 700 && loop.steps <= 1000 &&
+        loop.answer().condition == Condition::kLimitAtRisk)
+      ++alarms;
+    if (loop.steps > 1200) sum += loop.output;
+  }
+  EXPECT_LE(alarms, 9);
+  EXPECT_GT(sum / 100, 0.85);
 }
 
 }  // namespace
