@@ -171,8 +171,8 @@ LeastDistance::Outcome LeastDistance::Solve(double& work) {
       work -= static_cast<double>(2 * active_.count * active_.count);
     }
     Evaluate();
-    work -= static_cast<double>((steps_ * inputs_ * outputs_ / 2 + 32 * outputs_) * steps_ +
-                                (steps_ * inputs_ + 2 * active_.count) * active_.count);
+    work -= static_cast<double>(outputs_ * steps_ * (steps_ * inputs_ + 64)) / 2;
+    work -= static_cast<double>((steps_ * inputs_ + 2 * active_.count) * active_.count);
 
     Bound worst = Worst();
     if (worst.multiplier == 0 || stalled) return Outcome::kSolved;

@@ -15,13 +15,13 @@
 #include "core/algebra.h"
 #include "core/base/clamp.h"
 #include "core/base/status_macros.h"
+#include "core/problem/risk.h"
 
 namespace wary {
 namespace {
 
 constexpr double kLinearDiscount = 1;
 constexpr double kRbfDiscount = 0.999;
-constexpr double kUsualRisk = 0.001;
 constexpr double kLeastRisk = 1e-9;
 constexpr double kMostRisk = 0.25;
 constexpr std::size_t kMaxNameBytes = 128;
@@ -438,7 +438,8 @@ absl::StatusOr<Config> Resolve(Config config) {
   WARY_RETURN_IF_ERROR(CheckBetween("delay_steps", config.delay_steps, 0, kMaxDelaySteps));
   WARY_RETURN_IF_ERROR(
       CheckBetween("period_seconds", config.period_seconds, kMinMagnitude, kMaxMagnitude));
-  config.risk = config.risk.value_or(kUsualRisk);
+  const auto limited = [](const Signal& state) { return state.limit_min || state.limit_max; };
+  if (std::ranges::any_of(config.states, limited)) config.risk = config.risk.value_or(kUsualRisk);
   WARY_RETURN_IF_ERROR(CheckBetween("risk", config.risk, kLeastRisk, kMostRisk));
   WARY_RETURN_IF_ERROR(CheckMaps(config));
   return config;

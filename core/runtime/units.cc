@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/base/clamp.h"
+#include "core/problem/risk.h"
 
 namespace wary {
 namespace {
@@ -108,7 +109,7 @@ void Units::Pose(const Config& resolved, Problem& problem) {
   problem.discount = resolved.discount.value_or(1);
   problem.delay = resolved.delay_steps;
   problem.method = resolved.method;
-  problem.risk = resolved.risk.value_or(0);
+  problem.risk = resolved.risk.value_or(kUsualRisk);
 
   Place(resolved.states, states, &Signal::target, 0, problem.cost.setpoint);
   Place(resolved.states, states, &Signal::min, -HUGE_VAL, problem.state_min);

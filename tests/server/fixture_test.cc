@@ -95,7 +95,11 @@ void ExpectAsStored(const Client& client, const std::string& id, const Fixture& 
   const bool linear = config.approximator() == v1::APPROXIMATOR_LINEAR;
   EXPECT_LE(policy_cost, (linear ? 1.02 : 1.03) * facts.policy_cost);
   // No bump. A planner may change its mind where two ways are about as good.
-  EXPECT_LE(linear ? gaps.back() : gaps[gaps.size() * 3 / 4], linear ? 1e-6 : 0.05);
+  // Where a rate binds, the lookahead decides, which the release did not have.
+  const bool slow = std::ranges::any_of(config.actions(), &v1::Signal::has_max_rate);
+  const std::size_t last_kept =
+      linear ? (slow ? gaps.size() / 4 : gaps.size() - 1) : gaps.size() * 3 / 4;
+  EXPECT_LE(gaps[last_kept], linear ? 1e-6 : 0.05);
   EXPECT_LE(cost, 1.25 * facts.cost);
   if (fixture.mode == v1::MODE_FROZEN) {
     EXPECT_THAT(rig.answered(), ::testing::Pointwise(::testing::DoubleNear(1e-6), facts.actions));
