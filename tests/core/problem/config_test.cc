@@ -172,7 +172,11 @@ TEST(Resolve, RestsABandedStateInsideItsBand) {
   EXPECT_EQ(config.states[0].target, 22);
   EXPECT_EQ(config.states[1].target, 5);
   EXPECT_EQ(config.disturbances[0].name, "d1");
-  EXPECT_EQ(config.risk, 0.001);
+}
+
+TEST(Resolve, FillsInTheRiskOnlyBesideALimit) {
+  EXPECT_EQ(Resolve({.states = {{}}, .actions = {{}}})->risk, std::nullopt);
+  EXPECT_EQ(Resolve({.states = {{.limit_max = 1}}, .actions = {{}}})->risk, 0.001);
 }
 
 TEST(Revise, TakesASideOfALimitOrBandAwayForAnInfinity) {
