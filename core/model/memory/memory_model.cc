@@ -38,7 +38,6 @@ MemoryModel::MemoryModel(const Problem& problem, const Scout& scout)
       clarity_(Vector::Zero(problem.actions())),
       action_noise_(problem.actions()),
       test_(shape_),
-      far_test_(problem, shape_, kBanks),
       supposed_(shape_, 1),
       supposed_forecaster_(supposed_),
       work_(supposed_),
@@ -71,7 +70,6 @@ void MemoryModel::Begin() {
 }
 
 void MemoryModel::Replay() {
-  far_test_.Stop();
   for (Index k = first_; k < end_; ++k) scout_.Replay(banks_[k], static_cast<Start>(k / kBanks));
 }
 
@@ -82,7 +80,6 @@ void MemoryModel::EndRace(Index winner) {
 
 void MemoryModel::Add(const Sample& sample, bool frozen) {
   if (fitted_ && sample.weight > 0 && !sample.restart) Judge(sample, frozen);
-  if (far_test_.running() && !frozen) far_test_.Add(sample, std::span(banks_).subspan(first_));
   for (Index k = first_; k < end_; ++k) banks_[k].Add(frozen ? sample.Unweighed() : sample);
   if (fitted_) test_.Act(sample.sent);
 }
@@ -185,24 +182,23 @@ void MemoryModel::RehearseLoads(const Bank& bank) {
   }
 }
 
+// The evidence judges one step, in which a sensor's noise hides a slow store, such as heat in a
+// wall. A plan with bands or prices lives on that store, so it takes the slowest bank that fits
+// about as well.
 Index MemoryModel::ChooseBank(Index first) {
-  bool plans_far = !problem_.cost.price.isZero(0);
-  for (Index i = 0; i < shape_.states; ++i) plans_far = plans_far || problem_.cost.HasBand(i);
-  bool tested = plans_far && !racing();
   Index best = 0;
   for (Index k = 0; k < kBanks; ++k) {
     RehearseLoads(banks_[first + k]);
     rehearsed_[k] = selector_.WithPast(moments_, steps(), false);
     if (rehearsed_[k].evidence > rehearsed_[best].evidence) best = k;
-    tested = tested && selector_.Solve(moments_, steps(), rehearsed_[k].structure, spare_);
-    if (tested) far_test_.Enter(k, spare_);
   }
-  if (!tested) far_test_.Stop();
 
+  bool plans_far = !problem_.cost.price.isZero(0);
+  for (Index i = 0; i < shape_.states; ++i) plans_far = plans_far || problem_.cost.HasBand(i);
   const double bar =
       rehearsed_[best].evidence - kFarTolerance * steps() * static_cast<double>(shape_.states);
-  for (Index k = 0; far_test_.decides() && k < kBanks; ++k) {
-    if (rehearsed_[k].evidence > bar && far_test_.score(k) < far_test_.score(best)) best = k;
+  for (Index k = best + 1; plans_far && k < kBanks; ++k) {
+    if (rehearsed_[k].evidence > bar) best = k;
   }
   return first + best;
 }
@@ -365,9 +361,6 @@ void MemoryModel::Transfer(Archive& archive) {
   EndRace(set * kBanks);
   if (races) end_ = kStarts * kBanks;
   for (Index k = first_; k < end_; ++k) archive.Part("bank" + std::to_string(k), banks_[k]);
-  archive.Enter("far_test");
-  far_test_.Transfer(archive, std::span(banks_).subspan(first_));
-  archive.Leave();
   archive.Count("fitted", fitted_, true);
   if (!fitted_) return;
   archive.Integer("bank", bank_, first_, end_ - 1);

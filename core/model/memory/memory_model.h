@@ -13,7 +13,6 @@
 #include "core/archive.h"
 #include "core/model/memory/action_noise.h"
 #include "core/model/memory/bank.h"
-#include "core/model/memory/far_test.h"
 #include "core/model/memory/history.h"
 #include "core/model/memory/residual_test.h"
 #include "core/model/memory/scout.h"
@@ -127,7 +126,6 @@ class MemoryModel {
 
   ActionNoise action_noise_;
   ResidualTest test_;
-  FarTest far_test_;
 
   struct Winner {
     Index bank = 0;

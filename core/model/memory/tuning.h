@@ -35,13 +35,9 @@ WARY_TUNING(double, kLoadReach, 10);
 // Nats of proof that the actions matter, at which a rehearsed load counts as much as a real one.
 // Counted fully on less, it drowns the steps that show the actions' effect.
 WARY_TUNING(double, kLoadProof, 200);
-// Steps for which a model runs on by itself to be scored, in a session with bands or prices; the
-// spells before that decides, and those that it remembers. `building` pays 10% more without it.
-WARY_TUNING(Index, kFarAhead, 48);
-WARY_TUNING(Index, kLeastFarSpells, 3);
-WARY_TUNING(Index, kFarSpells, 20);
-// Nats per step and reading by which a model's evidence may trail the best, and it still be chosen.
-WARY_TUNING(double, kFarTolerance, 0.15);
+// Nats per step and reading by which a slower bank may trail the best, and still be chosen for a
+// plan with bands or prices. `building` pays 10% more without it.
+WARY_TUNING(double, kFarTolerance, 0.04);
 
 // Nats: the lead in evidence that counts as proof. With less, loops close on chance.
 WARY_TUNING(double, kProof, 8);
