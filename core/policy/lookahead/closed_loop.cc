@@ -207,8 +207,12 @@ void ClosedLoop::Force(const Prospect& prospect, Index step) {
   setpoint_ += turns_;
   Disturb(prospect, step);
   error_ = -setpoint_;
-  action_.noalias() = -by_setpoint_.lazyProduct(setpoint_) - by_disturbance_.lazyProduct(level_);
-  next_.noalias() = disturbance_costate_.lazyProduct(push_);
+  action_.noalias() = -by_setpoint_.lazyProduct(setpoint_);
+  next_.setZero();
+  for (Index k = 0; k < level_.size(); ++k) {
+    action_ -= level_(k) * by_disturbance_.col(k);
+    next_ += push_(k) * disturbance_costate_.col(k);
+  }
   // The policy's own law already answers all that stays as it is.
   if (outlook_.own_law) {
     for (Index i = 0; i < n; ++i)

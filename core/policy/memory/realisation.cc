@@ -46,7 +46,7 @@ Realisation::Realisation(const BankShape& shape)
       rest_lu_(conditions_.rows()),
       noise_lu_(shape.states),
       action_lu_(shape.actions) {
-  by_disturbance.middleRows(shape.reading_size(), shape.disturbances).setIdentity();
+  for (Index k = 0; k < shape.disturbances; ++k) by_disturbance(shape.reading_size() + k, k) = 1;
 }
 
 void Realisation::Build(const MemoryFit& fit, const Past& past) {
