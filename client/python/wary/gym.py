@@ -102,12 +102,12 @@ class Plant:
         """Returns one episode's return for each reset seed, with no probing and no learning.
 
         The environment must end its episodes, as gymnasium.wrappers.TimeLimit does. The session
-        stays as it is: one with memory is played by a frozen clone, made afresh for each episode.
+        stays as it is: each episode is played by a fresh frozen clone, which is stepped, so that
+        its memory and its plan follow the episode.
         """
-        remembers = client.get_session(session_id).report.model_kind == "memory"
         returns = []
         for seed in seeds:
-            with (_frozen_clone if remembers else _evaluated)(client, session_id) as act:
+            with _frozen_clone(client, session_id) as act:
                 returns.append(sum(step.reward for step in self._episode(act, seed)))
         return returns
 
@@ -133,11 +133,6 @@ class _Step:
 
 def _stepping(loop: ControlLoop) -> _Act:
     return lambda state, first: loop.step(state, episode_start=first).reply.action
-
-
-@contextmanager
-def _evaluated(client: Client, session_id: str) -> Iterator[_Act]:
-    yield lambda state, _first: client.evaluate(session_id, state).action
 
 
 @contextmanager
