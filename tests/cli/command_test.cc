@@ -89,7 +89,8 @@ TEST_F(CommandTest, EachKindOfPlantGetsItsOwnSummary) {
 
 TEST_F(CommandTest, APlantWithHiddenStatesShowsOnlyItsReadingsAndMeetsItsBaseline) {
   EXPECT_THAT(Succeed("wary simulate --plant=column --trace=t.csv"),
-              ContainsRegex("Mean error, second half +[0-9.]+; a tuned PID .* has 0\\.(09|10)"));
+              ContainsRegex("Mean error, second half +[0-9.]+; a tuned PI .* has 0\\.(09|10)"));
+  EXPECT_THAT(Succeed("wary simulate --plant=servo --steps=200"), HasSubstr("a tuned PID on"));
   EXPECT_THAT(Contents("t.csv"), StartsWith("step,episode,top,bottom,reflux,steam,top_setpoint,"));
   for (const auto& [steps, mode] : {std::pair{1500, "watch"}, {1501, "control"}}) {
     Succeed(absl::StrCat("wary simulate --plant=reactor-handover --steps=", steps,

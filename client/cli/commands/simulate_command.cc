@@ -199,12 +199,14 @@ class Run {
   }
 
   void AddBaseline(std::vector<Row>& rows) const {
+    const bool derivative = std::ranges::any_of(
+        plant_.baseline, [](const PidTuning& loop) { return loop.derivative_steps != 0; });
     for (const auto& [name, figure] :
          {std::pair{"Mean error", rival_->error()}, {"Mean move of an action", rival_->travel()}}) {
       if (std::isnan(figure.ours)) continue;
       rows.push_back({absl::StrCat(name, ", second half"),
-                      absl::StrFormat("%.3g; a tuned PID on the same noise has %.3g", figure.ours,
-                                      figure.baseline)});
+                      absl::StrFormat("%.3g; a tuned %s on the same noise has %.3g", figure.ours,
+                                      derivative ? "PID" : "PI", figure.baseline)});
     }
   }
 
