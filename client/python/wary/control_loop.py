@@ -1,6 +1,6 @@
 """Drives one session from a plant's own loop, through slow replies, lost connections and restarts.
 
-It follows client/control_loop.cc step for step.
+It follows client/control_loop.cc step for step, except that it also resends disturbances.
 """
 
 import functools
