@@ -17,10 +17,11 @@ namespace wary {
 inline constexpr int kMaxStates = 64;
 inline constexpr int kMaxActions = 32;
 inline constexpr int kMaxDisturbances = 16;
-inline constexpr int kMaxRbfStates = 6;
-inline constexpr int kMaxRbfActions = 3;  // With the disturbances.
+inline constexpr int kMaxRbfStates = 16;
+inline constexpr int kMaxRbfActions = 8;  // With the disturbances.
 // Up to here a grid can cover the whole region, so RBF sessions are planned and exported on one.
 inline constexpr int kMaxGridStates = 2;
+inline constexpr int kMaxGridActions = 3;  // With the disturbances.
 // Up to here a session finds out whether the past matters, and then controls from its memory.
 inline constexpr int kMaxMemoryStates = 16;
 inline constexpr int kMaxMemoryActions = 8;

@@ -4,21 +4,22 @@
 #include <cmath>
 #include <limits>
 
+#include "core/base/transfer.h"
 #include "core/evidence/tuning.h"
 #include "core/linalg/guards.h"
 
 namespace wary {
 namespace {
 
-constexpr Index kFields = 6;
+constexpr Index kFields = 7;
 
 }  // namespace
 
-RbfMemory::RbfMemory(Index inputs, Index states)
+RbfMemory::RbfMemory(Index inputs, Index states, Index capacity)
     : inputs_(inputs),
       states_(states),
-      table_(Matrix::Zero(kCapacity, 2 + inputs + kFields * states)),
-      distances_(kCapacity),
+      table_(capacity, 2 + inputs + kFields * states),
+      distances_(capacity),
       load_(states) {
   pairs_.reserve(kMostJudged);
 }
@@ -26,14 +27,14 @@ RbfMemory::RbfMemory(Index inputs, Index states)
 Index RbfMemory::Add() {
   ages().array() += 1;
   Index row = 0;
-  if (size_ < kCapacity) {
+  if (size_ < capacity()) {
     row = size_++;
   } else {
     (ages().array() > double{kMostJudged})
         .select(leverages().rowwise().sum().array(), std::numeric_limits<double>::infinity())
         .minCoeff(&row);
   }
-  ages()(row) = 0;
+  table_.row(row).setZero();
   return row;
 }
 
@@ -106,8 +107,8 @@ void RbfMemory::AddLoad(double latest) {
 }
 
 void RbfMemory::Transfer(Archive& archive) {
-  archive.Count("size", size_, kCapacity);
-  archive.Array("table", table_);
+  archive.Count("size", size_, capacity());
+  TransferBlock(archive, "table", table_.topRows(size_));
 }
 
 }  // namespace wary

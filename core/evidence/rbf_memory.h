@@ -17,15 +17,16 @@ namespace wary {
 // nothing known elsewhere.
 class RbfMemory {
  public:
-  static constexpr Index kCapacity = 1024;
+  static constexpr Index kLeastCapacity = 1024;
   // Judge() looks at no more steps.
   static constexpr Index kMostJudged = 128;
 
   enum class Verdict : std::uint8_t { kSamePlant, kLoad, kChangedPlant };
 
-  RbfMemory(Index inputs, Index states);
+  RbfMemory(Index inputs, Index states, Index capacity);
 
   Index size() const { return size_; }
+  Index capacity() const { return table_.rows(); }
 
   // Returns the row for a new step, whose age is 0. The caller fills in the rest.
   Index Add();
@@ -44,6 +45,7 @@ class RbfMemory {
   auto model_variances() { return Field(3); }  // The model's variance in that prediction.
   auto leverages() { return Field(4); }        // The step's share in its own prediction.
   auto surprises() { return Field(5); }        // The error of the prediction made before the step.
+  auto variances() { return Field(6); }        // The variance by which the step counts in the fit.
 
   // For each state, the largest change in a step that was no spike. Remote steps count for less.
   double Motion(Index state);

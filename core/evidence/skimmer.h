@@ -14,8 +14,8 @@
 
 namespace wary {
 
-// Steps of a log that are all learned: enough to fill a memory, and to replace what is in it.
-inline constexpr std::int64_t kUnskimmedSteps = 2 * RbfMemory::kCapacity;
+// Steps of a log that are all learned: enough to fill a small memory, and to replace what is in it.
+inline constexpr std::int64_t kUnskimmedSteps = 2 * RbfMemory::kLeastCapacity;
 
 class Skimmer {
  public:
@@ -24,7 +24,7 @@ class Skimmer {
     const auto ignorance = expected.model_variance.array();
     const auto noise = expected.noise_covariance.diagonal().array();
     const bool news = (ignorance > kNovelLeverage * (ignorance + noise)).any();
-    credit_ = std::min<double>(credit_ + kSkimmedShare, RbfMemory::kCapacity);
+    credit_ = std::min<double>(credit_ + kSkimmedShare, RbfMemory::kLeastCapacity);
     bool keep = ++dropped_ > ++steps_ / kUnskimmedSteps;
     if (!keep && (news || burst_ > 0) && credit_ >= (burst_ > 0 ? 1 : kBurst)) {
       keep = true;
@@ -53,7 +53,7 @@ class Skimmer {
   std::int64_t dropped_ = 0;  // Since the last that was kept.
   std::int64_t run_ = 0;      // Kept in a row.
   int burst_ = 0;
-  double credit_ = RbfMemory::kCapacity;
+  double credit_ = RbfMemory::kLeastCapacity;
 };
 
 }  // namespace wary

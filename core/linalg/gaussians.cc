@@ -51,4 +51,17 @@ void Gaussians(MatrixView centres, const Vector& sharpness, const double* point,
             });
 }
 
+void GaussianSlopes(MatrixView centres, const Vector& sharpness, const double* point,
+                    const double* values, Eigen::Ref<Matrix> slopes) {
+  ForStrips(centres.rows(), [=, from = centres.data(), stride = centres.outerStride(),
+                             inputs = centres.cols(), factors = sharpness.data(),
+                             to = slopes.data(), to_stride = slopes.outerStride()](auto strip) {
+    const auto value = strip.Load(values);
+    for (Index j = 0; j < inputs; ++j) {
+      const auto offset = strip.Load(from + j * stride) - point[j];
+      strip.Store(to + j * to_stride, value * offset * (factors[j] * factors[j]));
+    }
+  });
+}
+
 }  // namespace wary

@@ -11,6 +11,10 @@ namespace wary {
 // about 1e-90.
 void Gaussians(MatrixView centres, const Vector& sharpness, const double* point, double* values);
 
+// slopes(k, j) = ∂values[k] / ∂point[j], given those values.
+void GaussianSlopes(MatrixView centres, const Vector& sharpness, const double* point,
+                    const double* values, Eigen::Ref<Matrix> slopes);
+
 }  // namespace wary
 
 #endif  // WARY_CORE_LINALG_GAUSSIANS_H_

@@ -73,6 +73,14 @@ void AddProduct(const Left& left, const Right& right, Result&& result) {
   internal::Run(left, right, result, true);
 }
 
+// result −= left × right.
+template <typename Left, typename Right, typename Result>
+void SubtractProduct(const Left& left, const Right& right, Result&& result) {
+  result = -result;
+  internal::Run(left, right, result, true);
+  result = -result;
+}
+
 }  // namespace wary
 
 #endif  // WARY_CORE_LINALG_PRODUCT_H_

@@ -31,7 +31,8 @@ class DisturbedModel final : public Model {
         model_(make(wide_)),
         inputs_(wide_.actions()),
         plain_(wide_.states(), wide_.actions(), model_->noise_terms(), 0),
-        doubted_(wide_.states(), wide_.actions(), model_->noise_terms(), problem.actions()) {}
+        doubted_(wide_.states(), wide_.actions(), model_->noise_terms(), problem.actions()),
+        doubt_(wide_.states(), plain_.point.size(), 1) {}
 
   void Predict(VectorView state, VectorView action, Prediction& prediction) override {
     model_->Predict(state, Inputs(action), prediction);
@@ -59,17 +60,14 @@ class DisturbedModel final : public Model {
     FollowProblem();
     model_->Linearise(wide);
 
-    const auto narrow = [&](const Matrix& from, Matrix& to) {
-      to << from.leftCols(n), from.rightCols(m);
-    };
     model.mean = wide.mean;
-    narrow(wide.jacobian, model.jacobian);
+    Narrow(wide.jacobian, model.jacobian);
     model.additive_covariance = wide.additive_covariance;
     model.noise.factors = wide.noise.factors;
-    narrow(wide.noise.jacobians, model.noise.jacobians);
+    Narrow(wide.noise.jacobians, model.noise.jacobians);
     if (model.ignorance.terms() > 0) {
       model.ignorance.factors = wide.ignorance.factors;
-      narrow(wide.ignorance.jacobians, model.ignorance.jacobians);
+      Narrow(wide.ignorance.jacobians, model.ignorance.jacobians);
       model.ignorance_correlation = wide.ignorance_correlation;
     }
     if (model.disturbance.size() == 0) return;
@@ -77,6 +75,13 @@ class DisturbedModel final : public Model {
     model.by_disturbance = wide.jacobian.middleCols(n, problem_.disturbances());
   }
 
+  void LineariseDoubt(LocalError& ignorance) override {
+    model_->LineariseDoubt(doubt_);
+    ignorance.factors = doubt_.factors;
+    Narrow(doubt_.jacobians, ignorance.jacobians);
+  }
+
+  const Vector* Doubt() override { return model_->Doubt(); }
   void Solve() override { model_->Solve(); }
   void Refit() override { model_->Refit(); }
   void Converge() override { model_->Converge(); }
@@ -100,6 +105,11 @@ class DisturbedModel final : public Model {
     return inputs_;
   }
 
+  // Drops the disturbances' columns.
+  void Narrow(const Matrix& from, Matrix& to) const {
+    to << from.leftCols(problem_.states()), from.rightCols(problem_.actions());
+  }
+
   // Copies what a model reads of its Problem, and a running session can change.
   void FollowProblem() {
     wide_.cost.setpoint = problem_.cost.setpoint;
@@ -114,6 +124,7 @@ class DisturbedModel final : public Model {
   std::unique_ptr<Model> model_;
   Vector inputs_;
   LocalModel plain_, doubted_;  // Without ignorance terms, and with.
+  LocalError doubt_;
 };
 
 }  // namespace

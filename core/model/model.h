@@ -54,6 +54,11 @@ class Model : public Predictor {
   // Fills the model at model.point, hard stops aside. It has no ignorance terms, or one for each
   // action.
   virtual void Linearise(LocalModel& model) = 0;
+  // For a planner, which asks at many points: rough deviations of the mean at the point of the
+  // latest Step(), or null if the model has none.
+  virtual const Vector* Doubt() { return nullptr; }
+  // The same as the one term of `ignorance`, after a Linearise(). Without any it is left alone.
+  virtual void LineariseDoubt(LocalError& /*ignorance*/) {}
   // Applies any hard stops to a linearised model.
   virtual void Stop(LocalModel& /*model*/) const {}
 

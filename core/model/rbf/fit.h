@@ -1,15 +1,20 @@
-// Fits an RbfNetwork to stored steps: its centres, its weights, and the slope of the evidence.
+// Fits the successor of an RbfNetwork to stored steps, a slice of the work at a time.
 
 #ifndef WARY_CORE_MODEL_RBF_FIT_H_
 #define WARY_CORE_MODEL_RBF_FIT_H_
 
-#include <vector>
-
 #include "core/algebra.h"
+#include "core/archive.h"
 #include "core/model/rbf/inputs.h"
 #include "core/model/rbf/network.h"
 
 namespace wary {
+
+// A row for each step. The variance of an output's noise is `variances` × its scale².
+struct RbfRows {
+  Eigen::Ref<const Matrix> inputs, targets;
+  Eigen::Ref<const Vector> variances;
+};
 
 // Bayesian weighted regression of y = f(e) + noise. Centres are rows of the data, taken greedily
 // where the earlier ones explain least (a pivoted Cholesky factorisation), until what is left is
@@ -17,55 +22,50 @@ namespace wary {
 //
 // A planner would exploit any curve that is only chance. So the network's mean is that of the
 // affine part alone, but for the probability that the units add something that is clear of chance.
-// Its variance, and all that describes the fit here, are those with the units.
+// Its variance is that with the units.
 //
-// Holds scratch only. A fit of N rows and M units takes about 3 N M² multiplications, and
-// allocates nothing.
+// A fit of N rows and M units takes about N M² + M³ multiplications. Rows may be added or replaced
+// between its slices. Allocates only on construction.
 class RbfFit {
  public:
-  RbfFit(const RbfInputs& inputs, Index max_rows, Index max_units);
+  RbfFit(const RbfInputs& inputs, Index outputs, Index max_units);
 
-  // `log_scales` holds the logarithm of each signal's length scale, then of the amplitude.
-  // `variances` are those of each row's noise. Returns false, leaving the network alone, if the
-  // result is not finite.
-  bool Fit(MatrixView inputs, VectorView targets, VectorView variances, VectorView log_scales,
-           RbfNetwork& network);
+  // Takes the prior from `network`. `log_scales` holds the logarithm of each signal's length scale,
+  // then of the amplitude. `affine_scale` is the scale of an output whose prior that is exactly.
+  void Begin(const RbfNetwork& network, VectorView log_scales, VectorView scales,
+             double affine_scale, Index most_units);
+  const Vector& scales() const { return draft_.scales(); }
 
-  // The rest describe the latest fit.
+  // Whether Finish() is all that is left.
+  bool gathered(const RbfRows& rows) const { return chosen_ && next_row_ >= rows.inputs.rows(); }
+  // Returns about how many multiplications it took.
+  double Advance(const RbfRows& rows);
+  // The row is new.
+  void Notice(const RbfRows& rows, Index row);
+  // Replaces the network, unless the result is not finite. If there are inputs at `rest`, each mean
+  // is moved to 0 there, by the probability that it is so. The odds start even.
+  bool Finish(const Vector* rest, RbfNetwork& network);
 
-  // Moves the mean to f = 0 at these inputs, by the probability that it is so. The odds start even.
-  void PresumeZero(const Vector& inputs, RbfNetwork& network);
-  // Each row's error, in deviations of its noise.
-  auto errors() const { return basis_.col(columns()).head(rows_); }
-  // The share of each row's prediction that comes from its own target, from 0 to 1.
-  auto leverages() const { return leverages_.head(rows_); }
-  // The gradient of log p(targets) in log_scales, with the centres held still.
-  void EvidenceGradient(MatrixView inputs, const RbfNetwork& network, Eigen::Ref<Vector> gradient);
+  void Transfer(Archive& archive);
 
  private:
-  Index affine() const { return inputs_.size() + 1; }
-  Index columns() const { return affine() + units_; }
-
-  void ChooseCentres(MatrixView inputs, VectorView variances);
-  void Orthogonalise();
-  void Export(MatrixView inputs, RbfNetwork& network);
+  // Picks a few centres from an even sample of the rows.
+  double ChooseCentres(const RbfRows& rows);
+  // Adds rows to the normal equations.
+  double Gather(const RbfRows& rows, Index first, Index count);
+  void PresumeZero(const Vector& rest, Eigen::Ref<Matrix> means);
 
   const RbfInputs& inputs_;
 
-  Index rows_ = 0;
-  Index units_ = 0;
-  double amplitude_ = 0;
-  double curved_ = 0;  // The probability that the units are needed.
-  Vector sharpness_;
-  Vector affine_weights_, weights_;  // Without the units, and with them.
-  std::vector<Index> centres_;       // The row at which each unit sits.
-  Matrix activations_;               // Of each unit at each row.
-  Matrix unit_factor_, inverse_factor_, at_centres_;
-  // First the weighted features, whitened so that their prior is N(0, I), above an identity, with
-  // the targets as a last column. Then the Q of that matrix's QR factorisation, whose lower block
-  // is R⁻¹, with the errors above minus the whitened weights as the last column.
-  Matrix basis_;
-  Vector root_weights_, leverages_, unexplained_, pull_, work_;
+  // Until Finish(), its information_ and whitened_ hold the two sides of the normal equations.
+  RbfNetwork draft_;
+  Index most_units_ = 0;
+  Index round_ = 0;
+  bool chosen_ = false;
+  Index next_row_ = 0;
+
+  Matrix candidates_, features_, columns_, distances_;
+  Vector precisions_, unexplained_;
 };
 
 }  // namespace wary

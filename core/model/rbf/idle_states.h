@@ -20,8 +20,8 @@ class IdleStates {
  public:
   IdleStates(const Problem& problem, const RbfInputs& inputs);
 
-  // Judges which states move this one, by its network, just fitted to steps of these variances.
-  void Judge(Index state, RbfNetwork& network, RbfMemory& memory, VectorView variances);
+  // Judges which states move those from `first` on, by their network, which was just fitted.
+  void Judge(Index first, RbfNetwork& network, RbfMemory& memory);
 
   bool Has(Index state) const { return moves_.col(state).isZero(0); }
 
@@ -33,11 +33,14 @@ class IdleStates {
   void Transfer(Archive& archive);
 
  private:
+  bool Matters(Index state) const;
+
   const Problem& problem_;
   const RbfInputs& inputs_;
   Matrix moves_;   // 1 where the column's state moves the row's. On the diagonal, if it matters.
   Vector latest_;  // The inputs of the latest step.
   Vector point_;
+  Eigen::ArrayXd effects_, weights_, sums_, squares_;
 };
 
 }  // namespace wary

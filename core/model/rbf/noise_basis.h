@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/algebra.h"
+#include "core/archive.h"
 #include "core/model/rbf/inputs.h"
 #include "core/problem/problem.h"
 
@@ -27,6 +28,11 @@ class RbfNoiseBasis {
   // Given Features(), writes terms × ∂φ/∂e.
   void Jacobian(const Vector& inputs, const Vector& features, const Matrix& terms,
                 Matrix& jacobian) const;
+
+  // The units stay where the ranges put them at first.
+  void Transfer(Archive& archive) {
+    for (Unit& unit : units_) archive.Number("centre", unit.centre);
+  }
 
  private:
   struct Unit {

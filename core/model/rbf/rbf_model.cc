@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <string>
 #include <utility>
 
 #include "core/base/clamp.h"
@@ -14,8 +13,7 @@ namespace wary {
 namespace {
 
 constexpr Index kMostRbfStateTerms = 2;
-
-Index MaxUnits(const Problem& problem) { return problem.states() <= kMaxGridStates ? 48 : 96; }
+constexpr Index kMostRbfActionTerms = 3;
 
 }  // namespace
 
@@ -25,45 +23,26 @@ RbfModel::RbfModel(const Problem& problem)
       noise_basis_(problem, inputs_),
       edges_(problem),
       idle_(problem, inputs_),
-      memory_(inputs_.size(), problem.states()),
-      networks_(problem.states(), RbfNetwork(inputs_.size(), MaxUnits(problem))),
-      scales_(problem.states(), RbfScales(inputs_.signals())),
+      memory_(inputs_.size(), problem.states(), RbfSize(problem).steps),
+      networks_(problem, inputs_, memory_, idle_),
       error_model_(problem.states(), noise_basis_.size(),
-                   problem.actions() + std::min(problem.states(), kMostRbfStateTerms)),
+                   std::min(problem.actions(), kMostRbfActionTerms) +
+                       std::min(problem.states(), kMostRbfStateTerms)),
       noise_refit_(error_model_, *this, 0),
       noise_odds_(problem.states()),
-      motion_(Vector::Zero(problem.states())),
-      first_setpoint_(motion_),
-      own_point_(inputs_.size()),
-      fit_(inputs_, RbfMemory::kCapacity, MaxUnits(problem)),
       prediction_(problem.states()),
       point_(inputs_.size()),
+      own_point_(inputs_.size()),
       slopes_(inputs_.size()),
       smooth_(problem.states()),
       residual_(Vector::Zero(problem.states())),
       noise_features_(noise_basis_.size()),
-      variances_(RbfMemory::kCapacity),
-      evidence_gradient_(inputs_.signals() + 1),
-      affine_mean_(Vector::Zero(inputs_.size() + 1)),
-      affine_deviation_(inputs_.size() + 1),
-      held_deviation_(inputs_.size() + 1),
-      gradient_(inputs_.size()),
-      direction_(1 + inputs_.size() + MaxUnits(problem)),
+      doubt_(problem.states()),
+      direction_(1 + inputs_.size() + RbfSize(problem).units),
       factors_(problem.states(), noise_terms()),
       noise_(problem.states(), problem.states()),
       input_jacobian_(problem.states(), inputs_.size()),
-      term_jacobians_(problem.states() * noise_terms(), inputs_.size()),
-      root_(1 + inputs_.size() + MaxUnits(problem), 1 + inputs_.size()) {
-  for (Index k = 0; k < inputs_.size(); ++k) {
-    affine_deviation_(1 + k) = std::sqrt(kUnknownSlopeVariance) * inputs_.radius(inputs_.signal(k));
-  }
-  affine_deviation_(0) = affine_deviation_.tail(inputs_.size()).maxCoeff();
-  for (RbfNetwork& network : networks_) network.Reset(affine_mean_, affine_deviation_);
-}
-
-double RbfModel::LeastVariance(Index state) const {
-  return std::pow(kFinestFit * motion_(state), 2);
-}
+      term_jacobians_(problem.states() * noise_terms(), inputs_.size()) {}
 
 Lesson RbfModel::Learn(VectorView state, VectorView action, VectorView next) {
   if (skimmer_.drops()) return Lesson::kPassedOver;
@@ -89,11 +68,12 @@ Lesson RbfModel::Learn(VectorView state, VectorView action, VectorView next) {
     memory_.surprises().row(row) = next - smooth_;
     for (Index i = 0; i < next.size(); ++i) {
       memory_.noises()(row, i) = noise_(i, i);
-      memory_.model_variances()(row, i) = ignorance(i) + LeastVariance(i);
+      memory_.model_variances()(row, i) = ignorance(i) + networks_.LeastVariance(i);
       memory_.leverages()(row, i) = ignorance(i) / (ignorance(i) + noise(i));
       if (memory_.leverages()(row, i) > kNovelLeverage || surprise(i) > kGrossSurprise)
         novelty_ = 1;
     }
+    networks_.Add(row);
   }
   owes_refit_ = true;
   return Lesson::kLearned;
@@ -101,8 +81,8 @@ Lesson RbfModel::Learn(VectorView state, VectorView action, VectorView next) {
 
 void RbfModel::Refit() {
   if (!std::exchange(owes_refit_, false) || memory_.size() == 0) return;
-  RefitNetworks();
-  noise_refit_.Spend(static_cast<double>(stored()));
+  networks_.Refit(std::max(novelty_, kLeastEffort));
+  noise_refit_.Spend(std::min(static_cast<double>(stored()), kNoiseAge));
 }
 
 void RbfModel::Converge() {
@@ -112,77 +92,6 @@ void RbfModel::Converge() {
     owes_refit_ = true;
     Refit();
   }
-}
-
-void RbfModel::RefitNetworks() {
-  credit_ = std::min(credit_, 0.0) +
-            std::max(novelty_, kLeastEffort) *
-                (problem_.states() <= kMaxGridStates ? kSmallFitBudget : kLargeFitBudget);
-  for (Index refits = 0; refits < problem_.states() && credit_ > 0; ++refits) {
-    RefitNetwork(next_network_);
-    const Index columns = 1 + inputs_.size() + networks_[next_network_].units();
-    credit_ -= static_cast<double>(memory_.size() * (3 * columns * (columns + 10) + 100));
-    next_network_ = (next_network_ + 1) % problem_.states();
-  }
-}
-
-void RbfModel::RefitNetwork(Index state) {
-  motion_(state) = memory_.Motion(state);
-  WeighSteps(state);
-  if (!FitNetwork(state)) return;
-  fit_.EvidenceGradient(memory_.inputs(), networks_[state], evidence_gradient_);
-  scales_[state].Climb(evidence_gradient_, motion_(state));
-}
-
-void RbfModel::WeighSteps(Index state) {
-  auto variances = variances_.head(memory_.size());
-  variances = memory_.noises().col(state).array() + LeastVariance(state) +
-              memory_.remoteness().array() *
-                  (kSlightChange * memory_.changes().col(state).array()).square();
-  const auto model_variances = memory_.model_variances().col(state).array();
-  const auto squares = memory_.errors().col(state).array().square();
-  const auto total = variances.array() + model_variances;
-  variances = variances.array().max(total / RobustWeight(squares / total).max(kTinyValue) -
-                                    model_variances);
-  for (Index k = 0; k < inputs_.size() - problem_.actions(); ++k)
-    DistrustStops(k, motion_(state) * motion_(state));
-}
-
-// Noise hides a stop from RbfEdges, and a network that fits the jolt swings wildly wherever it has
-// no steps. The noise is known only later, so the steps are judged anew at each fit.
-void RbfModel::DistrustStops(Index input, double variance) {
-  const Index i = inputs_.signal(input);
-  if (problem_.period(i) > 0) return;
-  const auto next =
-      inputs_.radius(i) * memory_.inputs().col(input).array() + memory_.changes().col(i).array();
-  const auto beyond = (next - problem_.state_max(i)).max(problem_.state_min(i) - next);
-  const auto squares = beyond.square() / (memory_.noises().col(i).array() + LeastVariance(i));
-  if ((beyond > 0 && squares > kGrossSurprise).any()) return;
-  // A plant that mostly works there has no other steps to learn from.
-  const auto stopped = squares < kClearOfChance;
-  if (2 * stopped.count() < memory_.size())
-    variances_.head(memory_.size()).array() += variance * stopped.cast<double>();
-}
-
-bool RbfModel::FitNetwork(Index state) {
-  const auto variances = variances_.head(memory_.size());
-  if (!fit_.Fit(memory_.inputs(), memory_.changes().col(state), variances, scales_[state].logs(),
-                networks_[state])) {
-    ++undone_;
-    return false;
-  }
-  // A user who gives every action a target most likely says where the plant can rest. Chance in
-  // the constant would otherwise be held as an offset.
-  if (std::ranges::count(problem_.cost.learn_free_action, true) == 0) {
-    inputs_.Embed(first_setpoint_, problem_.cost.free_action, point_);
-    fit_.PresumeZero(point_, networks_[state]);
-  }
-  idle_.Judge(state, networks_[state], memory_, variances);
-  auto leverages = memory_.leverages().col(state).array();
-  leverages = fit_.leverages().array().min(1 - kRoundingShare);
-  memory_.errors().col(state) = fit_.errors().array() * variances.array().sqrt() / (1 - leverages);
-  memory_.model_variances().col(state) = variances.array() * leverages / (1 - leverages);
-  return true;
 }
 
 Index RbfModel::Read(RefitBatch& batch) {
@@ -226,7 +135,7 @@ bool RbfModel::Forget(std::int64_t recent_steps) {
   if (verdict == RbfMemory::Verdict::kSamePlant) return false;
   if (verdict == RbfMemory::Verdict::kLoad) {
     memory_.AddLoad(recent);
-    for (Index i = 0; i < problem_.states(); ++i) RefitNetwork(i);
+    networks_.Restart();
     return false;
   }
 
@@ -234,23 +143,13 @@ bool RbfModel::Forget(std::int64_t recent_steps) {
   Index latest = 0;
   memory_.ages().minCoeff(&latest);
   point_ = memory_.inputs().row(latest);
-  for (RbfNetwork& network : networks_) {
-    affine_mean_(0) = network.Mean(point_, gradient_);
-    affine_mean_(0) -= gradient_.dot(point_);
-    affine_mean_.tail(point_.size()) = gradient_;
-    // The first few steps would explain a fault by any slope. It is most often an actuator's, and
-    // the units can still take up the others.
-    const Index slopes = point_.size() - problem_.actions();
-    held_deviation_ = affine_deviation_;
-    held_deviation_.segment(1, slopes) = kBelievedWeightError * gradient_.head(slopes).cwiseAbs();
-    network.Reset(affine_mean_, held_deviation_);
-  }
+  networks_.KeepTangent(point_);
   memory_.DropFrom(recent);
   memory_.errors().setZero();
   noise_refit_.Restart();
   noise_odds_.Restart();
   age_ = memory_.size();
-  for (Index i = 0; i < problem_.states(); ++i) RefitNetwork(i);
+  networks_.Restart();
   skimmer_ = {};
   return true;
 }
@@ -263,10 +162,25 @@ void RbfModel::Guess(MatrixView jacobian) {
     for (Index k = 0; k < inputs_.size(); ++k) {
       const Index j = inputs_.signal(k);
       const double radius = inputs_.radius(j);
-      affine_mean_(1 + k) = (jacobian(i, j) - (i == j ? 1 : 0)) * slopes_(k) * radius * radius;
+      input_jacobian_(i, k) = (jacobian(i, j) - (i == j ? 1 : 0)) * slopes_(k) * radius * radius;
     }
-    networks_[i].Reset(affine_mean_, affine_deviation_);
   }
+  networks_.Guess(input_jacobian_);
+}
+
+template <typename Take>
+void RbfModel::ForEachState(void (RbfNetwork::*evaluate)(const Vector&), Take take) {
+  const bool hides = own_point_ != point_;
+  networks_.ForEach([&](RbfNetwork& network, Index first) {
+    for (const bool own : {true, false}) {
+      bool evaluated = false;
+      for (Index k = 0; k < network.outputs() && (hides || !own); ++k) {
+        if (hides && idle_.Has(first + k) != own) continue;
+        if (!std::exchange(evaluated, true)) (network.*evaluate)(own ? own_point_ : point_);
+        take(network, k, first + k);
+      }
+    }
+  });
 }
 
 void RbfModel::Step(VectorView state, VectorView action, Eigen::Ref<Vector> next) {
@@ -277,9 +191,31 @@ void RbfModel::Step(VectorView state, VectorView action, Eigen::Ref<Vector> next
 }
 
 void RbfModel::Mean(VectorView state, Eigen::Ref<Vector> next) {
-  for (Index i = 0; i < state.size(); ++i) {
-    smooth_(i) = state(i) + networks_[i].Mean(idle_.Has(i) ? own_point_ : point_);
+  ForEachState(&RbfNetwork::Evaluate, [&](const RbfNetwork& network, Index output, Index i) {
+    smooth_(i) = state(i) + network.mean()(output);
     next(i) = std::min(std::max(smooth_(i), edges_.floor()(i)), edges_.ceiling()(i));
+  });
+}
+
+const Vector* RbfModel::Doubt() {
+  networks_.ForEach([&](const RbfNetwork& network, Index first) {
+    doubt_.segment(first, network.outputs()) =
+        std::sqrt(network.sampled_variance()) * network.scales();
+  });
+  return &doubt_;
+}
+
+void RbfModel::LineariseDoubt(LocalError& ignorance) {
+  ignorance.factors = *Doubt();
+  networks_.ForEach([&](const RbfNetwork& network, Index first) {
+    auto rows = input_jacobian_.middleRows(first, network.outputs());
+    rows.row(0) = network.sampled_variance_gradient();
+    rows.row(0) /= 2 * std::sqrt(network.sampled_variance()) + kTinyValue;
+    for (Index k = rows.rows() - 1; k >= 0; --k) rows.row(k) = network.scales()(k) * rows.row(0);
+  });
+  Chain(input_jacobian_, ignorance.jacobians);
+  for (Index i = 0; i < problem_.states(); ++i) {
+    if (idle_.Has(i)) ignorance.jacobians.col(i).setZero();
   }
 }
 
@@ -302,11 +238,14 @@ void RbfModel::Predict(VectorView state, VectorView action, Prediction& predicti
     overshoot += std::pow((smooth_(i) - prediction.mean(i)) / inputs_.radius(i), 2);
   }
   const double extrapolation = edges_.Extrapolation(state);
+  networks_.ForEach([&](RbfNetwork& network, Index first) {
+    prediction.model_variance.segment(first, network.outputs()) =
+        network.Variance(point_) * network.scales().cwiseAbs2();
+  });
   for (Index i = 0; i < state.size(); ++i) {
     // No step will teach the last digits, so they count as noise and not as ignorance.
-    prediction.noise_covariance(i, i) += LeastVariance(i);
-    prediction.model_variance(i) = networks_[i].Variance(point_) +
-                                   extrapolation * motion_(i) * motion_(i) +
+    prediction.noise_covariance(i, i) += networks_.LeastVariance(i);
+    prediction.model_variance(i) += extrapolation * motion()(i) * motion()(i) +
                                    overshoot * inputs_.radius(i) * inputs_.radius(i);
   }
 }
@@ -327,11 +266,10 @@ void RbfModel::Linearise(LocalModel& model) {
   inputs_.Slopes(point_, slopes_);
   own_point_ = point_;
   idle_.Hide(point_);
-  for (Index i = 0; i < n; ++i) {
-    model.mean(i) =
-        model.point(i) + networks_[i].Mean(idle_.Has(i) ? own_point_ : point_, gradient_);
-    input_jacobian_.row(i) = gradient_;
-  }
+  ForEachState(&RbfNetwork::Differentiate, [&](const RbfNetwork& network, Index output, Index i) {
+    model.mean(i) = model.point(i) + network.mean()(output);
+    input_jacobian_.row(i) = network.jacobian().row(output);
+  });
   Chain(input_jacobian_, model.jacobian);
   model.jacobian.diagonal().array() += 1;
 
@@ -358,23 +296,26 @@ void RbfModel::Stop(LocalModel& model) const {
 // Term j is the part of the tangent's error that goes with the error in action j's effect.
 void RbfModel::LineariseIgnorance(LocalError& ignorance) {
   const Index m = ignorance.terms();
-  for (Index i = 0; i < problem_.states(); ++i) {
-    networks_[i].TangentSpread(point_, root_);
+  ignorance.jacobians.setZero();
+  networks_.ForEach([&](RbfNetwork& network, Index first) {
+    Eigen::Ref<Matrix> root = network.TangentSpread(point_);
+    auto direction = direction_.head(root.cols());
+    const Index outputs = network.outputs();
     for (Index j = 0; j < m; ++j) {
-      const auto direction = root_.col(root_.cols() - m + j);
-      direction_ = direction / (direction.norm() + kTinyValue);
-      ignorance.jacobian(j).row(i).setZero();
-      for (Index k = 0; k < root_.cols(); ++k) {
-        const double along = direction_.dot(root_.col(k));
-        root_.col(k) -= along * direction_;
+      direction = root.row(root.rows() - m + j);
+      direction /= direction.norm() + kTinyValue;
+      for (Index k = 0; k < root.rows(); ++k) {
+        const double along = direction.dot(root.row(k));
+        root.row(k) -= along * direction;
         if (k == 0) {
-          ignorance.factors(i, j) = along;
+          ignorance.factors.col(j).segment(first, outputs) = along * network.scales();
         } else {
-          ignorance.jacobian(j)(i, inputs_.signal(k - 1)) += slopes_(k - 1) * along;
+          ignorance.jacobian(j).col(inputs_.signal(k - 1)).segment(first, outputs) +=
+              slopes_(k - 1) * along * network.scales();
         }
       }
     }
-  }
+  });
 }
 
 void RbfModel::Transfer(Archive& archive) {
@@ -382,22 +323,14 @@ void RbfModel::Transfer(Archive& archive) {
   archive.Part("edges", edges_);
   archive.Part("idle", idle_);
   archive.Part("memory", memory_);
-  for (Index i = 0; i < problem_.states(); ++i) {
-    archive.Enter("state" + std::to_string(i));
-    archive.Part("network", networks_[i]);
-    archive.Part("scales", scales_[i]);
-    archive.Leave();
-  }
+  archive.Part("networks", networks_);
+  archive.Part("noise_basis", noise_basis_);
   archive.Part("error_model", error_model_);
   archive.Part("noise_refit", noise_refit_);
   archive.Part("noise_odds", noise_odds_);
-  archive.Array("affine_deviation", affine_deviation_);
-  archive.Array("motion", motion_);
   archive.Count("age", age_, kMaxCount);
   archive.Number("novelty", novelty_);
   archive.Count("owes_refit", owes_refit_, true);
-  archive.Number("credit", credit_);
-  archive.Count("next_network", next_network_, problem_.states() - 1);
 }
 
 }  // namespace wary

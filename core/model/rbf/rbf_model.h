@@ -17,20 +17,17 @@
 #include "core/model/noise/odds.h"
 #include "core/model/noise/refit.h"
 #include "core/model/rbf/edges.h"
-#include "core/model/rbf/fit.h"
 #include "core/model/rbf/idle_states.h"
 #include "core/model/rbf/inputs.h"
-#include "core/model/rbf/network.h"
+#include "core/model/rbf/networks.h"
 #include "core/model/rbf/noise_basis.h"
-#include "core/model/rbf/scales.h"
 #include "core/problem/local.h"
 #include "core/problem/problem.h"
 
 namespace wary {
 
-// Each state's change has a network of its own, since each depends on other signals. They are
-// refitted in turn, as a budget that every step adds to allows. Predicting changes nothing that
-// later calls return. Keeps a reference to the Problem. Allocates only on construction.
+// Predicting changes nothing that later calls return. Keeps a reference to the Problem. Allocates
+// only on construction.
 class RbfModel final : public Model, private StoredSteps {
  public:
   explicit RbfModel(const Problem& problem);
@@ -50,16 +47,18 @@ class RbfModel final : public Model, private StoredSteps {
   void Predict(VectorView state, VectorView action, Prediction& prediction) override;
   void Step(VectorView state, VectorView action, Eigen::Ref<Vector> next) override;
   const Matrix& Noise() override;
+  const Vector* Doubt() override;
   void Linearise(LocalModel& model) override;
+  void LineariseDoubt(LocalError& ignorance) override;
   void Stop(LocalModel& model) const override;
 
   Index noise_terms() const override { return error_model_.term_count(); }
   std::int64_t age() const override { return age_; }
   const Vector& residual() const override { return residual_; }
   double novelty() const override { return novelty_; }
-  const Vector& motion() const override { return motion_; }
+  const Vector& motion() const override { return networks_.motion(); }
   std::int64_t TakeUndone() override {
-    return std::exchange(undone_, 0) + noise_refit_.TakeUndone();
+    return networks_.TakeUndone() + noise_refit_.TakeUndone();
   }
 
   void Save(Record& record) override;
@@ -72,24 +71,16 @@ class RbfModel final : public Model, private StoredSteps {
   void Explain(RefitBatch& batch, Workspace work) override;
   void Swept() override;
 
-  // Of the next state, by the networks at point_, or at own_point_ for an idle state.
+  // Calls take(network, output, state) for each state, once `evaluate` has had its network at
+  // point_, or at own_point_ for an idle state.
+  template <typename Take>
+  void ForEachState(void (RbfNetwork::*evaluate)(const Vector&), Take take);
   void Mean(VectorView state, Eigen::Ref<Vector> next);
-  void RefitNetworks();
-  void RefitNetwork(Index state);
-  // Sets variances_ to those by which the stored steps count toward this state's network.
-  void WeighSteps(Index state);
-  // Takes the weight from the stored steps that ended at an end of this state's range, if that acts
-  // as a stop.
-  void DistrustStops(Index input, double variance);
-  // Fits it under variances_ and the present scales. Returns false if that was undone.
-  bool FitNetwork(Index state);
   void LoadSteps(const std::vector<Record::Run>& runs, const Vector& noise);
   void LoadNoise(Matrix additive);
   void LineariseIgnorance(LocalError& ignorance);
   // Turns a derivative in the inputs at point_ into one in z.
   void Chain(const Matrix& in_inputs, Matrix& in_signals) const;
-  // The variance below which a state's noise is never taken to be.
-  double LeastVariance(Index state) const;
 
   const Problem& problem_;
   RbfInputs inputs_;
@@ -97,30 +88,22 @@ class RbfModel final : public Model, private StoredSteps {
   RbfEdges edges_;
   IdleStates idle_;
   RbfMemory memory_;
-  std::vector<RbfNetwork> networks_;
-  std::vector<RbfScales> scales_;
+  RbfNetworks networks_;
   ErrorModel error_model_;
   NoiseRefit noise_refit_;
   NoiseOdds noise_odds_;
-  Vector motion_;          // The largest change of each state in one step.
-  Vector first_setpoint_;  // The origin of the Problem's coordinates.
-  Vector own_point_;       // Scratch: point_ before the idle states are hidden.
   std::int64_t age_ = 0;
   double novelty_ = 1;
   bool owes_refit_ = false;
-  double credit_ = 0;  // Multiplications that the networks' refits may still spend.
-  Index next_network_ = 0;
 
   Skimmer skimmer_;
-  std::int64_t undone_ = 0;
-  RbfFit fit_;
   Prediction prediction_;
   Vector point_;   // The inputs last evaluated.
+  Vector own_point_;  // The same before the idle states are hidden.
   Vector slopes_;  // Their derivatives.
   Vector smooth_;  // The mean there, hard stops aside.
-  Vector residual_, noise_features_, variances_, evidence_gradient_;
-  Vector affine_mean_, affine_deviation_, held_deviation_, gradient_, direction_;
-  Matrix factors_, noise_, input_jacobian_, term_jacobians_, root_;
+  Vector residual_, noise_features_, doubt_, direction_;
+  Matrix factors_, noise_, input_jacobian_, term_jacobians_;
 };
 
 }  // namespace wary

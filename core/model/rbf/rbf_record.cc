@@ -30,8 +30,54 @@ void RbfEdges::Load(const Record& record) {
   FindStops();
 }
 
+void RbfNetworks::Save(Record::Radial& saved) {
+  Matrix prior_mean(1 + inputs_.size(), problem_.states());
+  Matrix prior_deviations(prior_mean.rows(), prior_mean.cols());
+  Vector lengths(inputs_.signals());
+  ForEach([&](const RbfNetwork& network, Index first) {
+    for (Index k = 0; k < inputs_.size(); ++k) {
+      lengths(inputs_.signal(k)) = inputs_.radius(inputs_.signal(k)) / network.sharpness()(k);
+    }
+    for (Index k = 0; k < network.outputs(); ++k) {
+      Append(lengths, saved.length_scales);
+      saved.amplitudes.push_back(network.amplitude() * network.scales()(k));
+      prior_mean.col(first + k) = network.affine_mean().row(k);
+      prior_deviations.col(first + k) = network.affine_deviation();
+    }
+  });
+  saved.prior_mean = Listed(prior_mean);
+  saved.prior_deviations = Listed(prior_deviations);
+}
+
+// States that were saved with networks of their own, and now share one, give it their shortest
+// lengths and their widest priors.
+void RbfNetworks::Load(const Record::Radial& saved) {
+  const Index outputs = size_.outputs;
+  const auto prior_mean = AsRows(saved.prior_mean, problem_.states());
+  const auto prior_deviations = AsRows(saved.prior_deviations, problem_.states());
+  const auto lengths = AsRows(saved.length_scales, inputs_.signals());
+  for (Index k = 0; k < std::ssize(networks_); ++k) {
+    turn_ = k;
+    const Index first = first_state();
+    if (prior_mean.rows() == affine_mean_.cols() && prior_deviations.rows() == prior_mean.rows()) {
+      networks_[k].Reset(prior_mean.middleCols(first, outputs).transpose(),
+                         prior_deviations.middleCols(first, outputs).rowwise().maxCoeff());
+    }
+    if (memory_.size() == 0) continue;
+    for (Index i = first; i < first + outputs; ++i) motion_(i) = memory_.Motion(i);
+    const double affine_scale = ChooseScales();
+    Vector scales(inputs_.signals() + 1);
+    scales << lengths.middleRows(first, outputs).colwise().minCoeff().transpose().cwiseQuotient(
+                  AsColumn(saved.radii)),
+        AsColumn(saved.amplitudes).segment(first, outputs).cwiseQuotient(output_scales_).maxCoeff();
+    if (scales.minCoeff() > 0) scales_[k].Assume(scales.array().log().matrix());
+    for (BeginFit(affine_scale); phase_ != Phase::kDue;) Advance();
+    for (Index i = first; i < first + outputs; ++i) motion_(i) = memory_.Motion(i);
+  }
+  turn_ = 0;
+}
+
 void RbfModel::Save(Record& record) {
-  const Index n = problem_.states();
   Record::Radial& saved = record.radial.emplace(Record::Radial{});
   saved.steps = age_;
   saved.radii = Listed(inputs_.region().radii());
@@ -39,24 +85,7 @@ void RbfModel::Save(Record& record) {
   edges_.Save(record);
   AddHint("novelty", novelty_, record);
 
-  Matrix prior_mean(1 + inputs_.size(), n);
-  Matrix prior_deviations(1 + inputs_.size(), n);
-  Matrix deviations(memory_.size(), n);
-  Vector lengths(inputs_.signals());
-  for (Index i = 0; i < n; ++i) {
-    const RbfNetwork& network = networks_[i];
-    for (Index k = 0; k < inputs_.size(); ++k) {
-      lengths(inputs_.signal(k)) = inputs_.radius(inputs_.signal(k)) / network.sharpness()(k);
-    }
-    Append(lengths, saved.length_scales);
-    saved.amplitudes.push_back(network.amplitude());
-    prior_mean.col(i) = network.affine_mean();
-    prior_deviations.col(i) = network.affine_deviation();
-    WeighSteps(i);
-    deviations.col(i) = variances_.head(memory_.size()).cwiseSqrt();
-  }
-  saved.prior_mean = Listed(prior_mean);
-  saved.prior_deviations = Listed(prior_deviations);
+  networks_.Save(saved);
 
   std::multimap<double, Index, std::greater<>> by_age;
   for (Index row = 0; row < memory_.size(); ++row) by_age.emplace(memory_.ages()(row), row);
@@ -65,7 +94,7 @@ void RbfModel::Save(Record& record) {
   for (const auto& [age, row] : by_age) {
     if (std::exchange(last_age, age) != age + 1) runs.Break();
     runs.Add(inputs_.Signals(memory_.inputs().row(row)), memory_.changes().row(row).transpose(),
-             deviations.row(row).transpose());
+             memory_.variances().row(row).cwiseSqrt().transpose());
   }
 }
 
@@ -78,25 +107,7 @@ void RbfModel::Load(const Record& record) {
   edges_.Load(record);
   TakeHint(record, "novelty", novelty_);
   LoadSteps(saved.answers ? record.runs : saved.runs, additive.diagonal());
-
-  const auto prior_mean = AsRows(saved.prior_mean, n);
-  const auto prior_deviations = AsRows(saved.prior_deviations, n);
-  Vector scales(inputs_.signals() + 1);
-  for (Index i = 0; i < n; ++i) {
-    if (prior_mean.rows() == affine_mean_.size() && prior_deviations.rows() == prior_mean.rows()) {
-      networks_[i].Reset(prior_mean.col(i), prior_deviations.col(i));
-    }
-    if (memory_.size() == 0) continue;
-    scales << AsRows(saved.length_scales, inputs_.signals())
-                  .row(i)
-                  .transpose()
-                  .cwiseQuotient(AsColumn(saved.radii)),
-        saved.amplitudes[i];
-    if (scales.minCoeff() > 0) scales_[i].Assume(scales.array().log().matrix());
-    variances_.head(memory_.size()) = memory_.noises().col(i);
-    FitNetwork(i);
-    motion_(i) = memory_.Motion(i);
-  }
+  networks_.Load(saved);
   if (memory_.size() > 0) LoadNoise(additive);
 }
 
@@ -110,6 +121,7 @@ void RbfModel::LoadSteps(const std::vector<Record::Run>& runs, const Vector& noi
     memory_.changes().row(row) = change;
     memory_.noises().row(row) = noise;
     if (deviations.size() > 0) memory_.noises().row(row) = deviations.cwiseAbs2();
+    memory_.variances().row(row) = memory_.noises().row(row);
   };
   ForEachStep(runs, problem_.states(), problem_.actions(), add);
 }
@@ -117,10 +129,9 @@ void RbfModel::LoadSteps(const std::vector<Record::Run>& runs, const Vector& noi
 // The noise's features are this build's own, so it starts as additive, of the steps' median size.
 void RbfModel::LoadNoise(Matrix additive) {
   for (Index i = 0; i < problem_.states(); ++i) {
-    auto noises = variances_.head(memory_.size());
-    noises = memory_.noises().col(i);
+    Vector noises = memory_.noises().col(i);
     std::nth_element(noises.begin(), noises.begin() + noises.size() / 2, noises.end());
-    additive(i, i) = std::max(additive(i, i), noises(noises.size() / 2) - LeastVariance(i));
+    additive(i, i) = std::max(additive(i, i), noises(noises.size() / 2) - networks_.LeastVariance(i));
   }
   error_model_.Assume(additive, additive, Matrix(0, noise_basis_.size()),
                       Matrix(problem_.states(), 0));

@@ -14,10 +14,10 @@ RbfScales::RbfScales(Index signals)
     : logs_(Vector::Constant(signals + 1, kUsualLogLength)),
       strides_(Vector::Constant(signals + 1, kLongestLogStride)) {}
 
-void RbfScales::Climb(VectorView evidence_gradient, double motion) {
+void RbfScales::Climb(VectorView evidence_gradient) {
   const Index amplitude = logs_.size() - 1;
   for (Index i = 0; i <= amplitude; ++i) {
-    const double usual = i == amplitude ? std::log(motion + kRoundingShare) : kUsualLogLength;
+    const double usual = i == amplitude ? 0 : kUsualLogLength;
     const double slope = evidence_gradient(i) + (usual - logs_(i)) / kLogScaleVariance;
     // One turn undoes two steps of growth.
     const double factor =

@@ -15,11 +15,10 @@ class RbfScales {
  public:
   explicit RbfScales(Index signals);
 
-  // As RbfFit takes them.
+  // As RbfFit takes them. The amplitude is a share of the outputs' motion.
   const Vector& logs() const { return logs_; }
 
-  // `motion` is the largest of the fitted targets.
-  void Climb(VectorView evidence_gradient, double motion);
+  void Climb(VectorView evidence_gradient);
 
   // Starts from scales that were already climbed to.
   void Assume(VectorView logs);

@@ -27,10 +27,19 @@ WARY_TUNING(double, kLongestLogStride, 0.4);
 // step could take any weight, and say that the rest of the region is too noisy ever to enter.
 WARY_TUNING(double, kNoiseUnitPedestal, 0.1);
 
-// Multiplications in a step for refits, with a grid's few states: about 0.1 ms.
-WARY_TUNING(double, kSmallFitBudget, 6e5);
-// The same with more states, which the cart-pole's swing-up needs.
-WARY_TUNING(double, kLargeFitBudget, 1e7);
+// Units that a network may have: at first, more for each stored step, and at most.
+WARY_TUNING(double, kFewestUnits, 96);
+WARY_TUNING(double, kUnitsPerStep, 0.25);
+WARY_TUNING(int, kMaxUnits, 512);
+WARY_TUNING(int, kRefines, 1);
+WARY_TUNING(double, kNoiseAge, 1024);
+
+// Multiplications in a step for refits, with a grid's few states: about 0.05 ms.
+WARY_TUNING(double, kSmallFitBudget, 1e6);
+// The same with more states: about 0.5 ms.
+WARY_TUNING(double, kLargeFitBudget, 2e7);
+// Multiplications that take as long as a unit's activation and the handling of it.
+inline constexpr int kUnitWork = 60;
 
 }  // namespace wary
 
