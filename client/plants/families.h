@@ -4,6 +4,7 @@
 #define WARY_CLIENT_PLANTS_FAMILIES_H_
 
 #include <cstdint>
+#include <numbers>
 #include <optional>
 #include <string>
 #include <utility>
@@ -27,12 +28,17 @@ absl::StatusOr<Plant> Random(int states, int actions, std::uint64_t seed);
 Plant Pendulum();
 Plant CartPoleBalance();
 Plant CartPoleSwingUp();
+Plant BlindCartPole();
 Plant Duffing();
 Plant WeakDuffing();
 Plant VanDerPol();
 Plant NoisyThruster();
 Plant Levitation();
 Plant DragPendulum();
+
+// two_links.cc
+Plant Arm(std::uint64_t seed);
+Plant Acrobot();
 
 // setpoint_plants.cc
 Plant AircraftReversed();
@@ -54,6 +60,7 @@ Plant HeaterBoard();
 Plant Hotend();
 Plant Kiln();
 Plant QuietThenStep();
+Plant Neutraliser();
 Plant Servo(std::uint64_t seed);
 Plant Column();
 Plant Fractionator(int readings, int actions);
@@ -72,6 +79,20 @@ inline Signal Limited(std::string name, std::optional<double> scale, double min,
   Signal signal = Scaled(std::move(name), scale);
   signal.min = min;
   signal.max = max;
+  return signal;
+}
+
+inline Signal Within(std::string name, double bound, double weight) {
+  Signal signal = Limited(std::move(name), std::nullopt, -bound, bound);
+  signal.weight = weight;
+  signal.target = 0;
+  return signal;
+}
+
+// Zero is upright.
+inline Signal Angle(std::string name, double weight) {
+  Signal signal = Within(std::move(name), std::numbers::pi, weight);
+  signal.periodic = true;
   return signal;
 }
 

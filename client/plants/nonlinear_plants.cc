@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
-#include <utility>
+#include <random>
 
 #include "client/plants/families.h"
 
@@ -14,36 +14,21 @@ using Eigen::Vector2d;
 using Eigen::Vector4d;
 using std::numbers::pi;
 
-Signal Within(std::string name, double bound, double weight) {
-  Signal signal;
-  signal.name = std::move(name);
-  signal.min = -bound;
-  signal.max = bound;
-  signal.weight = weight;
-  signal.target = 0;
-  return signal;
-}
-
-// Zero is upright.
-Signal Angle(double weight) {
-  Signal signal = Within("angle", pi, weight);
-  signal.periodic = true;
-  return signal;
-}
-
-// A cart of 0.5 kg with friction 0.1 N s/m, under a uniform pole of 0.5 kg and 0.6 m.
-Vector4d CartPoleRate(const Vector4d& x, const Vector& force) {
-  constexpr double kTotalMass = 1;
-  constexpr double kPoleMass = 0.5;
-  constexpr double kHalfLength = 0.3;
-  constexpr double kGravity = 9.82;
-  const double sine = std::sin(x(2));
-  const double cosine = std::cos(x(2));
-  const double push =
-      (force(0) - 0.1 * x(1) + kPoleMass * kHalfLength * x(3) * x(3) * sine) / kTotalMass;
-  const double turn = (kGravity * sine - cosine * push) /
-                      (kHalfLength * (4.0 / 3 - kPoleMass * cosine * cosine / kTotalMass));
-  return {x(1), push - kPoleMass * kHalfLength * turn * cosine / kTotalMass, x(3), turn};
+// The step of a cart of 0.5 kg with friction 0.1 N s/m, under a uniform pole of 0.5 kg. The state
+// is the cart's position and speed, and then the pole's.
+auto CartPoleStep(double seconds, int substeps, double half_length = 0.3, double gravity = 9.82) {
+  const auto rate = [=](const Vector4d& x, const Vector& force) -> Vector4d {
+    constexpr double kTotalMass = 1;
+    constexpr double kPoleMass = 0.5;
+    const double sine = std::sin(x(2));
+    const double cosine = std::cos(x(2));
+    const double push =
+        (force(0) - 0.1 * x(1) + kPoleMass * half_length * x(3) * x(3) * sine) / kTotalMass;
+    const double turn = (gravity * sine - cosine * push) /
+                        (half_length * (4.0 / 3 - kPoleMass * cosine * cosine / kTotalMass));
+    return {x(1), push - kPoleMass * half_length * turn * cosine / kTotalMass, x(3), turn};
+  };
+  return Sampled<4>(rate, seconds, substeps);
 }
 
 // position'' = acceleration(position, velocity) + force, in steps of 0.1 s.
@@ -65,7 +50,7 @@ Plant Oscillator(Acceleration acceleration, const Vector& start_spread) {
 
 Plant Pendulum() {
   Plant plant;
-  plant.config.states = {Angle(1), Within("angular_velocity", 8, 0.1)};
+  plant.config.states = {Angle("angle", 1), Within("angular_velocity", 8, 0.1)};
   plant.config.actions = {Within("torque", 2, 0.001)};
   plant.mean = [](const Vector& x, const Vector& u) {
     const double speed = std::clamp(x(1) + 0.05 * (15 * std::sin(x(0)) + 3 * u(0)), -8.0, 8.0);
@@ -83,7 +68,7 @@ Plant CartPoleBalance() {
   plant.config.states = {Within("position", 2.4, 1), Within("velocity", 4, 0.1),
                          Within("angle", 0.5, 10), Within("angular_velocity", 5, 0.1)};
   plant.config.actions = {Within("force", 10, 0.01)};
-  plant.mean = Sampled<4>(&CartPoleRate, 0.04, 2);
+  plant.mean = CartPoleStep(0.04, 2);
   plant.noise = AdditiveNoise(Vector{{0, 0.005, 0, 0.005}});
   plant.start = UniformStart(Vector::Zero(4), Vector::Constant(4, 0.05));
   plant.terminal = [](const Vector& x) { return std::abs(x(0)) > 2.4 || std::abs(x(2)) > 0.5; };
@@ -93,14 +78,34 @@ Plant CartPoleBalance() {
 
 Plant CartPoleSwingUp() {
   Plant plant;
-  plant.config.states = {Within("position", 3, 1), Within("velocity", 6, 0.05), Angle(2),
+  plant.config.states = {Within("position", 3, 1), Within("velocity", 6, 0.05), Angle("angle", 2),
                          Within("angular_velocity", 15, 0.02)};
   plant.config.actions = {Within("force", 10, 0.005)};
-  plant.mean = Sampled<4>(&CartPoleRate, 0.1, 10);
+  plant.mean = CartPoleStep(0.1, 10);
   plant.noise = AdditiveNoise(Vector::Zero(4));
   plant.start = FixedStart(Vector{{0, 0, -pi, 0}});
   plant.episode_steps = 40;
   plant.steps = 600;
+  return plant;
+}
+
+// MC-PILCO's cart-pole. Neither speed is read.
+Plant BlindCartPole() {
+  Plant plant;
+  plant.config.states = {Within("position", 4, 0.3), Angle("angle", 1)};
+  plant.config.actions = {Within("force", 10, 0.001)};
+  plant.config.period_seconds = 0.05;
+  plant.mean = CartPoleStep(0.05, 2, /*half_length=*/0.25, /*gravity=*/9.81);
+  plant.start = [](PlantRandom& random) {
+    Vector state{{0, 0, pi, 0}};
+    std::normal_distribution<double> normal(0, 0.01);
+    for (double& value : state) value += normal(random);
+    return state;
+  };
+  plant.sensor = {.output = [](const Vector& x) { return Vector{{x(0), x(2)}}; },
+                  .noise_stddev = 0.01};
+  plant.episode_steps = 60;
+  plant.steps = 720;
   return plant;
 }
 
@@ -176,7 +181,7 @@ Plant Levitation() {
 
 Plant DragPendulum() {
   Plant plant;
-  plant.config.states = {Angle(1), Within("angular_velocity", 10, 0.1)};
+  plant.config.states = {Angle("angle", 1), Within("angular_velocity", 10, 0.1)};
   plant.config.actions = {Within("torque", 2.5, 0.01)};
   plant.mean = Sampled<2>(
       [](const Vector2d& x, const Vector& u) {

@@ -108,6 +108,32 @@ Plant QuietThenStep() {
   return plant;
 }
 
+// A tank's excess of base, and a probe that lags behind its pH. The load is more base. The PI is
+// tuned for pH 7, where the titration curve is steepest.
+Plant Neutraliser() {
+  constexpr double kKnee = 0.05;
+  constexpr double kTankSteps = 30;
+  constexpr double kProbeSteps = 4;
+  constexpr int kHoldSteps = 250;
+  Plant plant;
+  plant.config.states = {Limited("pH", 0.2, 3, 11)};
+  plant.config.states[0].target = 7;
+  plant.config.actions = {Limited("base", 0.05, -1, 1)};
+  plant.mean = [](Vector x, const Vector& input) {
+    x(0) += (input.sum() - x(0)) / kTankSteps;
+    x(1) += (7 + std::asinh(x(0) / kKnee) - x(1)) / kProbeSteps;
+    return x;
+  };
+  plant.start = FixedStart(Vector{{0, 7}});
+  plant.sensor = {.output = Reads(1), .noise_stddev = 0.01};
+  plant.undeclared_delay_steps = 6;
+  plant.setpoint = Held(kHoldSteps, {{7}, {9.8}, {9.8}, {8.5}, {7}, {7}, {4.3}, {5.5}});
+  plant.load = Held(kHoldSteps, {{0}, {0}, {0.1}, {0.1}, {0.1}, {0}, {0}, {0}});
+  plant.steps = 4000;
+  plant.baseline = {SimcPi(1 / kKnee, kTankSteps, plant.undeclared_delay_steps + kProbeSteps)};
+  return plant;
+}
+
 // The states are the angle and the speed. The drive has a dead band of 0.2 V, and friction takes
 // 0.3 V more.
 Plant Servo(std::uint64_t seed) {

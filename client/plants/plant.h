@@ -40,6 +40,8 @@ struct Sensor {
   // What a perfect sensor would read. Unset: the whole state.
   std::function<Vector(const Vector& state)> output = {};
   double noise_stddev = 0;
+  // Multiplies noise_stddev, for each reading. Empty: 1.
+  std::vector<double> noise_factors = {};
   double resolution = 0;  // Readings are multiples of this, unless it is 0.
   std::function<double(double step)> interference = {};  // Adds to each reading.
   std::vector<Fault> faults = {};

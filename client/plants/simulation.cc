@@ -12,6 +12,15 @@ std::span<const double> Span(const Vector& values) {
   return {values.data(), static_cast<std::size_t>(values.size())};
 }
 
+void WrapPeriodic(const Config& config, Vector& states) {
+  for (Index i = 0; i < states.size(); ++i) {
+    const Signal& signal = config.states[i];
+    if (!signal.periodic || !signal.min || !signal.max) continue;
+    const double period = *signal.max - *signal.min;
+    states(i) -= period * std::floor((states(i) - *signal.min) / period);
+  }
+}
+
 }  // namespace
 
 Simulation::Simulation(const Plant& plant, std::uint64_t seed, NoiseShape shape)
@@ -81,23 +90,23 @@ void Simulation::Move(const Vector& action) {
   const Matrix factor = plant_->noise ? plant_->noise(state_, input) : Matrix();
   state_ = plant_->mean(state_, input);
   for (Index k = 0; k < factor.cols(); ++k) state_ += Draw() * factor.col(k);
-  if (plant_->sensor.output) return;
-  for (Index i = 0; i < state_.size(); ++i) {
-    const Signal& signal = plant_->config.states[i];
-    if (!signal.periodic || !signal.min || !signal.max) continue;
-    const double period = *signal.max - *signal.min;
-    state_(i) -= period * std::floor((state_(i) - *signal.min) / period);
-  }
+  if (!plant_->sensor.output) WrapPeriodic(plant_->config, state_);
 }
 
 void Simulation::Read() {
   const Sensor& sensor = plant_->sensor;
   output_ = sensor.output ? sensor.output(state_) : state_;
   const Vector last_reading = std::exchange(reading_, output_);
-  for (double& value : reading_) {
+  for (Index i = 0; i < reading_.size(); ++i) {
+    double& value = reading_(i);
+    const double factor = sensor.noise_factors.empty() ? 1 : sensor.noise_factors[i];
     if (sensor.interference) value += sensor.interference(static_cast<double>(steps_));
-    if (sensor.noise_stddev > 0) value += sensor.noise_stddev * Draw();
+    if (sensor.noise_stddev > 0) value += factor * sensor.noise_stddev * Draw();
     if (sensor.resolution > 0) value = sensor.resolution * std::round(value / sensor.resolution);
+  }
+  if (sensor.output) {
+    WrapPeriodic(plant_->config, output_);
+    WrapPeriodic(plant_->config, reading_);
   }
   missing_.clear();
   for (const Sensor::Fault& fault : sensor.faults) Spoil(fault, last_reading);

@@ -1,8 +1,8 @@
 find_package(CLI11 CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 
-add_library(wary_oracle lookahead_rigs.cc lqg.cc quadratic_program.cc recording.cc rigs.cc
-  value_iteration.cc)
+add_library(wary_oracle informed_control.cc lookahead_rigs.cc lqg.cc quadratic_program.cc
+  recording.cc rigs.cc value_iteration.cc)
 target_link_libraries(wary_oracle PUBLIC wary_plants)
 
 add_library(wary_bench_table bench.cc paired.cc)

@@ -34,6 +34,8 @@ constexpr auto kSuites = std::to_array<Suite>({
     {"nonlinear-noise", "Noise that grows with state and action", NonlinearNoise},
     {"curved-action", "A curved effect beside noise that grows with the action", CurvedAction},
     {"cart-pole", "Cart-pole", CartPole},
+    {"nonlinear-rigs", "A pH loop, a blind cart-pole, an arm and an acrobot", NonlinearRigs},
+    {"actor-error", "Probabilistic / cautious, early in learning", ActorErrorTerm},
     {"coverage", "The 95% interval", Coverage},
     {"units", "Signals rescaled by 1e-6 to 1e6", Units},
     {"faults", "Actuator faults", Faults},

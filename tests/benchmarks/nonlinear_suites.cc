@@ -116,7 +116,9 @@ void TwoState(Bench& bench, Backend& backend) {
       trial.RunTo(1000);
       return MeanCost(trial.Test(starts, plant.episode_steps)) / oracle;
     };
-    bench.Measure(name, 10,
+    // Whether it finds the way out of a well depends the most on luck.
+    const int seeds = plant.name == "duffing-weak-drive" ? 20 : 10;
+    bench.Measure(name, seeds,
                   {{"cost / oracle at 1,000 steps", {MedianAtMost(1.05), AllAtMost(1.2)}},
                    {"the same, forced to linear networks"}},
                   [&](std::uint64_t seed) {

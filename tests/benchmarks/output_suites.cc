@@ -1,4 +1,4 @@
-// Control from outputs: plants with hidden states, dead time and real sensors.
+// Whole runs from nothing, on plants with hidden states, dead time, curves and real sensors.
 
 #include <algorithm>
 #include <cmath>
@@ -260,6 +260,19 @@ void Outputs(Bench& bench, Backend& backend) {
             {{"overshoot", {AllAtMost(2.5)}}, {"error / PID's", {MedianAtMost(2)}}, Alarms()}}}) {
     MeasureRig(bench, backend, name, figures);
   }
+}
+
+void NonlinearRigs(Bench& bench, Backend& backend) {
+  MeasureRig(bench, backend, "neutraliser",
+             {{"error / informed control's", {MedianAtMost(1.05), AllAtMost(1.5)}},
+              {"error / PID's"},
+              Alarms()});
+  MeasureRig(bench, backend, "blind-cart-pole",
+             {{"seconds to swing up", {MedianAtMost(15), Aim(MedianAtMost(9))}}});
+  MeasureRig(bench, backend, "arm",
+             {{"error / informed control's", {MedianAtMost(0.85), AllAtMost(1)}}});
+  MeasureRig(bench, backend, "acrobot",
+             {{"late return", {{"median ≥ 300", 700}, Aim({"median ≥ 550", 450})}, 1000}});
 }
 
 void OutputDraws(Bench& bench, Backend& backend) {

@@ -6,6 +6,7 @@
 
 #include "client/plants/catalogue.h"
 #include "client/plants/library_session.h"
+#include "tests/benchmarks/informed_control.h"
 #include "tests/benchmarks/lqg.h"
 
 namespace wary::bench {
@@ -41,6 +42,32 @@ Scores CommonScores(const Recording& run) {
           {"worst error", run.next_error.abs().maxCoeff()}};
 }
 
+// The plant time before the first of three trials in a row whose last second is upright.
+double SecondsToSwingUp(const Plant& plant, const Recording& run) {
+  const double period = plant.config.period_seconds.value_or(1);
+  const Index second = std::lround(1 / period);
+  const ArrayXXd ends = EndsOf(plant.episode_steps, second, run.error).abs();
+  for (Index trial = 0; (trial + 3) * second <= ends.cols(); ++trial) {
+    const ArrayXXd three = ends.middleCols(trial * second, 3 * second);
+    if ((three.row(0) < 1 && three.row(1) < 0.2).all()) {
+      return period * static_cast<double>(trial * plant.episode_steps);
+    }
+  }
+  return HUGE_VAL;
+}
+
+// The mean of the last ten episodes, out of 1,000. As in DeepMind Control, a step pays in full
+// within 0.2 m of the tip's highest point, and a tenth at 1 m beyond that.
+double AcrobotReturn(const Plant& plant, const Recording& run) {
+  const ArrayXXd late = run.error.rightCols(Index{10} * plant.episode_steps);
+  if (!late.isFinite().all()) return -HUGE_VAL;
+  const ArrayXXd inner = late.row(0);
+  const ArrayXXd outer = inner + late.row(1);
+  const ArrayXXd distance =
+      ((inner.sin() + outer.sin()).square() + (inner.cos() + outer.cos() - 2).square()).sqrt();
+  return 1000 * (std::log(0.1) * (distance - 0.2).max(0).square()).exp().mean();
+}
+
 Scores OwnScores(std::string_view name, const Plant& plant, const Recording& run) {
   const ArrayXXd& error = run.next_error;
   if (name == "hotend") {
@@ -63,6 +90,10 @@ Scores OwnScores(std::string_view name, const Plant& plant, const Recording& run
             {"settled error, counts",
              EndsOf(100, 30, SecondHalf(error)).abs().mean() / plant.sensor.resolution}};
   }
+  if (name == "neutraliser") return {{"error", SecondHalf(error).abs().mean()}};
+  if (name == "arm") return {{"error", From(2000, error).topRows(2).abs().mean()}};
+  if (name == "blind-cart-pole") return {{"seconds to swing up", SecondsToSwingUp(plant, run)}};
+  if (name == "acrobot") return {{"late return", AcrobotReturn(plant, run)}};
   if (plant.handover) return {{"overshoot", From(plant.handover->step, error).maxCoeff()}};
   return {};
 }
@@ -124,6 +155,10 @@ Scores Judge(const Rig& rig, std::uint64_t seed, const Recording& recording) {
       // A PI with next to no gain hardly moves, so there is a floor: a tenth of the action's scale.
       scores["travel at rest / allowed"] = scores[rest->first] / std::max(0.05, 2 * rest->second);
     }
+  }
+  if (const Driver informed = InformedControl(rig.plant)) {
+    scores["error / informed control's"] =
+        scores["error"] / rig.score(Play(rig.plant, seed, informed)).at("error");
   }
   const Index half = rig.plant.steps - rig.plant.steps / 2;
   scores["alarms"] = recording.alarm.tail(half).mean();

@@ -1,4 +1,4 @@
-// The plants that are known only by their outputs, each with the figures by which a run is judged.
+// The plants that are judged by a whole run from nothing, each with its figures.
 // docs/benchmarks.md says what the figures mean. In a test:
 //
 //   const Scores scores = JudgeInProcess(NamedRig("hotend"), seed);
@@ -34,6 +34,7 @@ Rig LoopRig(const plants::ProcessLoop& loop);
 
 // The rig's scores for a session's run, with "alarms" and "nominal", the shares of the second
 // half's steps. Where there is a baseline, each score X also has "X / PID's", on the same noise.
+// Where there is an InformedControl(), there is "error / informed control's".
 Scores Judge(const Rig& rig, std::uint64_t seed, const Recording& recording);
 // The same for a new Controller with the plant's config and this seed.
 Scores JudgeInProcess(const Rig& rig, std::uint64_t seed);

@@ -14,6 +14,9 @@ void Methods(Bench& bench, Backend& backend);
 void Published(Bench& bench, Backend& backend);
 void StartUp(Bench& bench, Backend& backend);
 
+// actor_error_suites.cc
+void ActorErrorTerm(Bench& bench, Backend& backend);
+
 // cluster_suites.cc. Starts its own servers, so it ignores the backend.
 void Replicas(Bench& bench, Backend& backend);
 
@@ -34,6 +37,7 @@ void CartPole(Bench& bench, Backend& backend);
 
 // output_suites.cc
 void Outputs(Bench& bench, Backend& backend);
+void NonlinearRigs(Bench& bench, Backend& backend);
 void OutputDraws(Bench& bench, Backend& backend);
 void OutputStatus(Bench& bench, Backend& backend);
 
