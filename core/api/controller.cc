@@ -112,6 +112,7 @@ class DhpController final : public Controller {
     actuator_.ToUser(pilot_.decision().action, answer_.action);
     actuator_.Send(answer_.action);
     navigator().Commit();
+    learner_->Commit(config_.mode != Mode::kFrozen);
     if (config_.mode == Mode::kControl && !blind) navigator().Widen();
     navigator().prospect().Show({});
     if (learner_->remembers() && navigator().leaves_setpoint()) learner_->memory()->Excuse();

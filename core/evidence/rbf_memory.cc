@@ -52,7 +52,6 @@ double RbfMemory::Motion(Index state) {
 }
 
 RbfMemory::Verdict RbfMemory::Judge(double latest) {
-  double gap = std::numeric_limits<double>::infinity();
   auto distances = distances_.head(size_).array();
   pairs_.clear();
   for (Index row = 0; row < size_ && std::ssize(pairs_) < kMostJudged; ++row) {
@@ -62,30 +61,31 @@ RbfMemory::Verdict RbfMemory::Judge(double latest) {
       distances += (inputs().col(j).array() - inputs()(row, j)).square();
     }
     Index neighbour = 0;
-    gap = std::min(gap, distances.minCoeff(&neighbour));
-    pairs_.emplace_back(row, neighbour);
+    const double gap = distances.minCoeff(&neighbour);
+    pairs_.push_back({row, neighbour, gap});
   }
 
   Verdict verdict = Verdict::kSamePlant;
   load_.setZero();
   for (Index i = 0; i < states_; ++i) {
-    // The plant's curvature may explain an error of one motion at a distance of 1.
-    const double bend = gap * Motion(i);
-    if (!Contradicted(i, 0, bend)) continue;
+    const double motion = Motion(i);
+    if (!Contradicted(i, 0, motion)) continue;
     // The median, since the first of these steps may be from before the load.
     auto seen = distances_.head(std::ssize(pairs_));
-    for (Index k = 0; k < seen.size(); ++k) seen(k) = surprises()(pairs_[k].first, i);
+    for (Index k = 0; k < seen.size(); ++k) seen(k) = surprises()(pairs_[k].row, i);
     std::sort(seen.begin(), seen.end());
     load_(i) = (seen(seen.size() / 2) + seen((seen.size() - 1) / 2)) / 2;
-    if (Contradicted(i, load_(i), bend)) return Verdict::kChangedPlant;
+    if (Contradicted(i, load_(i), motion)) return Verdict::kChangedPlant;
     verdict = Verdict::kLoad;
   }
   return verdict;
 }
 
-bool RbfMemory::Contradicted(Index state, double offset, double bend) {
+bool RbfMemory::Contradicted(Index state, double offset, double motion) {
   double score = 0;
-  for (const auto& [row, neighbour] : pairs_) {
+  for (const auto& [row, neighbour, gap] : pairs_) {
+    // The plant's curvature may explain an error of one motion at a distance of 1.
+    const double bend = gap * motion;
     const double expected =
         std::max(noises()(neighbour, state), std::pow(errors()(neighbour, state), 2)) +
         bend * bend + std::pow(kSlightChange * changes()(row, state), 2);

@@ -4,7 +4,6 @@
 #define WARY_CORE_EVIDENCE_RBF_MEMORY_H_
 
 #include <cstdint>
-#include <utility>
 #include <vector>
 
 #include "core/algebra.h"
@@ -60,12 +59,18 @@ class RbfMemory {
   void Transfer(Archive& archive);
 
  private:
+  // A recent step, the nearest older one, and the square of their distance.
+  struct Pair {
+    Index row, neighbour;
+    double gap;
+  };
+
   Eigen::Block<Matrix> Field(Index field) {
     return table_.block(0, 2 + inputs_ + field * states_, size_, states_);
   }
 
   // Whether the judged steps' surprises in this state, less the offset, are too large.
-  bool Contradicted(Index state, double offset, double bend);
+  bool Contradicted(Index state, double offset, double motion);
 
   Index inputs_;
   Index states_;
@@ -73,7 +78,7 @@ class RbfMemory {
   Matrix table_;
 
   Vector distances_, load_;
-  std::vector<std::pair<Index, Index>> pairs_;  // A recent step, and the nearest older one.
+  std::vector<Pair> pairs_;
 };
 
 }  // namespace wary

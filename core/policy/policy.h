@@ -11,6 +11,8 @@
 
 namespace wary {
 
+inline constexpr Index kLongestCourse = 100;  // Steps.
+
 struct Decision {
   Decision(Index states, Index actions)
       : action(Vector::Zero(actions)),
@@ -74,6 +76,11 @@ class Policy {
 
   // Writes scratch only, so it changes no later result.
   virtual void Decide(VectorView state, VectorView lower, VectorView upper, Decision& decision) = 0;
+  // For the next Decide() alone: column k is how far the setpoint will have moved in k steps, and
+  // the last holds. Returns false if the policy cannot use that.
+  virtual bool Foresee(MatrixView /*course*/) { return false; }
+  // The latest decision is being sent, so the next may start from its plan.
+  virtual void Commit(bool /*learning*/) {}
   // The covariance of the probe to add to the decided action.
   virtual void Probe(VectorView state, const Decision& decision, Matrix& covariance) = 0;
 

@@ -261,12 +261,14 @@ void Learner::Predict(VectorView state, VectorView action, Prediction& predictio
 
 // Before it takes over, the nonlinear policy decides only where a limit holds the affine one back.
 void Learner::Decide(VectorView state, VectorView lower, VectorView upper, Decision& decision) {
+  planned_ = handed_over_ && !remembers();
   if (remembers()) return memory_->Decide(state, lower, upper, decision);
   policy().Decide(state, lower, upper, decision);
   if (!Contested() || !contest_.seasoned() || Outside(state)) return;
   const auto action = decision.action.array();
   if ((action <= problem_.action_min.array() || action >= problem_.action_max.array()).any()) {
     rbf_.policy->Decide(state, lower, upper, decision);
+    planned_ = true;
   }
 }
 

@@ -88,7 +88,11 @@ class Learner final : public Predictor {
   void Probe(VectorView state, double share, ActionFilter& filter, Decision& decision);
 
   void Predict(VectorView state, VectorView action, Prediction& prediction) override;
+  bool Foresee(MatrixView course) { return handed_over_ && !remembers() && policy().Foresee(course); }
   void Decide(VectorView state, VectorView lower, VectorView upper, Decision& decision);
+  void Commit(bool learning) {
+    if (planned_) rbf_.policy->Commit(learning);
+  }
 
   std::int64_t TakeUndone();
   // Names the model and the policy that answer.
@@ -135,6 +139,7 @@ class Learner final : public Predictor {
   bool handed_over_ = false;
   bool on_a_path_ = false;
 
+  bool planned_ = false;  // The RBF networks made the latest decision.
   Prediction by_affine_, by_memory_, by_rbf_;
   Matrix probe_;
 };

@@ -42,7 +42,9 @@ Navigator::Navigator(const Problem& problem, const Learner& learner, Allocation 
       change_(problem.actions()),
       margins_(problem.states(), 2),
       clearance_(problem.states(), 2),
-      prediction_(problem.states()) {
+      prediction_(problem.states()),
+      distance_(problem.states()),
+      course_(problem.states(), learner.curved_noise_terms() > 0 ? kLongestCourse : 0) {
   if (allocation == Allocation::kOnDemand) return;
   Prepare(learner, false);
   if (CanRemember(problem)) Prepare(learner, true);
@@ -73,6 +75,20 @@ void Navigator::Repose() {
   if (without_memory_ != nullptr) without_memory_->lookahead.outlook().changed = true;
 }
 
+void Navigator::Chart(Learner& learner) {
+  charted_ = false;
+  if (course_.size() == 0 || learner.affine_leads() || limited_ || banded_ || slow_ || prospect_.priced())
+    return;
+  if (!prospect_.glides() && !prospect_.HasOtherSetpoints()) return;
+  const Index steps = std::clamp<Index>(
+      prospect_.glides() ? kLongestCourse : prospect_.rows() - problem_.delay, 1, kLongestCourse);
+  for (Index step = 0; step < steps; ++step) {
+    prospect_.Setpoint(problem_.delay + step, distance_);
+    course_.col(step) = distance_;
+  }
+  charted_ = learner.Foresee(course_.leftCols(steps));
+}
+
 // A policy with memory already knows its moves' cost and the present disturbances. A
 // curved one knows the disturbances.
 Lookahead* Navigator::Survey(const Vector& state, const Vector& last_action, Learner& learner) {
@@ -90,6 +106,8 @@ Lookahead* Navigator::Survey(const Vector& state, const Vector& last_action, Lea
 
   const bool disturbed = problem_.disturbances() > 0 && learner.affine_leads();
   if (!foresees && !slow_ && !moves_cost_ && !disturbed) return nullptr;
+  curved_ = charted_;
+  if (charted_) return nullptr;
   Prepare(learner, false);
   auto& [view, lookahead] = *without_memory_;
   const Tangent tangent = learner.tangent();

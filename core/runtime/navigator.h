@@ -21,6 +21,9 @@ class Navigator {
   // The Problem's cost or limits changed.
   void Repose();
 
+  // Before the learner decides: shows it where the setpoint is going, if its planner can follow that
+  // and nothing else calls for a lookahead.
+  void Chart(Learner& learner);
   // Replaces the policy's `action` wherever something ahead calls for another. Changes no later
   // result until Commit().
   void Steer(const Vector& state, const Vector& last_action, const ActionFilter& filter,
@@ -83,6 +86,9 @@ class Navigator {
   Vector risks_, widening_, action_, change_;
   Eigen::ArrayX2d margins_, clearance_;
   Prediction prediction_;
+  bool charted_ = false;
+  Vector distance_;
+  Matrix course_;
 };
 
 }  // namespace wary

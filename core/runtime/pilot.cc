@@ -49,6 +49,7 @@ const Vector& Pilot::BridgeDelay(const Vector& state, const Actuator& commands, 
 
 void Pilot::Decide(const Vector& state, const Actuator& commands, bool blind, Learner& learner) {
   filter_.Bound(commands.command(0));
+  navigator_.Chart(learner);
   learner.Decide(ahead_, filter_.lower(), filter_.upper(), decision_);
   navigator_.Steer(ahead_, commands.command(0), filter_, calibration_, learner, decision_.action);
   fell_back_ = !blind && supervisor_.FallsBack(state);

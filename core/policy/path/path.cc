@@ -1,185 +1,37 @@
 #include "core/policy/path/path.h"
 
-#include <algorithm>
-#include <cmath>
-#include <utility>
-
-#include "core/base/clamp.h"
-#include "core/policy/guards.h"
 #include "core/policy/path/tuning.h"
 
 namespace wary {
 
 Path::Path(Index states, Index actions)
     : centres(Matrix::Zero(states, kLongest + 1)),
-      laws(Matrix::Zero(actions, (states + 1) * kLongest)),
+      laws(actions, (states + 1) * kLongest),
+      costs(Vector::Zero(kLongest + 1)),
       damping(kFirstDamping) {}
+
+void Path::Assign(const Path& other) {
+  length = other.length;
+  const Index columns = length * (centres.rows() + 1);
+  centres.leftCols(length + 1) = other.centres.leftCols(length + 1);
+  laws.leftCols(columns) = other.laws.leftCols(columns);
+  costs.head(length + 1) = other.costs.head(length + 1);
+  cost = other.cost;
+  arrives = other.arrives;
+  damping = other.damping;
+}
 
 void Path::Transfer(Archive& archive) {
   archive.Count("length", length, kLongest);
-  archive.Array("centres", centres);
-  archive.Array("laws", laws);
+  auto used_centres = centres.leftCols(length + 1);
+  auto used_laws = laws.leftCols(length * (centres.rows() + 1));
+  auto used_costs = costs.head(length + 1);
+  archive.Array("centres", used_centres);
+  archive.Array("laws", used_laws);
+  archive.Array("costs", used_costs);
   archive.Number("cost", cost);
   archive.Count("arrives", arrives, true);
   archive.Number("damping", damping);
-}
-
-PathSolver::PathSolver(const World& world)
-    : world_(world),
-      problem_(world.problem),
-      backup_(problem_, world.model, world.near_rest.free_action()),
-      swept_(problem_.states(), problem_.actions()),
-      trial_(swept_),
-      critic_(problem_.states()),
-      miss_(problem_.actions(), problem_.states() + 1),
-      first_lower_(problem_.action_min),
-      first_upper_(problem_.action_max),
-      deviation_(problem_.states()),
-      action_(problem_.actions()),
-      costate_(problem_.states()) {}
-
-Index PathSolver::Horizon() const {
-  const double speed = world_.model.motion().cwiseQuotient(world_.region.state_radii()).maxCoeff();
-  const double steps = kTravel / (speed + kTiny);
-  return static_cast<Index>(steps < Path::kLongest ? std::max<double>(steps, kShortestHorizon)
-                                                   : Path::kLongest);
-}
-
-double PathSolver::TypicalCost() const { return world_.region.TypicalCost(problem_.cost) + kTiny; }
-
-void PathSolver::BoundFirstAction(VectorView lower, VectorView upper) {
-  first_lower_ = lower;
-  first_upper_ = upper;
-}
-
-double PathSolver::RegionPenalty(VectorView state, LocalCritic* critic) const {
-  double cost = 0;
-  for (Index i = 0; i < state.size(); ++i) {
-    const double beyond =
-        state(i) - std::min(std::max(state(i), problem_.state_min(i)), problem_.state_max(i));
-    if (beyond == 0 || problem_.period(i) > 0) continue;
-    const double weight = kUntrustedCost * typical_cost_ / std::pow(world_.region.radius(i), 2);
-    cost += weight * beyond * beyond;
-    if (critic == nullptr) continue;
-    critic->costate(i) += 2 * weight * beyond;
-    critic->slope(i, i) += 2 * weight;
-  }
-  return cost;
-}
-
-void PathSolver::End(VectorView state) {
-  if (world_.terminals.Contains(state)) {
-    world_.terminals.Critic(state, critic_);
-    return;
-  }
-  world_.near_rest.Critic(state, critic_);
-  const double largest = kUntrustedCost * typical_cost_;
-  const double excess = critic_.value / largest;
-  if (excess <= 1) return;
-  critic_.value = largest * (1 + std::log(excess));
-  critic_.costate /= excess;
-  critic_.slope /= excess;
-}
-
-void PathSolver::Follow(VectorView state, const Path& guide, Index first, Path& path) {
-  Run(state, guide, first, guide, 1, path);
-  path.damping = std::min(guide.damping, kMostInheritedDamping);
-}
-
-void PathSolver::Run(VectorView state, const Path& guide, Index first, const Path& own,
-                     double share, Path& path) {
-  const Index n = problem_.states();
-  const Index horizon = Horizon();
-  typical_cost_ = TypicalCost();
-  const Regulator& regulator = world_.near_rest.regulator();
-  const Matrix& noise_slope = world_.near_rest.terminal_slope();
-  // Paths differ in length, so only noise beyond what the plant has at rest is charged.
-  const bool price_noise = problem_.method != Method::kConventional;
-  const double resting_noise = world_.near_rest.NoiseCost();
-
-  path.centres.col(0) = state;
-  path.cost = 0;
-  path.arrives = false;
-  double weight = 1;
-  for (path.length = 0; path.length < horizon && !path.arrives;) {
-    const Index t = path.length++;
-    const auto centre = path.centres.col(t);
-    auto next = path.centres.col(t + 1);
-    auto law = path.law(t);
-    if (const Index k = first + t; k < guide.length) {
-      deviation_ = centre - guide.centres.col(k);
-      problem_.Wrap(deviation_);
-      law = guide.law(k);
-      action_.noalias() = share * law.col(0) + (1 - share) * own.law(k).col(0) +
-                          law.rightCols(n).lazyProduct(deviation_);
-    } else {
-      world_.near_rest.Act(centre, action_);
-      law.rightCols(n) = regulator.gain();
-    }
-    law.col(0) = action_.cwiseMax(t == 0 ? first_lower_ : problem_.action_min)
-                     .cwiseMin(t == 0 ? first_upper_ : problem_.action_max);
-
-    world_.model.Step(centre, law.col(0), next);
-    path.cost += weight * backup_.StageCost(centre, law.col(0));
-    weight *= problem_.discount;
-    path.cost += weight * RegionPenalty(next, nullptr);
-    if (price_noise) {
-      const double noise = noise_slope.cwiseProduct(world_.model.Noise()).sum() / 2;
-      path.cost += weight * (noise - resting_noise);
-    }
-    End(next);
-    path.arrives = weight * critic_.value < kNegligibleCost * path.cost;
-    if (world_.terminals.Contains(next)) break;
-  }
-  path.cost += weight * critic_.value;
-  if (!(path.cost < kHuge)) path.cost = kHuge;
-  work_ += path.length;
-}
-
-void PathSolver::Sweep(const Path& path) {
-  swept_.length = path.length;
-  swept_.centres.leftCols(path.length + 1) = path.centres.leftCols(path.length + 1);
-  End(path.centres.col(path.length));
-  for (Index t = path.length - 1; t >= 0; --t) {
-    backup_.Linearise(path.centres.col(t), path.law(t).col(0));
-    LocalCritic& next = backup_.next();
-    next = critic_;
-    RegionPenalty(path.centres.col(t + 1), &next);
-    for (Index i = 0; i < problem_.states(); ++i) {
-      next.slope(i, i) += path.damping * typical_cost_ / std::pow(world_.region.radius(i), 2);
-    }
-    backup_.ActorTarget(t == 0 ? first_lower_ : problem_.action_min,
-                        t == 0 ? first_upper_ : problem_.action_max,
-                        world_.near_rest.terminal_slope());
-    swept_.law(t) = path.law(t);
-    backup_.UpdateLaw(swept_.law(t), miss_);
-    critic_ = backup_.CriticTarget();
-  }
-  costate_ = critic_.costate;
-  work_ += 2 * path.length;
-}
-
-bool PathSolver::Improve(Path& path) {
-  typical_cost_ = TypicalCost();
-  Sweep(path);
-  const double damping = path.damping;
-  double share = 1;
-  double next_damping = damping / kDampingFactor;
-  for (int step = 0; step < kLineSearchSteps; ++step) {
-    Run(path.centres.col(0), swept_, 0, path, share, trial_);
-    const double gain = path.cost - trial_.cost;
-    // A step that changes nothing has either arrived or is damped too much.
-    const bool slight = std::abs(gain) < kSettledChange * std::abs(path.cost);
-    if (gain > 0) std::swap(path, trial_);
-    if (gain > 0 || slight) {
-      path.damping = Clamp(slight ? damping / kDampingFactor : next_damping, kSlight, kMostDamping);
-      return !slight || damping > kFirstDamping;
-    }
-    share /= kDampingFactor;
-    next_damping *= kDampingFactor;
-  }
-  path.damping = Clamp(next_damping, kFirstDamping, kMostDamping);
-  return damping < kMostDamping;
 }
 
 }  // namespace wary

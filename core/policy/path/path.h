@@ -3,12 +3,8 @@
 #ifndef WARY_CORE_POLICY_PATH_PATH_H_
 #define WARY_CORE_POLICY_PATH_PATH_H_
 
-#include <cstdint>
-
 #include "core/algebra.h"
 #include "core/archive.h"
-#include "core/policy/planner/backup.h"
-#include "core/policy/planner/planner.h"
 #include "core/problem/local.h"
 
 namespace wary {
@@ -22,66 +18,39 @@ struct Path {
   auto law(Index t) { return laws.middleCols(t * (centres.rows() + 1), centres.rows() + 1); }
   auto law(Index t) const { return laws.middleCols(t * (centres.rows() + 1), centres.rows() + 1); }
 
+  // Copies only the units in use.
+  void Assign(const Path& other);
   void Transfer(Archive& archive);
 
   Index length = 0;  // Units. 0 if the path is unused.
   Matrix centres;    // Each unit's, then the state in which the path ends.
   Matrix laws;
-  double cost = 0;       // From the first centre, on the model as it then was.
-  bool arrives = false;  // What is left at the end hardly matters beside the cost.
+  Vector costs;          // Of each unit's step, discounted to the first. Then of the end.
+  double cost = 0;       // Their sum, on the model as it then was.
+  bool arrives = false;  // It ends at the setpoint, or where the critic knows the way there.
   double damping;
 };
 
-// Lays paths and improves them. A backward sweep of Theorems 2 and 1 along a path, followed by a
-// run of the new actor, is iLQG. The sweep and the run's line search both minimise
-//
-//   Σ γᵗ (U + γ penalty outside the region + γ ½ tr H (Cov η − its value at rest)) + γᵀ J(end),
-//
-// where J and its slope H are the regulator's critic.
-//
-// Holds scratch only. Allocates only on construction.
-class PathSolver {
+// Theorem 1's targets at each unit of a path, a column each.
+class PathCritics {
  public:
-  explicit PathSolver(const World& world);
+  explicit PathCritics(Index states) : states_(states), table_(1 + states * (1 + states), Path::kLongest) {}
 
-  // The number of units that a path may have: enough to cross the region several times.
-  Index Horizon() const;
-  // Units laid or swept so far, as a measure of work.
-  std::int64_t work() const { return work_; }
+  double& value(Index t) { return table_(0, t); }
+  auto costate(Index t) { return table_.col(t).segment(1, states_); }
+  Eigen::Map<Matrix> slope(Index t) { return {&table_(1 + states_, t), states_, states_}; }
 
-  // Bounds the first action of later paths more tightly than the Problem's limits do.
-  void BoundFirstAction(VectorView lower, VectorView upper);
+  void Transfer(Archive& archive) {
+    archive.Count("length", length, Path::kLongest);
+    auto used = table_.leftCols(length);
+    archive.Array("table", used);
+  }
 
-  // Lays `path` from the state by following the guide's units from `first` on, then the regulator.
-  void Follow(VectorView state, const Path& guide, Index first, Path& path);
-
-  // One sweep and run. Returns false once there is nothing more to gain.
-  bool Improve(Path& path);
-  // The first unit's costate and miss, as of the latest Improve().
-  const Vector& costate() const { return costate_; }
-  auto miss() const { return miss_.col(0); }
+  Index length = 0;
 
  private:
-  // As Follow(), with each action a `share` of the way from the path's own to the guide's.
-  void Run(VectorView state, const Path& guide, Index first, const Path& own, double share,
-           Path& path);
-  void Sweep(const Path& path);
-  // Sets critic_ to that of the state in which a path ends.
-  void End(VectorView state);
-  // Adds the price of being outside the region, where the model cannot be trusted.
-  double RegionPenalty(VectorView state, LocalCritic* critic) const;
-  // What it costs to be half a range off the setpoint in every state.
-  double TypicalCost() const;
-
-  World world_;
-  const Problem& problem_;
-  Backup backup_;
-  Path swept_, trial_;
-  LocalCritic critic_;
-  Matrix miss_;
-  Vector first_lower_, first_upper_, deviation_, action_, costate_;
-  double typical_cost_ = 0;
-  std::int64_t work_ = 0;
+  Index states_;
+  Matrix table_;
 };
 
 }  // namespace wary

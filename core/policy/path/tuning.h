@@ -12,7 +12,7 @@
 namespace wary {
 
 // Radii that the fastest step yet seen covers within the horizon.
-WARY_TUNING(double, kTravel, 40);
+WARY_TUNING(double, kTravel, 70);
 // Typical costs at which the model is no longer trusted: the price of a state one radius outside
 // the region, and where the critic at a path's end starts to grow only as a logarithm. A quadrotor
 // is lost without the second.
@@ -30,9 +30,15 @@ WARY_TUNING(double, kDampingFactor, 4);
 WARY_TUNING(int, kLineSearchSteps, 3);
 
 // Work in a step at full effort: the planner's budget.
-WARY_TUNING(double, kWorkPerStep, 2000);
-// Work of a decision in a state that no path passes nearby.
-WARY_TUNING(std::int64_t, kWorkOnNewGround, 5000);
+WARY_TUNING(double, kWorkPerStep, 600);
+WARY_TUNING(double, kSeekingShare, 1);
+WARY_TUNING(double, kEndCost, 10);
+WARY_TUNING(double, kUnitDoubt, 100);
+WARY_TUNING(int, kRivalSweeps, 2);
+WARY_TUNING(int, kRefreshEvery, 3);
+// Work after which a decision begins no further sweep, and the same where no path passes nearby.
+WARY_TUNING(std::int64_t, kWorkOfAnAnswer, 300);
+WARY_TUNING(std::int64_t, kWorkOnNewGround, 600);
 // Sweeps of a path that was good already.
 WARY_TUNING(int, kRefiningSweeps, 3);
 // Share of the horizon for which a rival holds a random action, on average and at most.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "core/policy/planner/tuning.h"
 
@@ -12,14 +13,21 @@ Backup::Backup(const Problem& problem, Model& model, const Vector& free_action)
       model_(model),
       free_action_(free_action),
       targets_(problem),
-      local_(problem.states(), problem.actions(), model.noise_terms(), 0),
+      local_(problem.states(), problem.actions(), model.noise_terms(), 1),
+      no_ignorance_(problem.states(), problem.states() + problem.actions(), 0),
       next_(problem.states()),
       target_(problem.states()),
       actor_(problem.states(), problem.actions(), 1) {}
 
 void Backup::Linearise(VectorView state, VectorView action) {
   local_.point << state, action;
+  // The regulator's ignorance terms take far too long to find at every unit.
+  std::swap(local_.ignorance, no_ignorance_);
   model_.Linearise(local_);
+  std::swap(local_.ignorance, no_ignorance_);
+  model_.LineariseDoubt(local_.ignorance);
+  local_.ignorance.factors *= std::sqrt(kCaution);
+  local_.ignorance.jacobians *= std::sqrt(kCaution);
   model_.Stop(local_);
 }
 

@@ -26,6 +26,8 @@ class Backup {
 
   // Linearises the model at (x, u). The caller then sets next() to the critic at the mean.
   void Linearise(VectorView state, VectorView action);
+  // Then prices the step as if it began in this state, for a setpoint that has moved.
+  void PriceAt(VectorView state) { local_.point.head(state.size()) = state; }
   const LocalModel& model() const { return local_; }
   LocalCritic& next() { return next_; }
 
@@ -47,6 +49,7 @@ class Backup {
   const Vector& free_action_;
   Targets targets_;
   LocalModel local_;
+  LocalError no_ignorance_;
   LocalCritic next_, target_;
   LocalActor actor_;
 };

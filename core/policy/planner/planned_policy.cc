@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <utility>
 
 #include "core/base/clamp.h"
 #include "core/base/record_parts.h"
+#include "core/policy/guards.h"
 #include "core/policy/planner/tuning.h"
 
 namespace wary {
@@ -21,6 +23,8 @@ class PlannedPolicy final : public Policy {
         terminals_(problem),
         planner_(make_planner({problem, region_, model_, near_rest_, terminals_})),
         near_(problem.states(), problem.actions()),
+        here_(problem.states(), problem.actions(), model.noise_terms(), 0),
+        course_(problem.states(), planner_->follows_courses() ? kLongestCourse : 0),
         inside_(problem.states()) {
     near_rest_.Rehearse(1);
   }
@@ -79,15 +83,26 @@ class PlannedPolicy final : public Policy {
 
   void Guessed() override { near_rest_.Rehearse(kConvergingRounds); }
 
+  bool Foresee(MatrixView course) override {
+    course_length_ = std::min(course.cols(), course_.cols());
+    course_.leftCols(course_length_) = course.leftCols(course_length_);
+    return course_length_ > 0;
+  }
+
+  void Commit(bool learning) override {
+    if (share_ < 1) planner_->Commit(learning);
+  }
+
   void Decide(VectorView state, VectorView lower, VectorView upper, Decision& decision) override {
-    const double share = near_rest_.Share(state);
+    const auto course = course_.leftCols(std::exchange(course_length_, 0));
+    const double share = share_ = course.cols() > 0 ? 0 : near_rest_.Share(state);
     if (share == 1) {
       regulator().Decide(state, lower, upper, decision);
       return;
     }
     // Far outside the region the model means nothing, so the regulator's gain takes over.
     BringInside(state);
-    planner_->Decide(inside_, lower, upper, decision);
+    planner_->Decide(inside_, lower, upper, course, decision);
     inside_ = state - inside_;
     decision.action.noalias() += regulator().gain().lazyProduct(inside_);
     decision.costate.noalias() += regulator().critic().slope.lazyProduct(inside_);
@@ -100,13 +115,28 @@ class PlannedPolicy final : public Policy {
     decision.action = decision.action.cwiseMax(lower).cwiseMin(upper);
   }
 
-  void Probe(VectorView state, const Decision& /*decision*/, Matrix& covariance) override {
+  void Probe(VectorView state, const Decision& decision, Matrix& covariance) override {
     // The regulator's probe grows with the distance, which means nothing where it does not decide.
     inside_ = state;
     if (near_rest_.Share(state) == 0)
       inside_ = regulator().steady_state().point().head(state.size());
     regulator().Probe(inside_, model_.age(), covariance);
     covariance /= std::max(covariance.diagonal().maxCoeff(), 1.0);
+    if (share_ > 0) return;
+    // Nor does its doubt of the actions. A probe that moves the plant about as far as the model errs
+    // is enough to learn from, and upsets no plan.
+    here_.point << state, decision.action;
+    model_.Linearise(here_);
+    model_.Step(state, decision.action, inside_);
+    inside_ = model_.Noise().diagonal();
+    if (const Vector* doubt = model_.Doubt()) inside_ += doubt->cwiseAbs2();
+    for (Index j = 0; j < problem_.actions(); ++j) {
+      const auto effect = here_.jacobian.col(state.size() + j).array();
+      const double told = covariance(j, j) * (effect.square() / inside_.array()).sum() / kFarProbe;
+      if (!(told > 1 && told < kHuge)) continue;
+      covariance.row(j) /= std::sqrt(told);
+      covariance.col(j) /= std::sqrt(told);
+    }
   }
 
   Tangent tangent() const override { return near_rest_.tangent(); }
@@ -162,6 +192,10 @@ class PlannedPolicy final : public Policy {
   bool fresh_ = true;  // No step was learned since the last rehearsal.
 
   Decision near_;
+  double share_ = 1;  // The regulator's, in the latest decision.
+  LocalModel here_;
+  Matrix course_;
+  Index course_length_ = 0;
   Vector inside_;
 };
 

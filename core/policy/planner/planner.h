@@ -37,8 +37,15 @@ class Planner {
   // As Policy::Reweigh().
   virtual void Reweigh() {}
 
-  // The state lies in or near the operating region.
-  virtual void Decide(VectorView state, VectorView lower, VectorView upper, Decision& decision) = 0;
+  // The state lies in or near the operating region. `course` is as Policy::Foresee()'s, and is
+  // empty unless the planner follows_courses().
+  virtual void Decide(VectorView state, VectorView lower, VectorView upper, MatrixView course,
+                      Decision& decision) = 0;
+  virtual bool follows_courses() const { return false; }
+  // As Policy's, right after a Decide().
+  virtual void Commit(bool /*learning*/) {}
+  // Whether the committed plan is known to reach the setpoint.
+  virtual bool arrives() const { return false; }
 
   // As Policy's.
   virtual void Save(Record& record) const = 0;

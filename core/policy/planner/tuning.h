@@ -23,6 +23,9 @@ WARY_TUNING(double, kNegligibleCost, 0.0025);
 // one is a jump to another way of reaching the setpoint.
 WARY_TUNING(double, kLargestMiss, 0.05);
 
+WARY_TUNING(double, kCaution, 1);
+WARY_TUNING(double, kFarProbe, 1);
+
 // Radii. The smallest linear zone, which must fit inside an actuator's dead zone.
 WARY_TUNING(double, kSmallestZone, 1e-3);
 // Factors on the zone's size when a test passes, and when it fails. About a tenth then fail. The
