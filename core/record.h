@@ -121,6 +121,20 @@ struct Record {
     double value = 0;
   };
 
+  // RBF networks that read filters, and the policy on them. These are in scales, not the user's
+  // units, and have sizes of their own.
+  struct CurvedMemory {
+    bool answers = false;
+    bool proved = false;
+    double time_constant = 0;
+    std::int64_t reading_filters = 0;
+    std::int64_t action_filters = 0;
+    Radial radial;
+    Regulator regulator;
+    Plan plan;
+    std::vector<Hint> hints;
+  };
+
   Numbers origin, scale;
   std::vector<Run> runs;  // Oldest first.
   std::optional<Affine> affine;
@@ -128,6 +142,7 @@ struct Record {
   Regulator regulator;
   Plan plan;
   std::optional<Memory> memory;
+  std::optional<CurvedMemory> curved_memory;
   Intervals intervals;
   Continuity continuity;
   std::vector<Hint> hints;

@@ -139,8 +139,13 @@ struct Response {
 enum class ModelKind : std::uint8_t {
   kAffine,
   kRbf,
-  kMemory,  // Linear in past readings and actions.
+  kMemory,     // Linear in past readings and actions.
+  kRbfMemory,  // RBF networks on the same.
 };
+
+constexpr bool HasMemory(ModelKind kind) {
+  return kind == ModelKind::kMemory || kind == ModelKind::kRbfMemory;
+}
 
 enum class PolicyKind : std::uint8_t {
   kRegulator,  // An affine critic and actor.

@@ -18,7 +18,7 @@ static_assert(EnumToProto<v1::Method>(Method::kConventional) == v1::Method_MAX);
 static_assert(EnumToProto<v1::Approximator>(Approximator::kRbf) == v1::Approximator_MAX);
 static_assert(EnumToProto<v1::Mode>(Mode::kFrozen) == v1::Mode_MAX);
 static_assert(EnumToProto<v1::Condition>(Condition::kLimitAtRisk) == v1::Condition_MAX);
-static_assert(EnumToProto<v1::ModelKind>(ModelKind::kMemory) == v1::ModelKind_MAX);
+static_assert(EnumToProto<v1::ModelKind>(ModelKind::kRbfMemory) == v1::ModelKind_MAX);
 static_assert(EnumToProto<v1::PolicyKind>(PolicyKind::kStepTest) == v1::PolicyKind_MAX);
 static_assert(static_cast<int>(DataFault::kImpossibleAction) == v1::DataFault_MAX);
 

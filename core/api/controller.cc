@@ -57,6 +57,7 @@ class DhpController final : public Controller {
         expected_(problem_.states()),
         state_(problem_.states()) {
     pilot_.Configure(config_, units_);
+    learner_->NeedLookahead(navigator().must_look_ahead());
     if (config_.initial_state_matrix.empty()) return;
     Matrix jacobian(problem_.states(), problem_.states() + problem_.actions());
     MapToProblem(config_.initial_state_matrix, units_.states, units_.states,
@@ -86,13 +87,14 @@ class DhpController final : public Controller {
     navigator().prospect().Show(observation.preview);
     navigator().prospect().Track();
     learner_->set_on_a_path(navigator().prospect().moves_setpoint());
+    learner_->NeedLookahead(navigator().must_look_ahead());
     if (impossible) answer_.data_fault = DataFault::kImpossibleAction;
 
     const Vector& state = estimator().state();
     const bool blind = estimator().blind();
     learner_->Follow(state, config_.mode == Mode::kFrozen);
     const bool rehearses =
-        config_.mode != Mode::kFrozen || frozen_rehearsals_ > 0 || learner_->remembers();
+        config_.mode != Mode::kFrozen || frozen_rehearsals_ > 0 || learner_->memory_answers();
     const bool later = CanWait(observation, moved);
     if (rehearses && !later) learner_->Rehearse(pilot_.BridgeDelay(state, actuator_, *learner_));
     behind_ = rehearses && later;
@@ -115,7 +117,7 @@ class DhpController final : public Controller {
     learner_->Commit(config_.mode != Mode::kFrozen);
     if (config_.mode == Mode::kControl && !blind) navigator().Widen();
     navigator().prospect().Show({});
-    if (learner_->remembers() && navigator().leaves_setpoint()) learner_->memory()->Excuse();
+    if (learner_->memory_answers() && navigator().leaves_setpoint()) learner_->memory()->Excuse();
     Supervise();
 
     learner_->Predict(state, Acting(), expected_);
@@ -143,7 +145,10 @@ class DhpController final : public Controller {
     if (!std::exchange(behind_, false)) return;
     state_ = expected_.mean;
     problem_.WrapIntoRange(state_);
+    // Only RBF networks rehearse from a state with a past.
+    if (learner_->curved_leads()) SupposeNextStep();
     learner_->Rehearse(pilot_.BridgeDelay(state_, actuator_, *learner_));
+    learner_->Withdraw();
   }
 
   absl::StatusOr<Answer> Evaluate(std::span<const double> state, std::span<const double> action,
@@ -153,19 +158,19 @@ class DhpController final : public Controller {
     CatchUp();
     Answer answer = BlankAnswer(problem_);
     ToProblem(state, state_);
-    MemoryModel* const memory = SupposeNextStep();
+    SupposeNextStep();
     if (!disturbance.empty()) units_.disturbances.ToProblem(disturbance, problem_.disturbance);
     Decide(state_, false, answer);
     actuator_.ToUser(pilot_.decision().action, answer.action);
     Vector acting = pilot_.decision().action;
     if (!action.empty()) {
       units_.actions.ToProblem(action, acting);
-    } else if (problem_.delay > 0 && memory == nullptr) {
+    } else if (problem_.delay > 0 && !learner_->remembers()) {
       acting = actuator_.command(problem_.delay - 1);
     }
     Prediction prediction(problem_.states());
     learner_->Predict(state_, acting, prediction);
-    if (memory != nullptr) memory->Withdraw();
+    learner_->Withdraw();
     disturbances_.Apply();
     FillAnswer(pilot_.decision(), prediction, monitor().calibration(), problem_, units_, answer);
     return answer;
@@ -196,7 +201,9 @@ class DhpController final : public Controller {
         !revision.signals.empty() || !revision.state_cost.empty() || !revision.action_cost.empty();
     if (reposes || revision.risk) units_.Pose(config_, problem_);
     pilot_.Configure(config_, units_);
+    learner_->NeedLookahead(navigator().must_look_ahead());
     if (!reposes) return absl::OkStatus();
+    learner_->Repose();
     Retarget();
     learner_->Reweigh();
     RehearseNow();
@@ -243,7 +250,7 @@ class DhpController final : public Controller {
     learner_->Fill(report);
     report.disturbance.resize(problem_.disturbances());
     units_.disturbances.ToUser(problem_.disturbance, report.disturbance);
-    if (config_.approximator == Approximator::kLinear || learner_->remembers()) {
+    if (config_.approximator == Approximator::kLinear || learner_->memory_answers()) {
       report.unlimited_action = UnlimitedAction();
     }
     report.advice = Diagnosis{pilot_, intake_, *learner_}.Advise(config_, answer_.condition);
@@ -293,6 +300,7 @@ class DhpController final : public Controller {
     scale_finder_.Load(record);
     intake_.Load(record);
     pilot_.Load(record);
+    learner_->NeedLookahead(navigator().must_look_ahead());
     steps_ = record.continuity.steps;
     episode_over_ = record.continuity.episode_over;
     watched_ = record.continuity.watched;
@@ -351,22 +359,17 @@ class DhpController final : public Controller {
     for (Index round = 0; round < rounds; ++round) learner_->Rehearse(estimator().state());
   }
 
-  // Moves a leading memory on over the last action, until its Withdraw(). Null if there is none.
-  MemoryModel* SupposeNextStep() {
-    if (!learner_->remembers()) return nullptr;
-    MemoryModel& memory = learner_->memory()->model();
-    memory.Suppose(estimator().state(), actuator_.command(0));
-    return &memory;
-  }
+  // Moves a leading memory on over the last action, until the learner's Withdraw().
+  void SupposeNextStep() { learner_->Suppose(estimator().state(), actuator_.command(0)); }
 
   std::vector<double> UnlimitedAction() {
     const Vector no_limit = Vector::Constant(problem_.actions(), HUGE_VAL);
     const Vector steady = learner_->tangent().steady_point.head(problem_.states());
     Decision decision(problem_.states(), problem_.actions());
-    MemoryModel* const memory = SupposeNextStep();
+    SupposeNextStep();
     learner_->Decide(pilot_.BridgeDelay(steady, actuator_, *learner_), -no_limit, no_limit,
                      decision);
-    if (memory != nullptr) memory->Withdraw();
+    learner_->Withdraw();
     std::vector<double> action(problem_.actions());
     units_.actions.ToUser(decision.action, action);
     return action;

@@ -56,6 +56,9 @@ absl::Status CheckKind(const Config& config, const Report& report) {
   if (report.policy_kind == PolicyKind::kStepTest) {
     return Refuse("the session is still in its step test, and has no policy yet");
   }
+  if (report.model_kind == ModelKind::kRbfMemory) {
+    return Refuse("RBF networks with memory plan anew at every step");
+  }
   const bool remembers = report.model_kind == ModelKind::kMemory;
   if (remembers && !report.plans_rates) return absl::OkStatus();
   for (const Signal& action : config.actions) {

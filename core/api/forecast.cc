@@ -54,9 +54,12 @@ Forecast Forecaster::Run(int steps, std::span<const double> actions, const Previ
   std::vector<double> action(sent.latest().begin(), sent.latest().end());
   Vector state = intake.estimator().state();
   Prediction next(n);
-  LocalModel local(n, problem.actions(), learner.model().noise_terms(), 0);
+  const bool curved = learner.curved_leads();
+  const LocalModel& like =
+      curved ? learner.curved()->lifted_tangent().model : learner.tangent().model;
+  LocalModel local(like.mean.size(), problem.actions(), like.noise.terms(), 0);
   StateSpace plant;
-  if (remembers) plant = ToStateSpace(*learner.memory(), !closed);
+  if (learner.memory_answers()) plant = ToStateSpace(*learner.memory(), !closed);
   ForecastError spread;
   Forecast forecast;
 
@@ -84,8 +87,12 @@ Forecast Forecaster::Run(int steps, std::span<const double> actions, const Previ
     }
     const Vector& acting = Intake::Acting(commands, learner);
     learner.Predict(state, acting, next);
+    if (curved) {
+      learner.curved()->Linearise(state, acting, local);
+      plant = ToStateSpace(*learner.curved(), local);
+    }
     if (remembers) {
-      learner.memory()->model().Suppose(state, acting);
+      learner.Suppose(state, acting);
     } else {
       local.point << state, acting;
       learner.model().Linearise(local);
@@ -111,7 +118,7 @@ Forecast Forecaster::Run(int steps, std::span<const double> actions, const Previ
           units.states.ToUser(i, state(i) + calibration.upper(i) * deviation));
     }
   }
-  if (remembers) learner.memory()->model().Withdraw();
+  learner.Withdraw();
   return forecast;
 }
 

@@ -58,6 +58,13 @@ std::vector<Response> Responses(const StateSpace& plant, const Matrix& move, int
   return responses;
 }
 
+// The model in charge at its steady state, where one without memory is `model`, under `gain`.
+StateSpace Linearised(const Learner& learner, const LocalModel& model, const Matrix& gain) {
+  if (learner.curved_leads())
+    return ToStateSpace(*learner.curved(), learner.curved()->lifted_tangent().model);
+  return learner.remembers() ? ToStateSpace(*learner.memory(), false) : ToStateSpace(model, gain);
+}
+
 }  // namespace
 
 void Describe(const Learner& learner, const Matrix& gain, int delay, const Units& units,
@@ -96,12 +103,11 @@ void Describe(const Learner& learner, const Matrix& gain, int delay, const Units
   report.action_curvature.assign(curvature.data(), curvature.data() + curvature.size());
 
   const bool remembers = learner.remembers();
-  const StateSpace space =
-      remembers ? ToStateSpace(*learner.memory(), false) : ToStateSpace(model, gain);
+  const StateSpace space = Linearised(learner, model, gain);
   report.responses = Responses(space, space.b, remembers ? 0 : delay, units.states, units.actions);
   report.disturbance_responses =
       Responses(space, space.by_disturbance, 0, units.states, units.disturbances);
-  if (remembers) report.memory = DescribeMemory(*learner.memory(), space, units);
+  if (learner.memory_answers()) report.memory = DescribeMemory(*learner.memory(), space, units);
   report.stability_margin =
       1 - std::fmin(remembers ? MotionGrowth(space) : SecondMomentGrowth(plant, gain), 1e300);
 }

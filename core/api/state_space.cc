@@ -80,6 +80,12 @@ StateSpace ToStateSpace(const MemoryLearner& memory, bool forecaster) {
   return space;
 }
 
+StateSpace ToStateSpace(const CurvedMemory& memory, const LocalModel& lifted) {
+  StateSpace space = ToStateSpace(lifted, memory.lifted_tangent().gain);
+  space.input = memory.input();
+  return space;
+}
+
 std::vector<Response> StepResponses(const StateSpace& plant, Matrix move) {
   const Index n = plant.input.cols();
   const Index m = move.cols();

@@ -8,6 +8,7 @@
 
 #include "core/algebra.h"
 #include "core/problem/local.h"
+#include "core/runtime/curved_memory.h"
 #include "core/runtime/memory_learner.h"
 #include "core/types.h"
 
@@ -30,6 +31,8 @@ struct StateSpace {
 StateSpace ToStateSpace(const LocalModel& model, const Matrix& gain);
 // From one with memory. With `forecaster`, of the model that predicts, which has no gain.
 StateSpace ToStateSpace(const MemoryLearner& memory, bool forecaster);
+// From RBF networks with memory, linearised as `lifted`.
+StateSpace ToStateSpace(const CurvedMemory& memory, const LocalModel& lifted);
 
 // How each reading follows each lasting change, in Problem's coordinates. `move` has a column for
 // each: the first move of s.

@@ -57,13 +57,14 @@ Condition Diagnosis::Judge(const Vector& state, bool saturated) const {
   if (pilot.navigator().at_risk()) return Condition::kLimitAtRisk;
   if (monitor.poor_control()) return Condition::kPoorControl;
   if (saturated) return Condition::kSaturated;
-  if (learner.remembers() && learner.memory()->BreaksPromise()) return Condition::kPoorControl;
+  if (learner.memory_answers() && learner.memory()->BreaksPromise()) return Condition::kPoorControl;
   for (Index i = 0; i < state.size(); ++i) {
     if (intake.estimator().Suspect(i)) return Condition::kLearning;
   }
-  const bool sure = monitor.ignorance() <= kStillLearning &&
-                    law.relative_ignorance.maxCoeff() <= kStillInDoubt &&
-                    (learner.memory() == nullptr || learner.memory()->Content());
+  const bool sure =
+      monitor.ignorance() <= kStillLearning && law.relative_ignorance.maxCoeff() <= kStillInDoubt &&
+      (learner.memory() == nullptr ||
+       (learner.curved_leads() ? learner.memory()->excited() : learner.memory()->Content()));
   return sure ? Condition::kNominal : Condition::kLearning;
 }
 
@@ -95,15 +96,16 @@ std::vector<std::string> Diagnosis::Advise(const Config& config, Condition condi
         " is not yet clear of the noise. If that lasts, check that the actuator works, and that a "
         "change of one scale gets past any friction or dead band.");
   }
-  if (memory != nullptr && memory->in_step_test()) {
+  const bool heeded = memory != nullptr && !learner.curved_leads();
+  if (learner.in_step_test()) {
     advice.emplace_back(
         "A step test is running: the actions go up and down until the readings answer. That takes "
         "the dead time and about two time constants.");
-  } else if (memory != nullptr && memory->strayed()) {
+  } else if (heeded && memory->strayed()) {
     advice.emplace_back(
         "Something has pushed the plant off its setpoint. If it does not come back, check that the "
         "actuator works.");
-  } else if (memory != nullptr && memory->misfit()) {
+  } else if (heeded && memory->misfit()) {
     advice.emplace_back(
         "Past actions explain errors that the model does not. If that lasts, the plant is too far "
         "from linear here, or its steps are unevenly spaced.");

@@ -92,7 +92,7 @@ class PartWalker {
   void Part(const char* name, T& part) {
     Derived& self = static_cast<Derived&>(*this);
     const char* const outer = std::exchange(self.part_name, name);
-    VisitFields(self, part);
+    self.Enter(part);
     self.part_name = outer;
     self.Leave(part);
   }
@@ -114,15 +114,35 @@ class PartWalker {
 
 class RecordChecker : public PartWalker<RecordChecker> {
  public:
-  explicit RecordChecker(const Config& config)
-      : n_(config.states.size()),
-        m_(config.actions.size()),
-        inputs_(m_ + config.disturbances.size()),
-        units_{std::ssize(config.states),
-               {},
-               Vector::Ones(static_cast<Index>(n_ + inputs_)),
-               1,
-               std::ssize(config.disturbances)} {}
+  RecordChecker(Index states, Index actions, Index disturbances)
+      : n_(states),
+        m_(actions),
+        inputs_(actions + disturbances),
+        units_{states, {}, Vector::Ones(states + actions + disturbances), 1, disturbances} {}
+
+  void Enter(auto& part) { VisitFields(*this, part); }
+  // Its model reads the filters as if they were actions, and its policy has them for states.
+  void Enter(Record::CurvedMemory& memory) {
+    constexpr std::int64_t kLongestChain = 16;
+    Value("time_constant", memory.time_constant);
+    Require(std::min(memory.reading_filters, memory.action_filters) >= 0 &&
+                std::max(memory.reading_filters, memory.action_filters) <= kLongestChain,
+            "filters", "are out of range");
+    if (!status_.ok()) return;
+    const Index n = units_.states;
+    const auto m = static_cast<Index>(m_);
+    const Index filters = memory.reading_filters * n + memory.action_filters * m;
+    RecordChecker model(n, filters + m, 0);
+    model.Part("curved_memory.radial", memory.radial);
+    model.Require(ActionValues(memory.radial.runs) <= kMostRecordedRows * model.inputs_,
+                  "curved_memory.runs", "has too many steps");
+    RecordChecker policy(n + filters + m, m, 0);
+    policy.Part("curved_memory.regulator", memory.regulator);
+    policy.Part("curved_memory.plan", memory.plan);
+    Part("hints", memory.hints);
+    status_.Update(model.status());
+    status_.Update(policy.status());
+  }
 
   void Array(const char* name, const Record::Numbers& values, RecordShape shape) {
     std::size_t size = 1;
@@ -171,6 +191,9 @@ class RecordScaler : public PartWalker<RecordScaler> {
  public:
   RecordScaler(const RecordUnits& units, bool to_user) : units_(units), to_user_(to_user) {}
 
+  void Enter(auto& part) { VisitFields(*this, part); }
+  static void Enter(Record::CurvedMemory& /*memory*/) {}  // It stays in scales.
+
   void Array(const char* name, Record::Numbers& values, RecordShape shape) const {
     Vector unit = Vector::Ones(1);
     for (const Along index : shape) {
@@ -208,7 +231,8 @@ class RecordScaler : public PartWalker<RecordScaler> {
 }  // namespace
 
 absl::Status CheckRecord(const Config& resolved, Record& record) {
-  RecordChecker checker(resolved);
+  RecordChecker checker(std::ssize(resolved.states), std::ssize(resolved.actions),
+                        std::ssize(resolved.disturbances));
   VisitFields(checker, record);
   checker.Require(record.radial.has_value() == (resolved.approximator == Approximator::kRbf),
                   "radial", "does not match the config");

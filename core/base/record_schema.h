@@ -207,6 +207,18 @@ void VisitFields(auto& visitor, Record::Hint& hint) {
   visitor.Value("value", hint.value);
 }
 
+void VisitFields(auto& visitor, Record::CurvedMemory& memory) {
+  visitor.Value("answers", memory.answers);
+  visitor.Value("proved", memory.proved);
+  visitor.Value("time_constant", memory.time_constant);
+  visitor.Value("reading_filters", memory.reading_filters);
+  visitor.Value("action_filters", memory.action_filters);
+  visitor.Part("radial", memory.radial);
+  visitor.Part("regulator", memory.regulator);
+  visitor.Part("plan", memory.plan);
+  visitor.Part("hints", memory.hints);
+}
+
 void VisitFields(auto& visitor, Record& record) {
   visitor.Array("origin", record.origin, {Along::kSignalValues});
   visitor.Array("scale", record.scale, {Along::kSignals});
@@ -216,6 +228,7 @@ void VisitFields(auto& visitor, Record& record) {
   visitor.Part("regulator", record.regulator);
   visitor.Part("plan", record.plan);
   visitor.Part("memory", record.memory);
+  visitor.Part("curved_memory", record.curved_memory);
   visitor.Part("intervals", record.intervals);
   visitor.Part("continuity", record.continuity);
   visitor.Part("hints", record.hints);

@@ -29,8 +29,9 @@ Intake::Intake(const Problem& problem)
 DataFault Intake::Take(const Arrival& arrival, const Actuator& commands, const Prediction& expected,
                        Learner& learner) {
   const bool remembers = learner.remembers();
-  if (std::exchange(remembered_, remembers) != remembers) monitor_.Restart();
-  estimator_.set_patient(remembers && !learner.memory()->in_step_test());
+  const ModelKind before = std::exchange(foresaw_, learner.model_kind());
+  if (before != foresaw_ && (remembers || HasMemory(before))) monitor_.Restart();
+  estimator_.set_patient(learner.memory_answers() && !learner.in_step_test());
   step_.sent = commands.command(0);
   step_.acting = commands.acting();
   step_.expected = expected;
@@ -49,7 +50,7 @@ DataFault Intake::Take(const Arrival& arrival, const Actuator& commands, const P
     estimator_.Restart(arrival.reading, arrival.missing);
   }
   behind_ = arrival.can_wait && Ordinary() && !(remembers && restart_);
-  if (behind_ && remembers) learner.memory()->model().Suppose(estimator_.previous(), step_.sent);
+  if (behind_ && remembers) learner.Suppose(estimator_.previous(), step_.sent);
   if (!behind_ && !Learn(learner)) fault = DataFault::kUpdateUndone;
   if (fault == DataFault::kOutlier || estimator_.distrusted()) monitor_.CountOutlier();
   if (fault == DataFault::kUpdateUndone) monitor_.CountUndone(1);
@@ -63,7 +64,7 @@ bool Intake::Ordinary() const {
 
 bool Intake::CatchUp(Learner& learner) {
   if (!std::exchange(behind_, false)) return false;
-  if (remembered_) learner.memory()->model().Withdraw();
+  learner.Withdraw();
   if (!Learn(learner)) monitor_.CountUndone(1);
   return alarmed_;
 }
@@ -85,7 +86,7 @@ bool Intake::LearnTransition(const Transition& transition, Learner& learner) {
     return false;
   }
   monitor_.Score(transition, step_.expected, frozen);
-  if (!remembered_) WatchForChange(transition, learner);
+  if (foresaw_ != ModelKind::kMemory) WatchForChange(transition, learner);
   return true;
 }
 
@@ -93,9 +94,7 @@ void Intake::WatchForChange(const Transition& transition, Learner& learner) {
   const bool frozen = step_.driver == Driver::kFrozen;
   if (const auto since =
           monitor_.Watch(transition, step_.acting, !frozen && learner.affine_leads())) {
-    const bool explained =
-        learner.affine_leads() && learner.memory() != nullptr && learner.memory()->past_matters();
-    monitor_.Resolve(!explained && (frozen || learner.Forget(*since)), frozen);
+    monitor_.Resolve(!learner.past_matters() && (frozen || learner.Forget(*since)), frozen);
     alarmed_ = true;
   } else if (const Vector* change = monitor_.load_change()) {
     learner.AddLoad(*change, monitor_.new_load());
@@ -106,18 +105,20 @@ void Intake::WatchForChange(const Transition& transition, Learner& learner) {
 void Intake::LearnMemory(Learner& learner) {
   MemoryLearner& memory = *learner.memory();
   if (std::exchange(started_, true)) {
-    const bool joins = Joins(memory);
-    Remember(memory);
-    memory.Shift(estimator_.drift());
+    const bool joins = Joins(learner);
+    Remember(learner);
     restart_ = !joins;
+    learner.Shift(estimator_.drift(), restart_);
   }
   // After a break the filters take the plant to have been at rest, which it need not have been.
   const bool moving = step_.driver == Driver::kOther || memory.started();
   warming_ = restart_ && moving ? kLongestCoast : std::max(warming_ - 1, 0.0);
-  const bool counts =
-      step_.follows && estimator_.whole() && warming_ == 0 &&
+  read_ =
+      step_.follows && estimator_.whole() &&
       (learner.steps_from_last_action() ? estimator_.drift() : estimator_.late_error()).isZero(0);
-  weight_ = counts ? Weigh(remembered_ || (memory.past_matters() && learner.affine_leads())) : 0;
+  weight_ = read_ && warming_ == 0
+                ? Weigh(HasMemory(foresaw_) || (memory.past_matters() && learner.affine_leads()))
+                : 0;
   if (const auto since = memory.TakeChange()) {
     const bool frozen = step_.driver == Driver::kFrozen;
     if (!frozen) learner.Forget(*since);
@@ -128,32 +129,34 @@ void Intake::LearnMemory(Learner& learner) {
 
 // A break that leaves the plant where it was headed, as from a log to the live plant, need not cost
 // the filters what they know.
-bool Intake::Joins(MemoryLearner& memory) {
+bool Intake::Joins(Learner& learner) {
   offset_ = estimator_.reading() - estimator_.previous();
   if (!(offset_.lpNorm<Eigen::Infinity>() < kLongestStep)) return false;
   if (step_.sent_is_known) return true;
   if (step_.lost_steps > 0) return static_cast<double>(step_.lost_steps) <= kLongestCoast;
-  if (!memory.leads() || restart_) return false;
-  memory.Predict(estimator_.previous(), step_.sent, headed_);
+  if (!learner.remembers() || restart_) return false;
+  learner.Predict(estimator_.previous(), step_.sent, headed_);
   offset_ = estimator_.reading() - headed_.mean;
   problem_.Wrap(offset_);
   return (offset_.array().square() < kWildStep * headed_.noise_covariance.diagonal().array()).all();
 }
 
-void Intake::Remember(MemoryLearner& memory) {
+void Intake::Remember(Learner& learner) {
   state_ = estimator_.previous();
   // Without a model, a missing reading is best put halfway between its neighbours.
-  if (!memory.leads() || memory.in_step_test()) state_ += estimator_.late_error() / 2;
-  const double weight = estimator_.previous_was_false() ? 0 : weight_;
-  memory.Add({state_, step_.sent, step_.acting, weight, restart_, problem_.disturbance},
-             step_.driver);
+  if (!learner.steps_from_last_action()) state_ += estimator_.late_error() / 2;
+  const bool real = !estimator_.previous_was_false();
+  learner.Remember(
+      {state_, step_.sent, step_.acting, real ? weight_ : 0, restart_, problem_.disturbance},
+      real && read_, step_.driver);
   if (static_cast<double>(step_.lost_steps) > kLongestCoast) return;
   // The readings of lost steps are taken to lie on a straight line.
   for (std::int64_t left = step_.lost_steps; left > 0; --left) {
     offset_ = estimator_.state() - state_;
     problem_.Wrap(offset_);
     state_ += offset_ / static_cast<double>(left + 1);
-    memory.Add({state_, step_.sent, step_.acting, 0, false, problem_.disturbance}, step_.driver);
+    learner.Remember({state_, step_.sent, step_.acting, 0, false, problem_.disturbance}, false,
+                     step_.driver);
   }
 }
 
@@ -176,7 +179,8 @@ void Intake::Transfer(Archive& archive) {
   archive.Part("estimator", estimator_);
   archive.Part("monitor", monitor_);
   archive.Count("started", started_, true);
-  archive.Count("remembered", remembered_, true);
+  archive.Count("foresaw", foresaw_, ModelKind::kRbfMemory);
+  archive.Count("read", read_, true);
   archive.Number("weight", weight_);
   archive.Number("warming", warming_);
   archive.Number("weighed", weighed_);

@@ -71,9 +71,9 @@ class Intake {
   void WatchForChange(const Transition& transition, Learner& learner);
   void LearnMemory(Learner& learner);
   // Whether this reading carries on from the last, for the model with memory.
-  bool Joins(MemoryLearner& memory);
+  bool Joins(Learner& learner);
   // Gives the model with memory the reading before this one, which this one has now vouched for.
-  void Remember(MemoryLearner& memory);
+  void Remember(Learner& learner);
   // What the step to this reading is worth to that model.
   double Weigh(bool remembers);
 
@@ -84,9 +84,10 @@ class Intake {
   bool behind_ = false;   // That step is still to be learned.
   bool alarmed_ = false;  // By that step.
   bool started_ = false;
-  bool remembered_ = false;  // The model with memory foresaw the latest reading.
+  ModelKind foresaw_ = ModelKind::kAffine;  // The model that foresaw the latest reading.
   // Of the latest reading, as a Sample.
   double weight_ = 0;
+  bool read_ = false;  // The step to it was read in full.
   bool restart_ = true;
   double warming_ = 0;  // Steps until the filters can be trusted again after a break.
   // The mean logarithm of the noise that a model without memory predicts, and over how many steps.

@@ -65,10 +65,62 @@ Learner::Learner(const Problem& problem, const Config& config, Allocation alloca
   rbf_.model = MakeModel(problem, rbf_model_);
   rbf_.policy = MakePlannedPolicy(
       problem, *rbf_.model, problem.states() <= kMaxGridStates ? MakeGridPlanner : MakePathPlanner);
+  if (memory_ != nullptr && CanLift(problem))
+    curved_ = std::make_unique<CurvedMemory>(problem, memory_->scout(), allocation);
+}
+
+ModelKind Learner::model_kind() const {
+  if (remembers()) return curved_leads() ? ModelKind::kRbfMemory : ModelKind::kMemory;
+  return handed_over_ ? ModelKind::kRbf : ModelKind::kAffine;
+}
+
+bool Learner::past_matters() const {
+  if (remembers() || memory_ == nullptr) return false;
+  return (affine_leads() && memory_->past_matters()) ||
+         (curved_ != nullptr && curved_->speed_is_hidden());
 }
 
 bool Learner::Learn(VectorView state, VectorView sent, VectorView action, VectorView next,
                     const Prediction& expected) {
+  const bool closed = memory_leads() && !memory_->in_step_test();
+  if (!curved_leads()) {
+    const bool rbf_led = model_kind() == ModelKind::kRbf;
+    if (!LearnBelow(state, sent, action, next, expected)) return false;
+    if (curved_ == nullptr || curved_leads() || in_step_test()) return true;
+    curved_->Score(state, sent, next, rbf_led ? expected : by_rbf_, closed ? &expected : nullptr);
+    return true;
+  }
+  if (memory_leads()) {
+    memory_->Predict(state, sent, by_memory_);
+  } else {
+    Leader().model->Predict(state, action, by_rbf_);
+  }
+  curved_->Score(state, sent, next, by_rbf_, closed ? &by_memory_ : nullptr);
+  return true;
+}
+
+void Learner::Remember(const Sample& sample, bool counts, Driver driver) {
+  memory_->Add(sample, driver);
+  if (curved_ != nullptr) curved_->Add(counts && driver != Driver::kFrozen);
+}
+
+void Learner::Shift(const Vector& readings, bool restarts) {
+  memory_->Shift(readings);
+  if (curved_ != nullptr) curved_->Shift(readings, restarts);
+}
+
+void Learner::Suppose(VectorView state, VectorView action) {
+  if (memory_leads()) memory_->model().Suppose(state, action);
+  if (curved_leads()) curved_->Suppose(state, action);
+}
+
+void Learner::Withdraw() {
+  if (memory_leads()) memory_->model().Withdraw();
+  if (curved_ != nullptr) curved_->Withdraw();
+}
+
+bool Learner::LearnBelow(VectorView state, VectorView sent, VectorView action, VectorView next,
+                         const Prediction& expected) {
   if (memory_ != nullptr) ScoreMemory(state, sent, action, next, expected);
   if (rbf_model_ == nullptr) return affine_.Learn(state, action, next) != Lesson::kUndone;
   if (handed_over_ && !remembers()) return rbf_.Learn(state, action, next) != Lesson::kUndone;
@@ -83,7 +135,11 @@ bool Learner::Learn(VectorView state, VectorView sent, VectorView action, Vector
   rbf_.Learn(state, action, next);
   const bool outdoes_memory = OutdoesMemory(next, expected);
   const bool waits = !WholeStateLikely() && (!contest_.seasoned() || memory_->in_step_test());
-  if (outdoes_affine && outdoes_memory && !waits) HandOver();
+  if (!outdoes_affine || !outdoes_memory || waits) return true;
+  // The plant is curved. Where the past was found to matter, that is no reason to forget it.
+  const bool keeps_past =
+      curved_ != nullptr && (curved_->proved() || (steps_from_last_action() && !problem_.tall()));
+  if (!keeps_past || !curved_->StandIn()) HandOver();
   return true;
 }
 
@@ -150,18 +206,22 @@ void Learner::AddLoad(const Vector& change, std::optional<std::int64_t> age) {
 
 // Episodes that still end once the plant is known call for a critic that can foresee the end.
 void Learner::LearnTerminal(VectorView state) {
+  if (curved_leads()) curved_->LearnTerminal(state);
   ForEach([&](Networks& networks) { networks.policy->LearnTerminal(state); });
   if (Contested() && contest_.seasoned()) HandOver();
 }
 
 bool Learner::Forget(std::int64_t recent_steps) {
+  const bool curved = curved_leads();
+  if (curved && !curved_->Forget(recent_steps)) return false;
   if (Contested()) {
     contest_.PlantChanged();
     rbf_.Forget(recent_steps);
   }
   const bool confirmed = Leader().Forget(recent_steps);
-  if (confirmed && memory_ != nullptr && !remembers()) memory_->Forget(recent_steps);
-  return confirmed;
+  if (!curved && curved_ != nullptr && (confirmed || remembers())) curved_->Forget(recent_steps);
+  if (curved || (confirmed && memory_ != nullptr && !remembers())) memory_->Forget(recent_steps);
+  return confirmed || curved;
 }
 
 void Learner::Guess(MatrixView jacobian) {
@@ -173,20 +233,26 @@ void Learner::Guess(MatrixView jacobian) {
 
 void Learner::Skim(const Prediction& expected) {
   if (rbf_model_ != nullptr) rbf_model_->Skim(expected);
+  if (curved_ != nullptr) curved_->Skim(expected);
 }
 
 void Learner::Digest(VectorView state) {
+  if (curved_ != nullptr) curved_->Refit();
+  if (curved_leads()) return;
   if (!handed_over_) affine_.Rehearse(state);
   if (rbf_model_ != nullptr) rbf_model_->Refit();
   if (memory_ != nullptr) memory_->Rehearse(Rival());
 }
 
 void Learner::Rehearse(VectorView state) {
+  if (curved_leads()) return curved_->Rehearse(state);
+  if (curved_ != nullptr) curved_->Refit();
   ForEach([&](Networks& networks) { networks.Rehearse(state); });
   if (memory_ != nullptr) memory_->Rehearse(Rival());
 }
 
 void Learner::Converge(VectorView state) {
+  if (curved_ != nullptr) curved_->Converge(state);
   ForEach([&](Networks& networks) {
     networks.model->Converge();
     networks.policy->Converge(state);
@@ -197,23 +263,47 @@ void Learner::Converge(VectorView state) {
 void Learner::Retarget() {
   ForEach([](Networks& networks) { networks.policy->Retarget(); });
   if (memory_ != nullptr) memory_->Retarget();
+  if (curved_ != nullptr) curved_->Retarget();
 }
 
 void Learner::Reweigh() {
   ForEach([](Networks& networks) { networks.policy->Reweigh(); });
   if (memory_ != nullptr) memory_->Reweigh();
+  if (curved_leads()) curved_->Reweigh();
 }
 
 void Learner::Follow(const Vector& state, bool frozen) {
   if (!frozen) policy().Follow(state);
-  if (remembers()) memory_->Follow(state);
+  if (memory_leads()) memory_->Follow(state);
+  if (curved_leads() && !frozen) curved_->Follow(state);
+}
+
+void Learner::NeedLookahead(bool needed) {
+  if (curved_ == nullptr) return;
+  const bool closed = memory_leads() && !memory_->in_step_test();
+  curved_->Bar(needed || (closed && !memory_->policy().clips_well()));
+}
+
+void Learner::AllowGrowth(bool allowed) {
+  if (memory_ != nullptr) memory_->AllowGrowth(allowed);
+  if (curved_ != nullptr) curved_->AllowGrowth(allowed);
+}
+
+Tangent Learner::tangent() const {
+  if (curved_leads()) return curved_->tangent();
+  return remembers() ? memory_->tangent() : policy().tangent();
 }
 
 bool Learner::CanRehearseLater() const {
+  if (curved_leads()) return curved_->CanRehearseLater();
   return remembers() ? memory_->CanRehearseLater() : policy().CanRehearseLater();
 }
 
 void Learner::Probe(VectorView state, double share, ActionFilter& filter, Decision& decision) {
+  if (curved_leads()) {
+    curved_->Probe(state, decision, probe_);
+    return filter.Perturb(probe_, share, decision);
+  }
   if (remembers()) {
     memory_->Probe(share, filter.lower(), filter.upper(), decision);
     filter.Hold(decision.action);
@@ -251,6 +341,7 @@ bool Learner::Outside(VectorView state) const {
 }
 
 void Learner::Predict(VectorView state, VectorView action, Prediction& prediction) {
+  if (curved_leads()) return curved_->Predict(state, action, prediction);
   if (remembers()) return memory_->Predict(state, action, prediction);
   Leader().model->Predict(state, action, prediction);
   if (!Contested() || !Outside(state)) return;
@@ -262,6 +353,7 @@ void Learner::Predict(VectorView state, VectorView action, Prediction& predictio
 // Before it takes over, the nonlinear policy decides only where a limit holds the affine one back.
 void Learner::Decide(VectorView state, VectorView lower, VectorView upper, Decision& decision) {
   planned_ = handed_over_ && !remembers();
+  if (curved_leads()) return curved_->Decide(state, lower, upper, decision);
   if (remembers()) return memory_->Decide(state, lower, upper, decision);
   policy().Decide(state, lower, upper, decision);
   if (!Contested() || !contest_.seasoned() || Outside(state)) return;
@@ -273,16 +365,17 @@ void Learner::Decide(VectorView state, VectorView lower, VectorView upper, Decis
 }
 
 std::int64_t Learner::TakeUndone() {
-  return affine_.model->TakeUndone() + (rbf_model_ != nullptr ? rbf_model_->TakeUndone() : 0);
+  return affine_.model->TakeUndone() + (rbf_model_ != nullptr ? rbf_model_->TakeUndone() : 0) +
+         (curved_ != nullptr ? curved_->TakeUndone() : 0);
 }
 
 void Learner::Fill(Report& report) const {
-  report.model_kind = handed_over_ ? ModelKind::kRbf : ModelKind::kAffine;
+  report.model_kind = model_kind();
   const PolicyKind planner =
       problem_.states() <= kMaxGridStates ? PolicyKind::kGrid : PolicyKind::kPath;
   report.policy_kind = handed_over_ ? planner : PolicyKind::kRegulator;
-  if (!remembers()) return;
-  report.model_kind = ModelKind::kMemory;
+  if (curved_leads()) report.policy_kind = PolicyKind::kPath;
+  if (!memory_answers()) return;
   report.plans_rates = !memory_->policy().clips_well();
   report.policy_kind = memory_->in_step_test() ? PolicyKind::kStepTest : PolicyKind::kRegulator;
 }
@@ -301,6 +394,7 @@ void Learner::Transfer(Archive& archive) {
   archive.Number("trial", trial_);
   archive.Count("on_a_path", on_a_path_, true);
   if (memory_ != nullptr) archive.Part("memory", *memory_);
+  if (curved_ != nullptr) archive.Part("curved", *curved_);
   if (!handed_over_) archive.Part("affine", affine_);
 }
 

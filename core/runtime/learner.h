@@ -14,6 +14,7 @@
 #include "core/policy/action_filter.h"
 #include "core/policy/policy.h"
 #include "core/problem/problem.h"
+#include "core/runtime/curved_memory.h"
 #include "core/runtime/memory_learner.h"
 #include "core/types.h"
 
@@ -41,13 +42,22 @@ class Learner final : public Predictor {
  public:
   Learner(const Problem& problem, const Config& config, Allocation allocation);
 
-  // Whether the model with memory answers. It takes commands as they are sent, whatever the delay.
-  bool remembers() const { return memory_ != nullptr && memory_->leads(); }
+  ModelKind model_kind() const;
+  // Whether a model with memory answers. It takes commands as they are sent, whatever the delay.
+  bool remembers() const { return curved_leads() || memory_leads(); }
+  bool curved_leads() const { return curved_ != nullptr && curved_->leads(); }
+  // Whether the linear one does.
+  bool memory_answers() const { return !curved_leads() && memory_leads(); }
   bool affine_leads() const { return !remembers() && !handed_over_; }
   // Whether each action is a change from the last, so that no other may be mixed into it.
-  bool steps_from_last_action() const { return remembers() && !memory_->in_step_test(); }
+  bool steps_from_last_action() const { return remembers() && !in_step_test(); }
+  bool in_step_test() const { return memory_answers() && memory_->in_step_test(); }
+  // Whether a model without memory is known to be wrong, so that its surprises mean little.
+  bool past_matters() const;
   // Null if the plant is too large for one.
   MemoryLearner* memory() const { return memory_.get(); }
+  // Null if it has no RBF networks, or they cannot have a memory.
+  CurvedMemory* curved() const { return curved_.get(); }
   // The model without memory that answers, or would.
   Model& model() const { return *Leader().model; }
   Index curved_noise_terms() const { return rbf_model_ != nullptr ? rbf_model_->noise_terms() : 0; }
@@ -57,6 +67,15 @@ class Learner final : public Predictor {
   // Returns false, having changed nothing, if the result would not be finite.
   bool Learn(VectorView state, VectorView sent, VectorView action, VectorView next,
              const Prediction& expected);
+  // Gives a sample to the models with memory, which the session must have room for. `counts` says
+  // whether the step to it was read in full, however little the filters know of the time before.
+  void Remember(const Sample& sample, bool counts, Driver driver);
+  // Follows Remember(), for the reading after that sample: as Bank's, and whether it `restarts`.
+  void Shift(const Vector& readings, bool restarts);
+  // Carries the past of those that lead on by a step that they have not been given, until
+  // Withdraw().
+  void Suppose(VectorView state, VectorView action);
+  void Withdraw();
   // Only while affine_leads(): tells that model of a load. A new one has an `age`, in
   // steps.
   void AddLoad(const Vector& change, std::optional<std::int64_t> age);
@@ -73,24 +92,32 @@ class Learner final : public Predictor {
 
   void Rehearse(VectorView state);
   void Converge(VectorView state);
+  // The actions' limits may have changed. Unlike the other calls, this may allocate.
+  void Repose() {
+    if (curved_ != nullptr) curved_->Repose();
+  }
   void Retarget();
   void Restart();
   void Reweigh();
   void Follow(const Vector& state, bool frozen);
   // Says whether the setpoint follows a path.
   void set_on_a_path(bool on_a_path) { on_a_path_ = on_a_path; }
+  // Says whether the actions must come from a lookahead, which RBF networks with memory lack.
+  void NeedLookahead(bool needed);
   bool CanRehearseLater() const;
-  void AllowGrowth(bool allowed) {
-    if (memory_ != nullptr) memory_->AllowGrowth(allowed);
-  }
-  Tangent tangent() const { return remembers() ? memory_->tangent() : policy().tangent(); }
+  void AllowGrowth(bool allowed);
+  Tangent tangent() const;
   // Adds `share` of the probe to a decision that is about to be sent.
   void Probe(VectorView state, double share, ActionFilter& filter, Decision& decision);
 
   void Predict(VectorView state, VectorView action, Prediction& prediction) override;
-  bool Foresee(MatrixView course) { return handed_over_ && !remembers() && policy().Foresee(course); }
+  bool Foresee(MatrixView course) {
+    if (curved_leads()) return curved_->Foresee(course);
+    return handed_over_ && !remembers() && policy().Foresee(course);
+  }
   void Decide(VectorView state, VectorView lower, VectorView upper, Decision& decision);
   void Commit(bool learning) {
+    if (curved_leads()) curved_->Commit(learning);
     if (planned_) rbf_.policy->Commit(learning);
   }
 
@@ -103,7 +130,12 @@ class Learner final : public Predictor {
   void Transfer(Archive& archive);
 
  private:
+  // The linear model with memory answers, or would but for the curved one.
+  bool memory_leads() const { return memory_ != nullptr && memory_->leads(); }
   Policy& policy() const { return *Leader().policy; }
+  // Teaches a step to the models without memory, and judges them against the linear one with.
+  bool LearnBelow(VectorView state, VectorView sent, VectorView action, VectorView next,
+                  const Prediction& expected);
   void ScoreMemory(VectorView state, VectorView sent, VectorView action, VectorView next,
                    const Prediction& expected);
   // Whether the RBF model has halved the squared errors of a memory that has had time to show
@@ -130,6 +162,8 @@ class Learner final : public Predictor {
   RbfModel* rbf_model_ = nullptr;  // rbf_'s, if the session has them.
   AffineModel* affine_model_ = nullptr;
   std::unique_ptr<MemoryLearner> memory_;
+  // While it leads, all the others rest, and only keep their filters up to date.
+  std::unique_ptr<CurvedMemory> curved_;
   Contest contest_;   // The RBF model against the affine one.
   Contest comeback_;  // The model with memory against the one in charge.
   double trial_ = 0;  // Nats by which a memory in charge has led the affine model.

@@ -61,6 +61,7 @@ class MemoryLearner final : public Predictor {
   bool past_matters() const { return past_matters_; }
   // False while all evidence came from another controller that added no dither.
   bool excited() const { return excited_; }
+  const Scout& scout() const { return scout_; }
   bool started() const { return scout_.history().size() > 0; }
   bool fitted() const { return awake_ && model().fitted(); }
   // These need fitted().

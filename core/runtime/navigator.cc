@@ -77,7 +77,8 @@ void Navigator::Repose() {
 
 void Navigator::Chart(Learner& learner) {
   charted_ = false;
-  if (course_.size() == 0 || learner.affine_leads() || limited_ || banded_ || slow_ || prospect_.priced())
+  if (course_.size() == 0 || learner.affine_leads() || limited_ || banded_ || slow_ ||
+      prospect_.priced())
     return;
   if (!prospect_.glides() && !prospect_.HasOtherSetpoints()) return;
   const Index steps = std::clamp<Index>(
@@ -92,10 +93,9 @@ void Navigator::Chart(Learner& learner) {
 // A policy with memory already knows its moves' cost and the present disturbances. A
 // curved one knows the disturbances.
 Lookahead* Navigator::Survey(const Vector& state, const Vector& last_action, Learner& learner) {
-  const bool remembers = learner.remembers();
-  const bool foresees =
-      limited_ || banded_ || prospect_.priced() || prospect_.previewed() || prospect_.glides();
-  if (remembers) {
+  if (learner.curved_leads()) return nullptr;
+  const bool foresees = must_look_ahead() || prospect_.previewed() || prospect_.glides();
+  if (learner.remembers()) {
     if (learner.memory()->in_step_test()) return nullptr;
     if (!foresees && learner.memory()->policy().clips_well()) return nullptr;
     Prepare(learner, true);

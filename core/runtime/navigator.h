@@ -21,8 +21,8 @@ class Navigator {
   // The Problem's cost or limits changed.
   void Repose();
 
-  // Before the learner decides: shows it where the setpoint is going, if its planner can follow that
-  // and nothing else calls for a lookahead.
+  // Before the learner decides: shows it where the setpoint is going, if its planner can follow
+  // that and nothing else calls for a lookahead.
   void Chart(Learner& learner);
   // Replaces the policy's `action` wherever something ahead calls for another. Changes no later
   // result until Commit().
@@ -39,6 +39,8 @@ class Navigator {
   // Whether the plant may be off its setpoint by design.
   bool leaves_setpoint() const { return leaves_setpoint_; }
   double probe_share() const;
+  // Whether there is a limit, a band or a price, which no policy heeds by itself.
+  bool must_look_ahead() const { return limited_ || banded_ || prospect_.priced(); }
   bool at_risk() const { return at_risk_; }
   const Vector& risks() const { return risks_; }
 

@@ -78,12 +78,14 @@ void Intake::Load(const Record& record) {
   estimator_.Load(record);
   monitor_.Load(record);
   started_ = record.continuity.steps > 0;
-  remembered_ = record.memory && record.memory->answers;
+  if (record.memory && record.memory->answers) foresaw_ = ModelKind::kMemory;
+  if (record.curved_memory && record.curved_memory->answers) foresaw_ = ModelKind::kRbfMemory;
   restart_ = !(record.memory && record.memory->follows);
 }
 
 void Learner::Save(Record& record) const {
   if (memory_ != nullptr) memory_->Save(record);
+  if (curved_ != nullptr) curved_->Save(record);
   if (!handed_over_) {
     affine_.model->Save(record);
     affine_.policy->Save(record);
@@ -104,6 +106,7 @@ void Learner::Load(const Record& record) {
   handed_over_ = record.radial && record.radial->answers;
   if (Contested()) contest_.Load(record);
   if (memory_ != nullptr) memory_->Load(record);
+  if (curved_ != nullptr) curved_->Load(record);
   ForEach([&](Networks& networks) {
     networks.model->Load(record);
     networks.policy->Load(record);

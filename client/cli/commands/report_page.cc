@@ -128,6 +128,7 @@ class Inquiry {
       course.mean = model_.StepResponse(step, steps);
       // RBF networks forecast from wherever the plant is, and a periodic state's forecast wraps.
       if (report_.model_kind() != v1::MODEL_KIND_RBF &&
+          report_.model_kind() != v1::MODEL_KIND_RBF_MEMORY &&
           std::ranges::none_of(config_.states, &Signal::periodic)) {
         WARY_ASSIGN_OR_RETURN(const Course moved,
                               AskForecast(client_, id, steps, Flatten(steady + step)));

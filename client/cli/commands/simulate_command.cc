@@ -109,7 +109,7 @@ class Run {
                       FormatNumber(paid_ / static_cast<double>(simulation_.steps()))});
       rows.push_back({"Inside the 95% interval", absl::StrFormat("%.1f%%", coverage_.percent())});
     }
-    if (report.model_kind == ModelKind::kMemory) rows.push_back({"Model", "memory"});
+    if (HasMemory(report.model_kind)) rows.push_back({"Model", "memory"});
     rows.push_back({"Plant changes detected", absl::StrCat(report.plant_changes)});
     if (plant_.setpoint) AddTracking(rows);
     if (rival_) AddBaseline(rows);
@@ -140,7 +140,7 @@ class Run {
 
   // With memory, the report's gain is only a part of the policy.
   bool HasExactCost(const Report& report) const {
-    return plant_.linear && report.model_kind != ModelKind::kMemory;
+    return plant_.linear && !HasMemory(report.model_kind);
   }
 
   Matrix GainOf(const Report& report) const {

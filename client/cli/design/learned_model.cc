@@ -7,7 +7,7 @@
 namespace wary::cli {
 
 LearnedModel::LearnedModel(const Config& config, const Report& report)
-    : delay(report.model_kind == ModelKind::kMemory ? 0 : config.delay_steps) {
+    : delay(HasMemory(report.model_kind) ? 0 : config.delay_steps) {
   const Index n = std::ssize(config.states);
   const Index m = std::ssize(config.actions);
   const Memory& memory = report.memory;

@@ -135,7 +135,7 @@ absl::Status CheckLoop(const Config& config, const Report& report, std::uint64_t
                  " is a measured disturbance, and a PID has no feedforward");
   }
   if (!(CostOf(config).state(0, 0) > 0)) return NoPid("the state has no weight");
-  if (report.model_kind == ModelKind::kRbf) {
+  if (report.model_kind == ModelKind::kRbf || report.model_kind == ModelKind::kRbfMemory) {
     return NoPid("the plant was found to be nonlinear, so no one set of gains is known to hold it");
   }
   if (report.condition == Condition::kNominal || Seasoned(config, report, live_steps)) {

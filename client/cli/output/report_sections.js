@@ -157,7 +157,7 @@ function drawResponses() {
   const banded = run.responses.some(({lower}) => lower.length > 0);
   section('Step responses', (run.verdict.level === 'good' ? '' : 'Do not rely on these until the status is nominal. ') +
           'How each reading changes after a lasting step of one action' + (disturbed ? ' or disturbance' : '') + ', by the learned model' +
-          (report.model_kind.endsWith('RBF') ? ' near its steady state' : '') +
+          (report.model_kind.includes('RBF') ? ' near its steady state' : '') +
           '. Gain is the final change for a step of 1, and settled means within 5% of it.' +
           (banded ? ' The band allows for noise and loads, as well as for what is not yet learned.' : ''),
           run.responses.length === 0 ? [] : [['Response', BLUE], ...(banded ? [['95% of readings', BLUE, 'band']] : []),
@@ -484,7 +484,7 @@ function drawMaps() {
 function drawGain() {
   const n = config.states.length;
   const steady = (value, {scale}) => number(Math.abs(value) < 1e-6 * scale ? 0 : value, 5);
-  section('The policy’s gain', (report.memory ? 'On the latest reading alone. The policy also acts on its memory of earlier steps.'
+  section('The policy’s gain', (report.model_kind.endsWith('MEMORY') ? 'On the latest reading alone. The policy also acts on its memory of earlier steps.'
                                              : 'Near the steady state, action = steady action + gain × deviation.') +
           ` The stability margin is ${number(report.stability_margin, 3)}; above 0 is stable.`);
   tabulate([['', ...config.states.map(state => state.name), 'Steady action'],

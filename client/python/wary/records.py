@@ -26,7 +26,7 @@ Condition = Literal[
     "plant_changed",
     "out_of_region",
 ]
-ModelKind = Literal["affine", "rbf", "memory"]
+ModelKind = Literal["affine", "rbf", "memory", "rbf_memory"]
 PolicyKind = Literal["regulator", "grid", "path", "step_test"]
 DataFault = Literal["none", "outlier", "stuck_sensor", "update_undone", "impossible_action"]
 

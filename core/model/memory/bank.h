@@ -74,6 +74,8 @@ class Bank {
   // The number of steps that the moments are worth.
   double steps() const { return steps_; }
 
+  // As Past's. Start() must follow.
+  void Retime(double time) { past_.Retime(time); }
   // Drops all evidence. Before the first sample the plant was at rest, under `action`.
   void Start(const Sample& first, VectorView action) {
     moments_.setZero();
@@ -98,9 +100,7 @@ class Bank {
                    moments_);
         ++steps_;
       }
-      past_.reading() = sample.reading - change;
-      past_.See(sample.reading);
-      past_.Sense(sample.disturbance);
+      past_.Reach(problem_, sample.reading, sample.disturbance);
     }
     Finish(sample);
   }

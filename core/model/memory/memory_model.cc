@@ -296,11 +296,7 @@ void MemoryModel::Discount(double share) {
 
 void MemoryModel::See(const Past& from, VectorView reading, Past& past) const {
   if (&past != &from) past = from;
-  for (Index i = 0; i < shape_.states; ++i) {
-    past.reading()(i) = reading(i) - problem_.Wrapped(i, reading(i) - past.reading()(i));
-  }
-  past.See(reading);
-  past.Sense(problem_.disturbance);
+  past.Reach(problem_, reading, problem_.disturbance);
 }
 
 void MemoryModel::Suppose(VectorView state, VectorView action) {

@@ -14,6 +14,7 @@
 
 #include "core/algebra.h"
 #include "core/archive.h"
+#include "core/problem/problem.h"
 
 namespace wary {
 
@@ -38,12 +39,18 @@ class Past {
  public:
   Past(const BankShape& shape, double time)
       : shape_(shape),
-        time_(time),
-        pole_(time > 0 ? std::exp(-1 / time) : 0),
         filters_(Vector::Zero(shape.size())),
         reading_(Vector::Zero(shape.states)),
         disturbance_(Vector::Zero(shape.disturbances)),
-        action_(Vector::Zero(shape.actions)) {}
+        action_(Vector::Zero(shape.actions)) {
+    Retime(time);
+  }
+
+  // The filters keep their values.
+  void Retime(double time) {
+    time_ = time;
+    pole_ = time > 0 ? std::exp(-1 / time) : 0;
+  }
 
   const BankShape& shape() const { return shape_; }
   double time() const { return time_; }
@@ -65,6 +72,13 @@ class Past {
   void Sense(VectorView disturbance) {
     Pass(disturbance, shape_.reading_filters, disturbance_,
          filters_.data() + shape_.reading_size());
+  }
+  // Both, for a reading that may have wrapped.
+  void Reach(const Problem& problem, VectorView reading, VectorView disturbance) {
+    for (Index i = 0; i < reading.size(); ++i)
+      reading_(i) = reading(i) - problem.Wrapped(i, reading(i) - reading_(i));
+    See(reading);
+    Sense(disturbance);
   }
   void Act(VectorView action) {
     Pass(action, shape_.action_filters, action_, filters_.data() + shape_.action_at());
@@ -102,7 +116,7 @@ class Past {
   static constexpr double kNegligible = 1e-100;
 
   BankShape shape_;
-  double time_, pole_;
+  double time_ = 0, pole_ = 0;
   Vector filters_, reading_, disturbance_, action_;
 };
 

@@ -267,6 +267,7 @@ struct MemoryCase {
   int steps;
   PolicyKind policy;  // By then.
   bool patchy = false;
+  ModelKind model = ModelKind::kMemory;
 };
 
 class SessionWithMemory : public testing::TestWithParam<MemoryCase> {
@@ -282,7 +283,7 @@ class SessionWithMemory : public testing::TestWithParam<MemoryCase> {
 
   void ExpectTheCasesNetworks() const {
     const Report report = loop_.controller->MakeReport();
-    EXPECT_EQ(report.model_kind, ModelKind::kMemory);
+    EXPECT_EQ(report.model_kind, GetParam().model);
     EXPECT_EQ(report.policy_kind, GetParam().policy);
   }
 
@@ -300,6 +301,8 @@ INSTANTIATE_TEST_SUITE_P(
                     MemoryCase{"PatchyStepTest", "quiet-then-step", 30, PolicyKind::kStepTest,
                                true},
                     kSingleLoop, kColumn,
+                    MemoryCase{"Curved", "blind-cart-pole", 170, PolicyKind::kPath, false,
+                               ModelKind::kRbfMemory},
                     MemoryCase{"PatchyColumn", "column", 700, PolicyKind::kRegulator, true}),
     kMemoryLabel);
 
@@ -316,9 +319,10 @@ TEST_P(SessionWithMemory, AllocatesNothingInAStepOrInCatchingUp) {
   }
 }
 
-// The first two come to need their memory. The others try it at times, and drop it.
+// The first three come to need their memory. The others try it at times, and drop it.
 TEST(AllocationOnDemand, ChangesNoAnswer) {
-  for (const char* name : {"column", "late-cart", "suspension", "misleading-variance"}) {
+  for (const char* name :
+       {"column", "late-cart", "blind-cart-pole", "suspension", "misleading-variance"}) {
     for (std::uint64_t seed = 1; seed <= 4; ++seed) {
       Loop loop(PlantNamed(name), seed);
       const auto lean =
