@@ -32,6 +32,11 @@ class Targets {
 
   // Adds to C a quadratic form in z − model.point: costs that the Problem's cannot express.
   void AddToHessian(const Matrix& hessian) { cost_.hessian += hessian; }
+  // The same for a cost of each action alone, from its slope and its curvature.
+  void AddToActions(VectorView slopes, VectorView curvatures) {
+    cost_.gradient.tail(slopes.size()) += slopes;
+    cost_.hessian.diagonal().tail(slopes.size()) += curvatures;
+  }
 
   // Of the last Expand(): all of C, and the parts of it due to noise and to ignorance.
   const Expansion& cost() const { return cost_; }

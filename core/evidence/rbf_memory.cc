@@ -52,6 +52,7 @@ double RbfMemory::Motion(Index state) {
 }
 
 RbfMemory::Verdict RbfMemory::Judge(double latest) {
+  if (large()) latest = std::max(latest, kMostJudged / 2.0);
   auto distances = distances_.head(size_).array();
   pairs_.clear();
   for (Index row = 0; row < size_ && std::ssize(pairs_) < kMostJudged; ++row) {
@@ -93,6 +94,7 @@ bool RbfMemory::Contradicted(Index state, double offset, double motion) {
     score += std::min(square, kClearOfChance);
   }
   const auto freedom = static_cast<double>(pairs_.size());
+  if (large()) return score > freedom * kClearOfChance * 2 / 3;
   return score > freedom + std::sqrt(2 * freedom * kClearOfChance);
 }
 

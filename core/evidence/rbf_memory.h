@@ -26,6 +26,7 @@ class RbfMemory {
 
   Index size() const { return size_; }
   Index capacity() const { return table_.rows(); }
+  bool large() const { return capacity() > kLeastCapacity; }
 
   // Returns the row for a new step, whose age is 0. The caller fills in the rest.
   Index Add();
@@ -51,7 +52,8 @@ class RbfMemory {
 
   // Whether the latest steps contradict the older ones, and whether only by a constant: a load.
   // Surprises that are all far from the older steps, or where the older steps fit as badly, show
-  // only that the model has more to learn.
+  // only that the model has more to learn. A large model takes long to learn again, and has more
+  // places where it fails for a few steps, as at a stop. So most of many steps must contradict it.
   Verdict Judge(double latest);
   // Makes the older steps what they would have been under the load that Judge() just found.
   void AddLoad(double latest);

@@ -135,7 +135,13 @@ bool RbfFit::Finish(const Vector* rest, RbfNetwork& network) {
   auto weights = draft_.weights_.leftCols(factor.cols());
   auto means = weights.topRows(outputs);
   means = whitened;
-  const double toll = kClearOfChance / 2 + factor.diagonal().tail(units).array().log().sum();
+  const auto pivots = factor.diagonal().tail(units).array();
+  // A shared amplitude may be far too large for one output, whose units then need only gain more
+  // than they would by chance.
+  const double freedom = (1 - pivots.square().inverse()).sum();
+  const double toll =
+      kClearOfChance / 2 + (outputs == 1 ? pivots.log().sum()
+                                         : (freedom + std::sqrt(2 * freedom * kClearOfChance)) / 2);
   for (Index i = 0; i < outputs; ++i) {
     draft_.curved_(i) = 1 / (1 + std::exp(toll - means.row(i).tail(units).squaredNorm() / 2));
     means.row(i).tail(units) *= draft_.curved_(i);

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <string>
 
+#include "core/base/random.h"
 #include "core/evidence/robust_weight.h"
 #include "core/linalg/guards.h"
 #include "core/model/rbf/tuning.h"
@@ -29,6 +30,8 @@ RbfNetworks::RbfNetworks(const Problem& problem, const RbfInputs& inputs, RbfMem
       fit_(inputs, size_.outputs, size_.units),
       review_(inputs, size_.outputs, size_.units),
       variances_(size_.steps),
+      usual_noise_(Vector::Zero(size_.outputs)),
+      shaken_(size_.steps, inputs.size()),
       first_setpoint_(motion_),
       output_scales_(size_.outputs),
       targets_(size_.outputs),
@@ -50,6 +53,7 @@ double RbfNetworks::LeastVariance(Index state) const {
 }
 
 void RbfNetworks::Add(Index row) {
+  Shake(row);
   point_ = memory_.inputs().row(row);
   ForEach([&](RbfNetwork& network, Index first) {
     for (Index i = 0; i < size_.outputs; ++i) WeighSteps(first + i, row, 1);
@@ -121,7 +125,11 @@ void RbfNetworks::DistrustStops(Index state, Index input) {
   if ((beyond > 0 && squares > kGrossSurprise).any()) return;
   // A plant that mostly works there has no other steps to learn from.
   const auto stopped = squares < kClearOfChance;
-  if (2 * stopped.count() < memory_.size()) {
+  // A state may also come smoothly to the end of its range, as a cosine does.
+  const auto jolts = memory_.errors().col(state).array().square() /
+                     (memory_.noises().col(state).array() + LeastVariance(state));
+  const bool jolted = size_.small || (stopped.cast<double>() * (jolts.min(kGrossSurprise) - kClearOfChance)).sum() > 0;
+  if (2 * stopped.count() < memory_.size() && jolted && kStops) {
     memory_.variances().col(state).array() +=
         motion_(state) * motion_(state) * stopped.cast<double>();
   }
@@ -131,7 +139,7 @@ void RbfNetworks::DistrustStops(Index state, Index input) {
 double RbfNetworks::ChooseScales() {
   for (Index i = 0; i < size_.outputs; ++i) {
     const auto variances = memory_.variances().col(first_state() + i).array();
-    output_scales_(i) = std::exp((variances + kTinyValue).log().mean() / 2);
+    usual_noise_(i) = output_scales_(i) = std::exp((variances + kTinyValue).log().mean() / 2);
   }
   auto clarity = targets_.array();
   clarity = (motion_.segment(first_state(), size_.outputs).array() / output_scales_.array())
@@ -150,9 +158,22 @@ double RbfNetworks::ShareVariance(Index row, Index first_state, const Vector& sc
   return variance;
 }
 
+// States may be tied to each other, as a sine is to a cosine. No step then shows what breaking the
+// tie does, though a rehearsal's own errors break it, and could grow without end. So the fit sees
+// each state off by a share of its noise, which flattens the mean across the ties.
+void RbfNetworks::Shake(Index row) {
+  shaken_.row(row) = memory_.inputs().row(row);
+  Random random(static_cast<std::uint64_t>(row));
+  for (Index k = 0; !size_.small && k < inputs_.size() - problem_.actions(); ++k) {
+    const Index i = inputs_.signal(k);
+    shaken_(row, k) += kShake * usual_noise_(i) / inputs_.radius(i) * random.Symmetric();
+  }
+}
+
 void RbfNetworks::BeginFit(double affine_scale) {
   for (Index row = 0; row < memory_.size(); ++row) {
     variances_(row) = ShareVariance(row, first_state(), output_scales_);
+    Shake(row);
   }
   const auto units = kFewestUnits + kUnitsPerStep * static_cast<double>(memory_.size());
   fit_.Begin(networks_[turn_], scales_[turn_].logs(), output_scales_, affine_scale,
@@ -210,9 +231,9 @@ void RbfNetworks::KeepTangent(const Vector& inputs) {
     affine_mean_.col(0) = network.mean() - network.jacobian().lazyProduct(inputs);
     affine_mean_.rightCols(inputs.size()) = network.jacobian();
     // The first few steps would explain a fault by any slope. It is most often an actuator's, and
-    // the units can still take up the others.
+    // the units can still take up the others. A large network's slopes may be anything across a tie.
     held_deviation_ = affine_deviation_;
-    for (Index k = 0; k < inputs.size() - problem_.actions(); ++k) {
+    for (Index k = 0; size_.small && k < inputs.size() - problem_.actions(); ++k) {
       held_deviation_(1 + k) = kBelievedWeightError * network.jacobian().col(k).cwiseAbs().maxCoeff();
     }
     network.Reset(affine_mean_, held_deviation_);
@@ -229,6 +250,8 @@ void RbfNetworks::Transfer(Archive& archive) {
   archive.Number("credit", credit_);
   archive.Count("turn", turn_, std::ssize(networks_) - 1);
   archive.Count("phase", phase_, Phase::kReviewing);
+  archive.Array("usual_noise", usual_noise_);
+  for (Index row = 0; row < memory_.size(); ++row) Shake(row);
   if (phase_ == Phase::kDue) return;
   auto variances = variances_.head(memory_.size());
   archive.Array("variances", variances);

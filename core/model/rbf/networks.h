@@ -70,7 +70,7 @@ class RbfNetworks {
 
   Index first_state() const { return turn_ * size_.outputs; }
   RbfRows Rows() {
-    return {memory_.inputs(), memory_.changes().middleCols(first_state(), size_.outputs),
+    return {shaken_.topRows(memory_.size()), memory_.changes().middleCols(first_state(), size_.outputs),
             variances_.head(memory_.size())};
   }
   // Does the next slice of work, and returns about how many multiplications it took.
@@ -86,6 +86,8 @@ class RbfNetworks {
   // Gives a row the variances that one network can take, in proportion to its outputs' scales², and
   // returns their ratio to those.
   double ShareVariance(Index row, Index first_state, const Vector& scales);
+  // Sets a row of shaken_.
+  void Shake(Index row);
   void FinishFit();
   double Review();
 
@@ -103,6 +105,8 @@ class RbfNetworks {
   RbfFit fit_;
   RbfReview review_;
   Vector variances_;  // Of each row, for the network whose turn it is.
+  Vector usual_noise_;  // Each output's deviation, when that turn began.
+  Matrix shaken_;
 
   std::int64_t undone_ = 0;
   Vector first_setpoint_;  // The origin of the Problem's coordinates.

@@ -82,7 +82,9 @@ Lesson RbfModel::Learn(VectorView state, VectorView action, VectorView next) {
 void RbfModel::Refit() {
   if (!std::exchange(owes_refit_, false) || memory_.size() == 0) return;
   networks_.Refit(std::max(novelty_, kLeastEffort));
-  noise_refit_.Spend(std::min(static_cast<double>(stored()), kNoiseAge));
+  // The errors of a large model shrink as it grows, and its noise must keep up.
+  const auto steps = static_cast<double>(stored());
+  noise_refit_.Spend(memory_.large() ? std::min(steps, kNoiseAge) : steps);
 }
 
 void RbfModel::Converge() {

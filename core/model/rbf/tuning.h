@@ -31,8 +31,10 @@ WARY_TUNING(double, kNoiseUnitPedestal, 0.1);
 WARY_TUNING(double, kFewestUnits, 96);
 WARY_TUNING(double, kUnitsPerStep, 0.25);
 WARY_TUNING(int, kMaxUnits, 512);
+WARY_TUNING(int, kStops, 1);
+WARY_TUNING(double, kShake, 0.5);
 WARY_TUNING(int, kRefines, 1);
-WARY_TUNING(double, kNoiseAge, 1024);
+WARY_TUNING(double, kNoiseAge, 100);
 
 // Multiplications in a step for refits, with a grid's few states: about 0.05 ms.
 WARY_TUNING(double, kSmallFitBudget, 1e6);

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdint>
 #include <utility>
+#include <iostream>
 
 #include "core/base/random.h"
 #include "core/policy/path/critic_network.h"
@@ -44,6 +45,10 @@ class PathPlanner final : public Planner {
 
     const bool seeking = live_.length > 0 && !live_.arrives && world_.near_rest.Share(state) < 1;
     if (seeking && !fresh) {
+      solver_.Follow(state, live_, network_.Nearest(state, live_).unit, best_);
+      Optimise(best_, kRefiningSweeps);
+      live_.Assign(best_);
+      live_.arrives = false;  // So that the decision, if it does arrive, is kept as a find.
       Challenge(state);
     } else if (contested_ == kLive) {
       rival_sweeps_ = 0;
@@ -80,6 +85,8 @@ class PathPlanner final : public Planner {
   }
 
   void Commit(bool learning) override {
+    if (kDebug) printf("x %.2f %.2f %.1f %.1f u %.2f len %ld cost %.1f end %.1f arr %d damp %.2g rival %.1f\n", best_.centres(0,0), best_.centres(1,0), best_.centres(2,0), best_.centres(3,0), best_.law(0)(0,0), best_.length, best_.cost, best_.costs(best_.length), best_.arrives, best_.damping, rival_.cost);
+    if (kDebug == -1) { auto& r = world_.near_rest.regulator(); std::cout.precision(3); std::cout << "bounded " << r.bounded() << " H " << r.critic().slope.diagonal().transpose() << "\n  steady " << r.steady_state().point().transpose() << "\n  now " << best_.centres.col(0).transpose() << " share " << world_.near_rest.Share(best_.centres.col(0)) << std::endl; }
     const bool found = best_.arrives && !live_.arrives;
     live_.Assign(best_);
     on_course_ = decided_on_course_;
@@ -199,13 +206,12 @@ class PathPlanner final : public Planner {
       lead_ = kFreshSweeps / kRivalSweeps;
     }
     lead_ = std::max<Index>(lead_ - 1, 0);
-    AdvanceRival(lead_ == 0 ? state : live_.centres.col(std::min(1 + lead_, live_.length)),
+    AdvanceRival(lead_ == 0 ? state : live_.centres.col(std::min(lead_, live_.length)),
                  kRivalSweeps);
     if (lead_ > 0) return;
     rival_sweeps_ = 0;
-    solver_.Follow(state, live_, network_.Nearest(state, live_).unit, best_);
-    if (rival_.cost < best_.cost) live_.Assign(rival_);
-    live_.arrives = false;  // So that the decision, if it does arrive, is kept as a find.
+    if (rival_.cost < live_.cost) live_.Assign(rival_);
+    live_.arrives = false;
   }
 
   void ChallengeKept() {

@@ -19,25 +19,34 @@ PathSolver::PathSolver(const World& world, CriticNetwork& network)
       trial_(swept_),
       critic_(problem_.states()),
       miss_(problem_.actions(), problem_.states() + 1),
+      noise_slope_(problem_.states(), problem_.states()),
       course_(problem_.states(), Path::kLongest + 1),
       first_lower_(problem_.action_min),
       first_upper_(problem_.action_max),
       deviation_(problem_.states()),
       relative_(problem_.states()),
       action_(problem_.actions()),
-      costate_(problem_.states()) {}
+      costate_(problem_.states()) {
+  Pose(problem_.action_min, problem_.action_max, course_.leftCols(0));
+}
 
 Index PathSolver::Horizon() const {
   const double speed = world_.model.motion().cwiseQuotient(world_.region.state_radii()).maxCoeff();
   const double steps = kTravel / (speed + kTiny);
   // Beyond a course's end the setpoint rests, and the regulator's critic is about right.
-  const auto most = static_cast<double>(course_length_ > 0 ? course_length_ - 1 : Path::kLongest);
+  const auto most = static_cast<double>(course_length_ > 0 ? course_length_ - 1 : regulates_ ? Path::kLongest : kBlindHorizon);
   return std::max<Index>(static_cast<Index>(std::fmin(steps, most)), kShortestHorizon);
 }
 
 double PathSolver::TypicalCost() const { return world_.region.TypicalCost(problem_.cost) + kTiny; }
 
 void PathSolver::Pose(VectorView lower, VectorView upper, MatrixView course) {
+  regulates_ = world_.near_rest.credible();
+  if (regulates_) {
+    noise_slope_ = world_.near_rest.terminal_slope();
+  } else {
+    noise_slope_ = kStayNoise * problem_.cost.state_hessian();
+  }
   first_lower_ = lower;
   first_upper_ = upper;
   course_length_ = std::min(course.cols(), course_.cols());
@@ -50,8 +59,24 @@ const Vector& PathSolver::Relative(VectorView state, Index step) {
   return relative_;
 }
 
+double PathSolver::ReserveCost(VectorView action, Index step) {
+  const double weight = kReserveCost * typical_cost_ * std::min(static_cast<double>(step) / kReserveSteps, 1.0);
+  double cost = 0;
+  for (Index j = 0; j < action.size(); ++j) {
+    const double free = world_.near_rest.free_action()(j);
+    const double room = (action(j) > free ? problem_.action_max(j) : problem_.action_min(j)) - free;
+    const double inverse = std::abs(room) > kSlight ? 1 / room : 0;
+    const double used = std::min((action(j) - free) * inverse, 1.0);
+    const double power = weight * std::pow(used, kReservePower - 2);
+    cost += power * used * used;
+    backup_.action_slopes(j) = kReservePower * power * used * inverse;
+    backup_.action_curvatures(j) = kReservePower * (kReservePower - 1) * power * inverse * inverse;
+  }
+  return cost;
+}
+
 double PathSolver::ErrorCost() {
-  const Matrix& slope = world_.near_rest.terminal_slope();
+  const Matrix& slope = noise_slope_;
   double twice = slope.cwiseProduct(world_.model.Noise()).sum();
   const Vector* const doubt = world_.model.Doubt();
   if (doubt != nullptr) twice += kCaution * slope.diagonal().dot(doubt->cwiseAbs2());
@@ -78,7 +103,15 @@ void PathSolver::Regulate(VectorView state, Index step) {
     world_.terminals.Critic(state, critic_);
     return;
   }
-  world_.near_rest.Critic(Relative(state, step), critic_);
+  if (regulates_) {
+    world_.near_rest.Critic(Relative(state, step), critic_, /*whole=*/true);
+  } else {
+    deviation_ = Relative(state, step) - problem_.cost.setpoint;
+    problem_.Wrap(deviation_);
+    critic_.slope = kStaySteps * problem_.cost.state_hessian();
+    critic_.costate.noalias() = critic_.slope.lazyProduct(deviation_);
+    critic_.value = critic_.costate.dot(deviation_) / 2;
+  }
   const double largest = kEndCost * typical_cost_;
   const double excess = critic_.value / largest;
   if (excess <= 1) return;
@@ -105,13 +138,13 @@ void PathSolver::Run(VectorView state, const Path& guide, Index first, const Pat
   const Regulator& regulator = world_.near_rest.regulator();
   // Paths differ in length, so only noise beyond what the plant has at rest is charged.
   const bool price_noise = problem_.method != Method::kConventional;
-  const double resting_noise = world_.near_rest.NoiseCost();
+  const double resting_noise = regulates_ ? world_.near_rest.NoiseCost() : 0;
 
   path.centres.col(0) = state;
   path.cost = 0;
   path.arrives = false;
   double weight = 1;
-  for (path.length = 0; path.length < horizon && !path.arrives;) {
+  for (path.length = 0; path.length < horizon && !(path.arrives && regulates_);) {
     const Index t = path.length++;
     const auto centre = path.centres.col(t);
     auto next = path.centres.col(t + 1);
@@ -122,6 +155,9 @@ void PathSolver::Run(VectorView state, const Path& guide, Index first, const Pat
       law = guide.law(k);
       action_.noalias() = share * law.col(0) + (1 - share) * own.law(k).col(0) +
                           law.rightCols(n).lazyProduct(deviation_);
+    } else if (!regulates_) {
+      action_ = world_.near_rest.free_action();
+      law.rightCols(n).setZero();
     } else {
       world_.near_rest.Act(Relative(centre, t), action_);
       law.rightCols(n) = regulator.gain();
@@ -131,12 +167,12 @@ void PathSolver::Run(VectorView state, const Path& guide, Index first, const Pat
 
     world_.model.Step(centre, law.col(0), next);
     const double later = RegionPenalty(next, nullptr) + (price_noise ? ErrorCost() - resting_noise : 0);
-    path.costs(t) = weight * (backup_.StageCost(Relative(centre, t), law.col(0)) +
+    path.costs(t) = weight * (backup_.StageCost(Relative(centre, t), law.col(0)) + ReserveCost(law.col(0), t) +
                               problem_.discount * later);
     path.cost += path.costs(t);
     weight *= problem_.discount;
     Regulate(next, t + 1);
-    path.arrives = t + 1 >= course_length_ && weight * critic_.value < kNegligibleCost * path.cost;
+    path.arrives = t + 1 >= std::min(course_length_, horizon) && weight * critic_.value < kNegligibleCost * path.cost;
     if (world_.terminals.Contains(next)) break;
   }
   path.arrives = End(path.centres.col(path.length), path.length) || path.arrives;
@@ -156,12 +192,13 @@ void PathSolver::Sweep(const Path& path, PathCritics* critics) {
     LocalCritic& next = backup_.next();
     next = critic_;
     RegionPenalty(path.centres.col(t + 1), &next);
-    for (Index i = 0; i < problem_.states(); ++i) {
-      next.slope(i, i) += path.damping * typical_cost_ / std::pow(world_.region.radius(i), 2);
+    ReserveCost(path.law(t).col(0), t);
+    for (Index j = 0; j < problem_.actions(); ++j) {
+      backup_.action_curvatures(j) += path.damping * typical_cost_ /
+                                      std::pow(world_.region.radius(problem_.states() + j), 2);
     }
     backup_.ActorTarget(t == 0 ? first_lower_ : problem_.action_min,
-                        t == 0 ? first_upper_ : problem_.action_max,
-                        world_.near_rest.terminal_slope());
+                        t == 0 ? first_upper_ : problem_.action_max, noise_slope_);
     swept_.law(t) = path.law(t);
     backup_.UpdateLaw(swept_.law(t), miss_);
     critic_ = backup_.CriticTarget();
@@ -187,13 +224,14 @@ bool PathSolver::Improve(Path& path) {
     const double gain = path.cost - trial_.cost;
     // A step that changes nothing has either arrived or is damped too much.
     const bool slight = std::abs(gain) < kSettledChange * std::abs(path.cost);
+    if (kDebug > 1) printf("   share %.2f gain %.3g damping %.2g\n", share, gain, damping);
     if (gain > 0) std::swap(path, trial_);
     if (gain > 0 || slight) {
-      path.damping = Clamp(slight ? damping / kDampingFactor : next_damping, kSlight, kMostDamping);
+      path.damping = Clamp(slight ? damping / kDampingFactor : next_damping, kLeastDamping, kMostDamping);
       return !slight || damping > kFirstDamping;
     }
-    share /= kDampingFactor;
-    next_damping *= kDampingFactor;
+    share /= kShareFactor;
+    next_damping *= kShareFactor;
   }
   path.damping = Clamp(next_damping, kFirstDamping, kMostDamping);
   return damping < kMostDamping;

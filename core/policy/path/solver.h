@@ -60,6 +60,9 @@ class PathSolver {
   // regulator's alone. The second returns whether the network knew better.
   void Regulate(VectorView state, Index step);
   bool End(VectorView state, Index step);
+  // A plan that needs all of an action's range cannot answer a surprise. So later steps pay for
+  // nearing a limit. Also gives that cost's derivatives to the backup.
+  double ReserveCost(VectorView action, Index step);
   // What noise and ignorance cost in the model's latest Step().
   double ErrorCost();
   // Adds the price of being outside the region, where the model cannot be trusted.
@@ -73,7 +76,8 @@ class PathSolver {
   Backup backup_;
   Path swept_, trial_;
   LocalCritic critic_;
-  Matrix miss_, course_;
+  bool regulates_ = false;
+  Matrix miss_, noise_slope_, course_;
   Index course_length_ = 0;
   Vector first_lower_, first_upper_, deviation_, relative_, action_, costate_;
   double typical_cost_ = 0;

@@ -12,7 +12,7 @@
 namespace wary {
 
 // Radii that the fastest step yet seen covers within the horizon.
-WARY_TUNING(double, kTravel, 70);
+WARY_TUNING(double, kTravel, 60);
 // Typical costs at which the model is no longer trusted: the price of a state one radius outside
 // the region, and where the critic at a path's end starts to grow only as a logarithm. A quadrotor
 // is lost without the second.
@@ -31,10 +31,18 @@ WARY_TUNING(int, kLineSearchSteps, 3);
 
 // Work in a step at full effort: the planner's budget.
 WARY_TUNING(double, kWorkPerStep, 600);
+WARY_TUNING(double, kReserveCost, .1);
+WARY_TUNING(double, kReserveSteps, 5);
+WARY_TUNING(double, kReservePower, 4);
+WARY_TUNING(double, kShareFactor, 4);
+WARY_TUNING(double, kLeastDamping, 1e-7);
+WARY_TUNING(double, kStayNoise, 3);
+WARY_TUNING(int, kBlindHorizon, 40);
+WARY_TUNING(int, kDebug, 0);
 WARY_TUNING(double, kSeekingShare, 1);
-WARY_TUNING(double, kEndCost, 10);
+WARY_TUNING(double, kEndCost, 3);
 WARY_TUNING(double, kUnitDoubt, 100);
-WARY_TUNING(int, kRivalSweeps, 2);
+WARY_TUNING(int, kRivalSweeps, 3);
 WARY_TUNING(int, kRefreshEvery, 3);
 // Work after which a decision begins no further sweep, and the same where no path passes nearby.
 WARY_TUNING(std::int64_t, kWorkOfAnAnswer, 300);

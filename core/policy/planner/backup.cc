@@ -9,7 +9,9 @@
 namespace wary {
 
 Backup::Backup(const Problem& problem, Model& model, const Vector& free_action)
-    : problem_(problem),
+    : action_slopes(Vector::Zero(problem.actions())),
+      action_curvatures(action_slopes),
+      problem_(problem),
       model_(model),
       free_action_(free_action),
       targets_(problem),
@@ -33,6 +35,7 @@ void Backup::Linearise(VectorView state, VectorView action) {
 
 LocalActor& Backup::ActorTarget(VectorView lower, VectorView upper, MatrixView noise_slope) {
   targets_.Expand(local_, free_action_, next_, noise_slope);
+  targets_.AddToActions(action_slopes, action_curvatures);
   targets_.ActorTarget(lower, upper, actor_);
   return actor_;
 }

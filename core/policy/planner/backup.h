@@ -31,6 +31,9 @@ class Backup {
   const LocalModel& model() const { return local_; }
   LocalCritic& next() { return next_; }
 
+  // What each action costs in later targets beyond the Problem's cost, to second order. 0 at first.
+  Vector action_slopes, action_curvatures;
+
   // Theorem 2: the actor's target within the bounds. The caller may shorten the action's move.
   // `noise_slope` prices the plant's noise.
   LocalActor& ActorTarget(VectorView lower, VectorView upper, MatrixView noise_slope);

@@ -17,6 +17,7 @@ LocalRegulator::LocalRegulator(const Problem& problem, const Region& region, Mod
       zone_(problem, region, model, regulator_),
       free_action_(problem.cost.free_action),
       terminal_slope_(problem.cost.state_hessian()),
+      last_offset_(Vector::Zero(problem.states())),
       deviation_(problem.states()) {}
 
 bool LocalRegulator::ChoosePoint() {
@@ -46,6 +47,10 @@ void LocalRegulator::Rehearse(int most_rounds) {
   regulator_.Rehearse(most_rounds);
   zone_.Adapt();
   believed_ = ChoosePoint();
+  deviation_ = regulator_.steady_state().point().head(problem_.states()) - problem_.cost.setpoint;
+  last_offset_ -= deviation_;
+  unrest_ += (std::fmin(kUnrestGain * region_.Length(last_offset_), 1) - unrest_) / kUnrestSteps;
+  last_offset_ = deviation_;
   for (Index j = 0; j < problem_.actions(); ++j) {
     free_action_(j) = problem_.cost.learn_free_action[j]
                           ? regulator_.model().point(problem_.states() + j)
@@ -72,10 +77,10 @@ void LocalRegulator::Act(VectorView state, Eigen::Ref<Vector> action) {
                .cwiseMin(problem_.action_max);
 }
 
-void LocalRegulator::Critic(VectorView state, LocalCritic& critic) {
+void LocalRegulator::Critic(VectorView state, LocalCritic& critic, bool whole) {
   deviation_ = state - centre();
   problem_.Wrap(deviation_);
-  critic.slope = terminal_slope_;
+  critic.slope = whole ? regulator_.critic().slope : terminal_slope_;
   critic.costate.noalias() = critic.slope.lazyProduct(deviation_);
   critic.value = critic.costate.dot(deviation_) / 2;
 }
@@ -95,6 +100,8 @@ void LocalRegulator::Transfer(Archive& archive) {
   archive.Array("free_action", free_action_);
   archive.Count("believed", believed_, true);
   archive.Array("terminal_slope", terminal_slope_);
+  archive.Array("last_offset", last_offset_);
+  archive.Number("unrest", unrest_);
 }
 
 }  // namespace wary

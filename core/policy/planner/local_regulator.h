@@ -32,13 +32,19 @@ class LocalRegulator {
 
   void Rehearse(int most_rounds);
 
+  // Whether its critic says anything of the plant: it is bounded, and its steady state is near the
+  // setpoint and stays put. One that wanders is where the model only guesses, as when the states
+  // are tied to each other, like an angle's sine and cosine.
+  bool credible() const { return believed_ && !regulator_.bounded() && unrest_ < kSamePlace; }
+
   // The regulator's share in the decision at this state: 1 near the steady state, 0 far from it.
   double Share(VectorView state);
 
   // The regulator's action, clipped to the Problem's limits.
   void Act(VectorView state, Eigen::Ref<Vector> action);
-  // The regulator's critic, with a value of 0 at the steady state.
-  void Critic(VectorView state, LocalCritic& critic);
+  // The regulator's critic, with a value of 0 at the steady state. Unless `whole`, its slope is
+  // terminal_slope().
+  void Critic(VectorView state, LocalCritic& critic, bool whole = false);
   // The regulator's slope, cut down where it is too steep to be anything but a poor model's.
   const Matrix& terminal_slope() const { return terminal_slope_; }
   // What the noise at the steady state adds to that value in a step.
@@ -60,6 +66,8 @@ class LocalRegulator {
   Vector free_action_;
   bool believed_ = false;
   Matrix terminal_slope_;
+  Vector last_offset_;  // Of the steady state from the setpoint.
+  double unrest_ = 0;   // The mean length by which that has lately moved in a step, in radii.
 
   Vector deviation_;
 };
