@@ -19,15 +19,19 @@ inline constexpr int kMaxActions = 32;
 inline constexpr int kMaxDisturbances = 16;
 inline constexpr int kMaxRbfStates = 16;
 inline constexpr int kMaxRbfActions = 8;  // With the disturbances.
-// Up to here a grid can cover the whole region, so RBF sessions are planned and exported on one.
-inline constexpr int kMaxGridStates = 2;
-inline constexpr int kMaxGridActions = 3;  // With the disturbances.
 // Up to here a session finds out whether the past matters, and then controls from its memory.
 inline constexpr int kMaxMemoryStates = 16;
 inline constexpr int kMaxMemoryActions = 8;
 inline constexpr int kMaxDelaySteps = 100;
 inline constexpr int kMaxForecastSteps = 2000;
 inline constexpr int kMaxPreviewRows = 500;
+
+// Whether a grid can cover the whole region, so that RBF networks are planned and exported on one.
+// The inputs are the actions and the disturbances.
+inline constexpr int kMaxGridStates = 2;
+constexpr bool FitsAGrid(std::int64_t states, std::int64_t inputs) {
+  return states <= kMaxGridStates && inputs <= 3;
+}
 
 // One state, action or disturbance. Its cost per step is weight × (value − target)². A disturbance
 // has only a name and a scale.
@@ -135,7 +139,7 @@ struct Revision {
 absl::StatusOr<Config> Resolve(Config config);
 
 // Returns the resolved config after the revision. Fails as Resolve() does, and on an unknown
-// signal or on a change to the range of a periodic state or of an RBF session's state.
+// signal or on a change to the range of a periodic state or of RBF networks on a grid.
 absl::StatusOr<Config> Revise(Config resolved, const Revision& revision);
 
 // Whether Resolve() would accept these as the states' targets. Allocates only when it would not.

@@ -1,5 +1,5 @@
 // A controller's policy as plain numbers, which act without it. In the user's own units; matrices
-// are row-major. docs/logs.md gives the rule that evaluates it.
+// are row-major. docs/take-away.md gives the rule that evaluates it.
 
 #ifndef WARY_CORE_EXPORTED_POLICY_H_
 #define WARY_CORE_EXPORTED_POLICY_H_

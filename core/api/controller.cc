@@ -250,7 +250,8 @@ class DhpController final : public Controller {
     learner_->Fill(report);
     report.disturbance.resize(problem_.disturbances());
     units_.disturbances.ToUser(problem_.disturbance, report.disturbance);
-    if (config_.approximator == Approximator::kLinear || learner_->memory_answers()) {
+    if (config_.approximator == Approximator::kLinear || learner_->memory_answers() ||
+        (learner_->affine_leads() && !problem_.fits_a_grid())) {
       report.unlimited_action = UnlimitedAction();
     }
     report.advice = Diagnosis{pilot_, intake_, *learner_}.Advise(config_, answer_.condition);

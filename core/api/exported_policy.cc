@@ -40,6 +40,11 @@ absl::Status Refuse(const std::string& why) {
   return absl::FailedPreconditionError("the policy cannot be exported faithfully: " + why);
 }
 
+bool HasTable(const Config& config) {
+  return config.approximator == Approximator::kRbf &&
+         FitsAGrid(std::ssize(config.states), std::ssize(config.actions));
+}
+
 absl::Status CheckKind(const Config& config, const Report& report) {
   for (const Signal& state : config.states) {
     if (!state.limit_min && !state.limit_max && !state.band_min && !state.band_max) continue;
@@ -71,11 +76,10 @@ absl::Status CheckKind(const Config& config, const Report& report) {
                   " has a max_rate, so the controller plans anew at every step, and one gain "
                   "clipped at that rate can oscillate");
   }
-  if (config.approximator != Approximator::kRbf) return absl::OkStatus();
-  if (config.states.size() > kMaxGridStates) {
-    return Refuse("with more than two states, RBF networks plan anew at every step");
+  if (report.policy_kind == PolicyKind::kPath) {
+    return Refuse("with more than two states or three actions, RBF networks plan anew at every step");
   }
-  if (config.delay_steps > 0) {
+  if (HasTable(config) && config.delay_steps > 0) {
     return Refuse("RBF networks bridge delay_steps with their whole model");
   }
   return absl::OkStatus();
@@ -100,7 +104,7 @@ class Freezer {
   absl::StatusOr<ExportedPolicy> Run(bool remembers) {
     WARY_RETURN_IF_ERROR(Settle(remembers));
     const Report report = controller_.MakeReport();
-    const bool table = config_.approximator == Approximator::kRbf && !remembers;
+    const bool table = HasTable(config_) && !remembers;
     policy_.steady_state = report.steady_state;
     policy_.only_within_ranges = table || !config_.fallback_gain.empty();
     if (table) {

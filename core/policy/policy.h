@@ -81,6 +81,9 @@ class Policy {
   virtual bool Foresee(MatrixView /*course*/) { return false; }
   // The latest decision is being sent, so the next may start from its plan.
   virtual void Commit(bool /*learning*/) {}
+  // After Decide(), for an action that may probe: replaces it, and returns true, while an excursion
+  // would teach more than it costs.
+  virtual bool Explore(VectorView /*state*/, Vector& /*action*/) { return false; }
   // The covariance of the probe to add to the decided action.
   virtual void Probe(VectorView state, const Decision& decision, Matrix& covariance) = 0;
 

@@ -391,9 +391,12 @@ absl::Status ReviseSignal(std::size_t index, const Revision::SignalChange& chang
   if (signal != config.states.end()) {
     const bool moves =
         (change.min && change.min != signal->min) || (change.max && change.max != signal->max);
-    if (moves && (signal->periodic || config.approximator == Approximator::kRbf)) {
+    const bool grid = config.approximator == Approximator::kRbf &&
+                      FitsAGrid(std::ssize(config.states),
+                                std::ssize(config.actions) + std::ssize(config.disturbances));
+    if (moves && (signal->periodic || grid)) {
       return Refuse(field, absl::StrCat("a new range for ", Quote(change.name)),
-                    "the range of a periodic state, or of an RBF session's state, is fixed");
+                    "the range of a periodic state, or of an RBF session's one or two states, is fixed");
     }
   } else {
     signal = std::ranges::find(config.actions, change.name, &Signal::name);

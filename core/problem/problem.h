@@ -19,6 +19,7 @@ struct Problem {
   Index disturbances() const { return disturbance.size(); }
   // With more states than actions, some may be tied to others' levels, as a position to a speed.
   bool tall() const { return states() > actions(); }
+  bool fits_a_grid() const { return FitsAGrid(states(), actions() + disturbances()); }
   // The weights in a row of an affine model.
   Index features() const { return 1 + states() + disturbances() + actions(); }
   // A Problem that is posed without limits may leave them empty.

@@ -64,7 +64,7 @@ Learner::Learner(const Problem& problem, const Config& config, Allocation alloca
   if (config.approximator != Approximator::kRbf) return;
   rbf_.model = MakeModel(problem, rbf_model_);
   rbf_.policy = MakePlannedPolicy(
-      problem, *rbf_.model, problem.states() <= kMaxGridStates ? MakeGridPlanner : MakePathPlanner);
+      problem, *rbf_.model, problem.fits_a_grid() ? MakeGridPlanner : MakePathPlanner);
   if (memory_ != nullptr && CanLift(problem))
     curved_ = std::make_unique<CurvedMemory>(problem, memory_->scout(), allocation);
 }
@@ -181,6 +181,7 @@ void Learner::ScoreMemory(VectorView state, VectorView sent, VectorView action, 
 }
 
 void Learner::HandOver() {
+  if (!StandsBy()) rbf_.policy->Guessed();
   handed_over_ = true;
   memory_->Yield();
 }
@@ -208,7 +209,7 @@ void Learner::AddLoad(const Vector& change, std::optional<std::int64_t> age) {
 void Learner::LearnTerminal(VectorView state) {
   if (curved_leads()) curved_->LearnTerminal(state);
   ForEach([&](Networks& networks) { networks.policy->LearnTerminal(state); });
-  if (Contested() && contest_.seasoned()) HandOver();
+  if (Contested() && StandsBy() && contest_.seasoned()) HandOver();
 }
 
 bool Learner::Forget(std::int64_t recent_steps) {
@@ -247,7 +248,9 @@ void Learner::Digest(VectorView state) {
 void Learner::Rehearse(VectorView state) {
   if (curved_leads()) return curved_->Rehearse(state);
   if (curved_ != nullptr) curved_->Refit();
-  ForEach([&](Networks& networks) { networks.Rehearse(state); });
+  if (!handed_over_) affine_.Rehearse(state);
+  if (rbf_model_ != nullptr && StandsBy()) rbf_.Rehearse(state);
+  if (rbf_model_ != nullptr) rbf_model_->Refit();
   if (memory_ != nullptr) memory_->Rehearse(Rival());
 }
 
@@ -311,6 +314,10 @@ void Learner::Probe(VectorView state, double share, ActionFilter& filter, Decisi
   }
   const bool restrains = memory_ != nullptr && !handed_over_ && !WholeStateLikely();
   if (restrains) memory_->Restrain(1, decision.action);
+  if (planned_ && share > 0 && rbf_.policy->Explore(state, decision.action)) {
+    filter.Hold(decision.action);
+    return;
+  }
   policy().Probe(state, decision, probe_);
   // A probe could only pull an action off a limit that the plant needs it on, which pays only while
   // its effect is unclear.
@@ -356,7 +363,7 @@ void Learner::Decide(VectorView state, VectorView lower, VectorView upper, Decis
   if (curved_leads()) return curved_->Decide(state, lower, upper, decision);
   if (remembers()) return memory_->Decide(state, lower, upper, decision);
   policy().Decide(state, lower, upper, decision);
-  if (!Contested() || !contest_.seasoned() || Outside(state)) return;
+  if (!Contested() || !StandsBy() || !contest_.seasoned() || Outside(state)) return;
   const auto action = decision.action.array();
   if ((action <= problem_.action_min.array() || action >= problem_.action_max.array()).any()) {
     rbf_.policy->Decide(state, lower, upper, decision);
@@ -372,7 +379,7 @@ std::int64_t Learner::TakeUndone() {
 void Learner::Fill(Report& report) const {
   report.model_kind = model_kind();
   const PolicyKind planner =
-      problem_.states() <= kMaxGridStates ? PolicyKind::kGrid : PolicyKind::kPath;
+      problem_.fits_a_grid() ? PolicyKind::kGrid : PolicyKind::kPath;
   report.policy_kind = handed_over_ ? planner : PolicyKind::kRegulator;
   if (curved_leads()) report.policy_kind = PolicyKind::kPath;
   if (!memory_answers()) return;

@@ -149,6 +149,12 @@ class Learner final : public Predictor {
   Rivalry Rival() const;
   const Networks& Leader() const { return handed_over_ ? rbf_ : affine_; }
   bool Contested() const { return rbf_model_ != nullptr && !handed_over_; }
+  // Whether the RBF policy rehearses, and may be asked. A large plant's is too dear to keep ready,
+  // so until it takes over, that session is a linear one.
+  bool StandsBy() const {
+    return handed_over_ ||
+           (problem_.states() <= 6 && problem_.actions() + problem_.disturbances() <= 3);
+  }
   bool Outside(VectorView state) const;
 
   template <typename Call>

@@ -12,9 +12,9 @@
 namespace wary {
 
 RbfSize::RbfSize(const Problem& problem)
-    : small(problem.states() <= kMaxGridStates && problem.actions() <= kMaxGridActions),
+    : small(problem.fits_a_grid()),
       outputs(small ? 1 : problem.states()),
-      units(small ? 48 : kMaxUnits),
+      units(small ? 48 : 512),
       steps((small ? 1 : 4) * RbfMemory::kLeastCapacity) {}
 
 RbfNetworks::RbfNetworks(const Problem& problem, const RbfInputs& inputs, RbfMemory& memory,
@@ -59,7 +59,7 @@ void RbfNetworks::Add(Index row) {
     for (Index i = 0; i < size_.outputs; ++i) WeighSteps(first + i, row, 1);
     const double variance = ShareVariance(row, first, network.scales());
     targets_ = memory_.changes().row(row).segment(first, size_.outputs);
-    if (kRefines > 0) network.Refine(point_, targets_, variance);
+    network.Refine(point_, targets_, variance);
     if (first == first_state()) variances_(row) = variance;
   });
   if (phase_ != Phase::kFitting) return;
@@ -129,7 +129,7 @@ void RbfNetworks::DistrustStops(Index state, Index input) {
   const auto jolts = memory_.errors().col(state).array().square() /
                      (memory_.noises().col(state).array() + LeastVariance(state));
   const bool jolted = size_.small || (stopped.cast<double>() * (jolts.min(kGrossSurprise) - kClearOfChance)).sum() > 0;
-  if (2 * stopped.count() < memory_.size() && jolted && kStops) {
+  if (2 * stopped.count() < memory_.size() && jolted) {
     memory_.variances().col(state).array() +=
         motion_(state) * motion_(state) * stopped.cast<double>();
   }

@@ -26,7 +26,7 @@ RbfNoiseBasis::RbfNoiseBasis(const Problem& problem, const RbfInputs& inputs)
     units_.push_back({k, middle + kNoiseUnitWidth});
   }
   for (Index k = first_action; k < inputs_; ++k) signs_.push_back(k);
-  if (problem.states() > kMaxGridStates || problem.actions() > kMaxGridActions) return;
+  if (!problem.fits_a_grid()) return;
   const Index state_units = std::ssize(units_);
   for (Index k = first_action; k < inputs_; ++k) {
     units_.push_back({k, 0});

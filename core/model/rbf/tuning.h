@@ -27,13 +27,12 @@ WARY_TUNING(double, kLongestLogStride, 0.4);
 // step could take any weight, and say that the rest of the region is too noisy ever to enter.
 WARY_TUNING(double, kNoiseUnitPedestal, 0.1);
 
-// Units that a network may have: at first, more for each stored step, and at most.
+// Units that a network may have: at first, and more for each stored step.
 WARY_TUNING(double, kFewestUnits, 96);
 WARY_TUNING(double, kUnitsPerStep, 0.25);
-WARY_TUNING(int, kMaxUnits, 512);
-WARY_TUNING(int, kStops, 1);
-WARY_TUNING(double, kShake, 0.5);
-WARY_TUNING(int, kRefines, 1);
+// Deviations of a state's noise by which a large network's fit shakes it. Reacher needs it.
+WARY_TUNING(double, kShake, 1);
+// Steps. A large model's noise is refitted as often as if it were no older.
 WARY_TUNING(double, kNoiseAge, 100);
 
 // Multiplications in a step for refits, with a grid's few states: about 0.05 ms.

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <cstdint>
 #include <utility>
-#include <iostream>
 
 #include "core/base/random.h"
 #include "core/policy/path/critic_network.h"
@@ -49,18 +48,14 @@ class PathPlanner final : public Planner {
       Optimise(best_, kRefiningSweeps);
       live_.Assign(best_);
       live_.arrives = false;  // So that the decision, if it does arrive, is kept as a find.
-      Challenge(state);
+      Challenge();
     } else if (contested_ == kLive) {
       rival_sweeps_ = 0;
     }
-    const double allowed = (seeking ? kSeekingShare : effort * effort) * kWorkPerStep - std::abs(debt_);
+    const double allowed = (seeking ? 1 : effort * effort) * kWorkPerStep - std::abs(debt_);
     while (network_.size() > 0 && spent() < allowed) {
-      if (seeking || turn_ % kRefreshEvery == 0) {
-        Refresh(turn_ / (seeking ? 1 : kRefreshEvery) % network_.size());
-      } else {
-        ChallengeKept();
-      }
-      ++turn_;
+      Refresh(turn_++ % network_.size());
+      if (!seeking) ChallengeKept();
     }
     debt_ = seeking ? 0 : std::max(spent() - allowed, 0.0);
   }
@@ -76,7 +71,7 @@ class PathPlanner final : public Planner {
     solver_.Pose(lower, upper, course);
     const std::int64_t start = solver_.work();
     const bool familiar = LayCheapest(state) < kNearby;
-    const std::int64_t end = start + (familiar ? kWorkOfAnAnswer : kWorkOnNewGround);
+    const std::int64_t end = start + static_cast<std::int64_t>(kWorkPerStep / (familiar ? 2 : 1));
     Optimise(best_, familiar ? kRefiningSweeps : kFreshSweeps, end);
     decision.costate = solver_.costate();
     decision.covariance.noalias() = solver_.miss().lazyProduct(solver_.miss().transpose());
@@ -85,8 +80,6 @@ class PathPlanner final : public Planner {
   }
 
   void Commit(bool learning) override {
-    if (kDebug) printf("x %.2f %.2f %.1f %.1f u %.2f len %ld cost %.1f end %.1f arr %d damp %.2g rival %.1f\n", best_.centres(0,0), best_.centres(1,0), best_.centres(2,0), best_.centres(3,0), best_.law(0)(0,0), best_.length, best_.cost, best_.costs(best_.length), best_.arrives, best_.damping, rival_.cost);
-    if (kDebug == -1) { auto& r = world_.near_rest.regulator(); std::cout.precision(3); std::cout << "bounded " << r.bounded() << " H " << r.critic().slope.diagonal().transpose() << "\n  steady " << r.steady_state().point().transpose() << "\n  now " << best_.centres.col(0).transpose() << " share " << world_.near_rest.Share(best_.centres.col(0)) << std::endl; }
     const bool found = best_.arrives && !live_.arrives;
     live_.Assign(best_);
     on_course_ = decided_on_course_;
@@ -186,28 +179,27 @@ class PathPlanner final : public Planner {
   }
 
   // Gives the rival more sweeps from this state. Returns whether it has had enough.
-  bool AdvanceRival(VectorView state, int sweeps) {
+  bool AdvanceRival(VectorView state) {
     if (rival_sweeps_ == 0) {
       LayRandom(state, best_);
     } else {
       solver_.Follow(state, rival_, 0, best_);
     }
-    const bool unsettled = Optimise(best_, sweeps);
+    const bool unsettled = Optimise(best_, kRefiningSweeps);
     rival_.Assign(best_);
-    rival_sweeps_ += sweeps;
+    rival_sweeps_ += kRefiningSweeps;
     return !unsettled || rival_sweeps_ >= kFreshSweeps;
   }
 
   // The rival of the live path branches off where the plant will be once its sweeps are done.
-  void Challenge(VectorView state) {
+  void Challenge() {
     if (contested_ != kLive || rival_sweeps_ == 0) {
       contested_ = kLive;
       rival_sweeps_ = 0;
-      lead_ = kFreshSweeps / kRivalSweeps;
+      lead_ = kFreshSweeps / kRefiningSweeps;
     }
     lead_ = std::max<Index>(lead_ - 1, 0);
-    AdvanceRival(lead_ == 0 ? state : live_.centres.col(std::min(lead_, live_.length)),
-                 kRivalSweeps);
+    AdvanceRival(live_.centres.col(std::min(lead_, live_.length)));
     if (lead_ > 0) return;
     rival_sweeps_ = 0;
     if (rival_.cost < live_.cost) live_.Assign(rival_);
@@ -220,7 +212,7 @@ class PathPlanner final : public Planner {
       contested_ = (contested_ + 1) % network_.size();
     }
     Path& kept = network_.path(contested_);
-    if (!AdvanceRival(kept.centres.col(0), 1)) return;
+    if (!AdvanceRival(kept.centres.col(0))) return;
     rival_sweeps_ = 0;
     Refresh(contested_);
     if (!(rival_.cost < kept.cost)) return;

@@ -34,7 +34,7 @@ Index PathSolver::Horizon() const {
   const double speed = world_.model.motion().cwiseQuotient(world_.region.state_radii()).maxCoeff();
   const double steps = kTravel / (speed + kTiny);
   // Beyond a course's end the setpoint rests, and the regulator's critic is about right.
-  const auto most = static_cast<double>(course_length_ > 0 ? course_length_ - 1 : regulates_ ? Path::kLongest : kBlindHorizon);
+  const auto most = static_cast<double>(course_length_ > 0 ? course_length_ - 1 : regulates_ ? Path::kLongest : kUnguidedHorizon);
   return std::max<Index>(static_cast<Index>(std::fmin(steps, most)), kShortestHorizon);
 }
 
@@ -45,7 +45,7 @@ void PathSolver::Pose(VectorView lower, VectorView upper, MatrixView course) {
   if (regulates_) {
     noise_slope_ = world_.near_rest.terminal_slope();
   } else {
-    noise_slope_ = kStayNoise * problem_.cost.state_hessian();
+    noise_slope_ = kStaySteps * problem_.cost.state_hessian();
   }
   first_lower_ = lower;
   first_upper_ = upper;
@@ -67,10 +67,10 @@ double PathSolver::ReserveCost(VectorView action, Index step) {
     const double room = (action(j) > free ? problem_.action_max(j) : problem_.action_min(j)) - free;
     const double inverse = std::abs(room) > kSlight ? 1 / room : 0;
     const double used = std::min((action(j) - free) * inverse, 1.0);
-    const double power = weight * std::pow(used, kReservePower - 2);
+    const double power = weight * used * used;
     cost += power * used * used;
-    backup_.action_slopes(j) = kReservePower * power * used * inverse;
-    backup_.action_curvatures(j) = kReservePower * (kReservePower - 1) * power * inverse * inverse;
+    backup_.action_slopes(j) = 4 * power * used * inverse;
+    backup_.action_curvatures(j) = 12 * power * inverse * inverse;
   }
   return cost;
 }
@@ -108,7 +108,7 @@ void PathSolver::Regulate(VectorView state, Index step) {
   } else {
     deviation_ = Relative(state, step) - problem_.cost.setpoint;
     problem_.Wrap(deviation_);
-    critic_.slope = kStaySteps * problem_.cost.state_hessian();
+    critic_.slope = noise_slope_;
     critic_.costate.noalias() = critic_.slope.lazyProduct(deviation_);
     critic_.value = critic_.costate.dot(deviation_) / 2;
   }
@@ -224,14 +224,13 @@ bool PathSolver::Improve(Path& path) {
     const double gain = path.cost - trial_.cost;
     // A step that changes nothing has either arrived or is damped too much.
     const bool slight = std::abs(gain) < kSettledChange * std::abs(path.cost);
-    if (kDebug > 1) printf("   share %.2f gain %.3g damping %.2g\n", share, gain, damping);
     if (gain > 0) std::swap(path, trial_);
     if (gain > 0 || slight) {
-      path.damping = Clamp(slight ? damping / kDampingFactor : next_damping, kLeastDamping, kMostDamping);
+      path.damping = Clamp(slight ? damping / kDampingFactor : next_damping, kSlight, kMostDamping);
       return !slight || damping > kFirstDamping;
     }
-    share /= kShareFactor;
-    next_damping *= kShareFactor;
+    share /= kDampingFactor;
+    next_damping *= kDampingFactor;
   }
   path.damping = Clamp(next_damping, kFirstDamping, kMostDamping);
   return damping < kMostDamping;

@@ -13,12 +13,24 @@ namespace wary {
 
 // Radii that the fastest step yet seen covers within the horizon.
 WARY_TUNING(double, kTravel, 60);
-// Typical costs at which the model is no longer trusted: the price of a state one radius outside
-// the region, and where the critic at a path's end starts to grow only as a logarithm. A quadrotor
-// is lost without the second.
+// Steps. The longest horizon without a credible regulator, whose gains would hold a rehearsal's
+// errors down. Reacher's rehearsals diverge beyond it.
+WARY_TUNING(int, kUnguidedHorizon, 40);
+// Steps for which a state is then charged at a path's end, and an error anywhere.
+WARY_TUNING(double, kStaySteps, 5);
+// Typical costs of a state one radius outside the region, where the model is not trusted.
 WARY_TUNING(double, kUntrustedCost, 10);
+// Typical costs at which the critic at a path's end starts to grow only as a logarithm. A quadrotor
+// is lost without it.
+WARY_TUNING(double, kEndCost, 3);
+// Typical costs per radius² by which a unit of the critic doubts itself away from its centre.
+WARY_TUNING(double, kUnitDoubt, 30);
+// Typical costs of planning an action at its limit, and the steps over which that phases in. It
+// grows as the fourth power of the action. Worth half as much again to `acrobot`'s return.
+WARY_TUNING(double, kReserveCost, 0.1);
+WARY_TUNING(double, kReserveSteps, 5);
 
-// Typical costs per radius² that tie each state to the last path's: at first, and at most.
+// Typical costs per radius² that tie each action to the last path's: at first, and at most.
 WARY_TUNING(double, kFirstDamping, 1e-3);
 WARY_TUNING(double, kMostDamping, 100);
 // The most of it that a path takes from its guide, which may have stalled at its own optimum.
@@ -29,24 +41,9 @@ WARY_TUNING(double, kDampingFactor, 4);
 // Steps tried in a line search.
 WARY_TUNING(int, kLineSearchSteps, 3);
 
-// Work in a step at full effort: the planner's budget.
+// Work in a step at full effort: the planner's budget. A decision begins no further sweep after half
+// as much, or as much where no path passes nearby.
 WARY_TUNING(double, kWorkPerStep, 600);
-WARY_TUNING(double, kReserveCost, .1);
-WARY_TUNING(double, kReserveSteps, 5);
-WARY_TUNING(double, kReservePower, 4);
-WARY_TUNING(double, kShareFactor, 4);
-WARY_TUNING(double, kLeastDamping, 1e-7);
-WARY_TUNING(double, kStayNoise, 3);
-WARY_TUNING(int, kBlindHorizon, 40);
-WARY_TUNING(int, kDebug, 0);
-WARY_TUNING(double, kSeekingShare, 1);
-WARY_TUNING(double, kEndCost, 3);
-WARY_TUNING(double, kUnitDoubt, 100);
-WARY_TUNING(int, kRivalSweeps, 3);
-WARY_TUNING(int, kRefreshEvery, 3);
-// Work after which a decision begins no further sweep, and the same where no path passes nearby.
-WARY_TUNING(std::int64_t, kWorkOfAnAnswer, 300);
-WARY_TUNING(std::int64_t, kWorkOnNewGround, 600);
 // Sweeps of a path that was good already.
 WARY_TUNING(int, kRefiningSweeps, 3);
 // Share of the horizon for which a rival holds a random action, on average and at most.

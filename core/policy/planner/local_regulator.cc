@@ -49,7 +49,7 @@ void LocalRegulator::Rehearse(int most_rounds) {
   believed_ = ChoosePoint();
   deviation_ = regulator_.steady_state().point().head(problem_.states()) - problem_.cost.setpoint;
   last_offset_ -= deviation_;
-  unrest_ += (std::fmin(kUnrestGain * region_.Length(last_offset_), 1) - unrest_) / kUnrestSteps;
+  unrest_ += (std::fmin(region_.Length(last_offset_) / kNearby, 1) - unrest_) / kShortestHorizon;
   last_offset_ = deviation_;
   for (Index j = 0; j < problem_.actions(); ++j) {
     free_action_(j) = problem_.cost.learn_free_action[j]

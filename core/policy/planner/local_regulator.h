@@ -67,7 +67,7 @@ class LocalRegulator {
   bool believed_ = false;
   Matrix terminal_slope_;
   Vector last_offset_;  // Of the steady state from the setpoint.
-  double unrest_ = 0;   // The mean length by which that has lately moved in a step, in radii.
+  double unrest_ = 0;   // The mean length by which that has lately moved in a step, over kNearby.
 
   Vector deviation_;
 };

@@ -8,6 +8,7 @@
 #include "core/base/clamp.h"
 #include "core/base/record_parts.h"
 #include "core/policy/guards.h"
+#include "core/policy/planner/explorer.h"
 #include "core/policy/planner/tuning.h"
 
 namespace wary {
@@ -22,6 +23,7 @@ class PlannedPolicy final : public Policy {
         near_rest_(problem, region_, model_),
         terminals_(problem),
         planner_(make_planner({problem, region_, model_, near_rest_, terminals_})),
+        explorer_({problem, region_, model_, near_rest_, terminals_}),
         near_(problem.states(), problem.actions()),
         here_(problem.states(), problem.actions(), model.noise_terms(), 0),
         course_(problem.states(), planner_->follows_courses() ? kLongestCourse : 0),
@@ -44,6 +46,7 @@ class PlannedPolicy final : public Policy {
   void Rehearse(VectorView state) override {
     near_rest_.Rehearse(regulator().affordable_rounds());
     effort_ = Clamp(std::max(effort_ * kEffortFade, model_.novelty()), kLeastEffort, 1.0);
+    if (fresh_) explorer_.Restart();
     BringInside(state);
     planner_->Rehearse(inside_, fresh_, effort_);
     fresh_ = true;
@@ -64,6 +67,7 @@ class PlannedPolicy final : public Policy {
     inside_ -= near_rest_.centre();
     problem_.Wrap(inside_);
     // Squared, so that the many small moves of a ramp add up to little.
+    explorer_.Restart();
     planner_->Fade(std::min(std::pow(region_.Length(inside_) / kNearby, 2), 1.0));
     effort_ = 1;
   }
@@ -95,7 +99,8 @@ class PlannedPolicy final : public Policy {
 
   void Decide(VectorView state, VectorView lower, VectorView upper, Decision& decision) override {
     const auto course = course_.leftCols(std::exchange(course_length_, 0));
-    const double share = share_ = course.cols() > 0 ? 0 : near_rest_.Share(state);
+    on_course_ = course.cols() > 0;
+    const double share = share_ = on_course_ ? 0 : near_rest_.Share(state);
     if (share == 1) {
       regulator().Decide(state, lower, upper, decision);
       return;
@@ -115,6 +120,12 @@ class PlannedPolicy final : public Policy {
     decision.action = decision.action.cwiseMax(lower).cwiseMin(upper);
   }
 
+  bool Explore(VectorView state, Vector& action) override {
+    if (share_ == 0 && !on_course_ && !planner_->arrives()) return explorer_.Explore(state, action);
+    explorer_.Restart();
+    return false;
+  }
+
   void Probe(VectorView state, const Decision& decision, Matrix& covariance) override {
     // The regulator's probe grows with the distance, which means nothing where it does not decide.
     inside_ = state;
@@ -132,14 +143,18 @@ class PlannedPolicy final : public Policy {
     if (const Vector* doubt = model_.Doubt()) inside_ += doubt->cwiseAbs2();
     for (Index j = 0; j < problem_.actions(); ++j) {
       const auto effect = here_.jacobian.col(state.size() + j).array();
-      const double told = covariance(j, j) * (effect.square() / inside_.array()).sum() / kFarProbe;
+      const double told = covariance(j, j) * (effect.square() / inside_.array()).sum();
       if (!(told > 1 && told < kHuge)) continue;
       covariance.row(j) /= std::sqrt(told);
       covariance.col(j) /= std::sqrt(told);
     }
   }
 
-  Tangent tangent() const override { return near_rest_.tangent(); }
+  Tangent tangent() const override {
+    Tangent law = near_rest_.tangent();
+    law.bounded = law.bounded && !planner_->arrives();
+    return law;
+  }
 
   void Save(Record& record) const override {
     near_rest_.Save(record);
@@ -166,6 +181,7 @@ class PlannedPolicy final : public Policy {
     archive.Part("near_rest", near_rest_);
     archive.Part("terminals", terminals_);
     archive.Part("planner", *planner_);
+    archive.Part("explorer", explorer_);
     archive.Number("effort", effort_);
     archive.Count("fresh", fresh_, true);
   }
@@ -188,11 +204,13 @@ class PlannedPolicy final : public Policy {
   LocalRegulator near_rest_;
   Terminals terminals_;
   std::unique_ptr<Planner> planner_;
+  Explorer explorer_;
   double effort_ = 1;
   bool fresh_ = true;  // No step was learned since the last rehearsal.
 
   Decision near_;
   double share_ = 1;  // The regulator's, in the latest decision.
+  bool on_course_ = false;
   LocalModel here_;
   Matrix course_;
   Index course_length_ = 0;

@@ -24,10 +24,6 @@ WARY_TUNING(double, kNegligibleCost, 0.0025);
 WARY_TUNING(double, kLargestMiss, 0.05);
 
 WARY_TUNING(double, kCaution, 1);
-WARY_TUNING(double, kUnrestGain, 3);
-WARY_TUNING(double, kUnrestSteps, 30);
-WARY_TUNING(double, kStaySteps, 100);
-WARY_TUNING(double, kFarProbe, 1);
 
 // Radii. The smallest linear zone, which must fit inside an actuator's dead zone.
 WARY_TUNING(double, kSmallestZone, 1e-3);

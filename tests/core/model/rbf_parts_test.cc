@@ -9,8 +9,9 @@
 #include "core/model/rbf/fit.h"
 #include "core/model/rbf/noise_basis.h"
 #include "core/model/rbf/rbf_model.h"
+#include "core/model/rbf/review.h"
 #include "core/policy/grid/grid.h"
-#include "core/policy/path/path.h"
+#include "core/policy/path/solver.h"
 #include "core/policy/planner/backup.h"
 #include "core/policy/planner/local_regulator.h"
 #include "core/policy/planner/terminals.h"
@@ -92,9 +93,24 @@ class FitOfFewRows : public testing::Test {
       targets_(row) = std::sin(z(0) * z(2)) + 0.3 * z(1);
       variances_(row) = 1e-3 * (1 + random.Uniform());
     }
-    network_.Reset(prior_mean_, Vector::Constant(5, 0.5));
-    EXPECT_TRUE(fit_.Fit(rows_, targets_, variances_, logs_, network_));
-    EXPECT_EQ(network_.units(), kRows);
+    Fit(kRows);
+  }
+
+  RbfRows Rows(Index count) const {
+    return {rows_.topRows(count), targets_.head(count), variances_.head(count)};
+  }
+
+  void Fit(Index count) {
+    network_.Reset(prior_mean_.transpose(), Vector::Constant(5, 0.5));
+    fit_.Begin(network_, logs_, Vector::Ones(1), 1, kRows);
+    while (!fit_.gathered(Rows(count))) fit_.Advance(Rows(count));
+    EXPECT_TRUE(fit_.Finish(nullptr, network_));
+    EXPECT_EQ(network_.units(), count);
+  }
+
+  double Mean(const Vector& inputs) {
+    network_.Evaluate(inputs);
+    return network_.mean()(0);
   }
 
   Vector Embedded(const Vector& z) const {
@@ -122,15 +138,15 @@ class FitOfFewRows : public testing::Test {
   Vector variances_ = Vector(kRows);
   Vector logs_{{0.1, -0.5, -0.2, -0.3}};
   Vector prior_mean_{{0, 0, 0, 0.2, 0}};
-  RbfNetwork network_{4, kRows};
-  RbfFit fit_{inputs_, kRows, kRows};
+  RbfNetwork network_{4, 1, kRows};
+  RbfFit fit_{inputs_, 1, kRows};
   Vector at_ = Embedded(Vector{{0.4, -1, 0.7}});
 };
 
 TEST_F(FitOfFewRows, PredictsAsTheGaussianProcess) {
   const Vector cross = Kernel(rows_, at_.transpose(), logs_);
   const Vector weights = Covariance(logs_).solve(cross);
-  EXPECT_NEAR(network_.Mean(at_), 0.2 * at_(2) + weights.dot(Unexpected()), 1e-9);
+  EXPECT_NEAR(Mean(at_), 0.2 * at_(2) + weights.dot(Unexpected()), 1e-9);
   EXPECT_NEAR(network_.Variance(at_),
               Kernel(at_.transpose(), at_.transpose(), logs_)(0) - weights.dot(cross), 1e-9);
 }
@@ -141,25 +157,41 @@ TEST_F(FitOfFewRows, GivesTheGradientOfTheEvidence) {
     return -Unexpected().dot(covariance.solve(Unexpected())) / 2 -
            covariance.matrixLLT().diagonal().array().log().sum();
   };
-  Vector gradient(4);
-  fit_.EvidenceGradient(rows_, network_, gradient);
-  EXPECT_TRUE(Near(gradient, Gradient(evidence, logs_), 1e-6));
+  RbfReview review(inputs_, 1, kRows);
+  while (!review.done(network_)) review.Advance(Rows(kRows), network_);
+  EXPECT_TRUE(Near(review.evidence_gradient(), Gradient(evidence, logs_), 1e-6));
+}
+
+// A second reading at a centre, where the units span the whole process.
+TEST_F(FitOfFewRows, RefinesAsTheGaussianProcessWouldBeConditioned) {
+  const Vector again = rows_.row(3);
+  const auto covariance = [&](const Vector& a, const Vector& b) {
+    const Vector cross = Kernel(rows_, b.transpose(), logs_);
+    return Kernel(a.transpose(), b.transpose(), logs_)(0) -
+           Kernel(rows_, a.transpose(), logs_).col(0).dot(Covariance(logs_).solve(cross));
+  };
+  const double gain = covariance(at_, again) / (covariance(again, again) + 1e-3);
+  const double mean = Mean(at_) + gain * (2 - Mean(again));
+  network_.Refine(again, Vector{{2.0}}, 1e-3);
+  EXPECT_NEAR(Mean(at_), mean, 1e-8);
+  EXPECT_NEAR(network_.Variance(at_), covariance(at_, at_) - gain * covariance(at_, again), 1e-9);
 }
 
 TEST_F(FitOfFewRows, GivesTheGradientsOfTheMeanAndOfItsSpread) {
-  Vector gradient(4);
-  network_.Mean(at_, gradient);
-  EXPECT_TRUE(
-      Near(gradient, Gradient([&](const Vector& e) { return network_.Mean(e); }, at_), 1e-7));
+  const Vector of_mean = Gradient([&](const Vector& e) { return Mean(e); }, at_);
+  const Vector of_samples = Gradient(
+      [&](const Vector& e) {
+        network_.Evaluate(e);
+        return network_.sampled_variance();
+      },
+      at_);
+  network_.Differentiate(at_);
+  EXPECT_TRUE(Near(network_.jacobian().transpose(), of_mean, 1e-7));
+  EXPECT_TRUE(Near(network_.sampled_variance_gradient().transpose(), of_samples, 1e-7));
 
-  Matrix root(5 + kRows, 5);
-  const auto spread = [&](const Vector& e) -> Vector {
-    network_.TangentSpread(e, root);
-    return root.col(0);
-  };
+  const auto spread = [&](const Vector& e) -> Vector { return network_.TangentSpread(e).row(0); };
   const Matrix expected = Differences(spread, at_);
-  spread(at_);
-  EXPECT_TRUE(Near(root.rightCols(4), expected, 1e-7));
+  EXPECT_TRUE(Near(network_.TangentSpread(at_).bottomRows(4).transpose(), expected, 1e-7));
 }
 
 TEST(RbfNoiseBasis, GivesItsJacobian) {
@@ -222,7 +254,8 @@ TEST_F(TaughtModel, GivesABackupThatSolvesBothTheorems) {
   const auto cost = [&](const Vector& z) {
     model_.Step(z.head(2), z.tail(1), next);
     return backup.StageCost(z.head(2), z.tail(1)) +
-           problem_.discount * (next.dot(slope * next) + (slope * model_.Noise()).trace()) / 2;
+           problem_.discount * (next.dot(slope * next) + (slope * model_.Noise()).trace() +
+ slope.diagonal().dot(model_.Doubt()->cwiseAbs2())) / 2;
   };
   Vector point{{0.3, -0.3, 0}};
   Matrix law = Matrix::Zero(1, 3);
@@ -246,7 +279,9 @@ TEST_F(TaughtModel, GivesAPathWhoseCostateIsTheGradientOfItsCost) {
   LocalRegulator near_rest(problem_, region, model_);
   Terminals terminals(problem_);
   for (int round = 0; round < 5; ++round) near_rest.Rehearse(100);
-  PathSolver solver({problem_, region, model_, near_rest, terminals});
+  const World world = {problem_, region, model_, near_rest, terminals};
+  CriticNetwork network(world);
+  PathSolver solver(world, network);
   const Path unguided(2, 1);
   const auto cost = [&](const Vector& state) {
     Path path(2, 1);

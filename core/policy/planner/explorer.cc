@@ -1,0 +1,94 @@
+#include "core/policy/planner/explorer.h"
+
+#include <cmath>
+
+#include "core/base/clamp.h"
+#include "core/policy/planner/tuning.h"
+
+namespace wary {
+
+Explorer::Explorer(const World& world)
+    : world_(world),
+      problem_(world.problem),
+      actions_(Matrix::Zero(problem_.actions(), 2)),
+      state_(problem_.states()),
+      next_(problem_.states()),
+      offset_(problem_.states()),
+      margin_(problem_.states()) {}
+
+double Explorer::StateCost(VectorView state) {
+  offset_ = state - problem_.cost.setpoint;
+  problem_.Wrap(offset_);
+  return problem_.cost.OfDeviation(offset_);
+}
+
+double Explorer::Rehearse(VectorView state, std::int64_t steps, double hope) {
+  const double deviations = std::sqrt(kClearOfChance);
+  state_ = state;
+  margin_.setZero();
+  double sum = 0;
+  for (std::int64_t left = steps; left > 0; --left) {
+    world_.model.Step(state_, Held(left), next_);
+    const Vector* const doubt = world_.model.Doubt();
+    if (doubt == nullptr) return HUGE_VAL;
+    margin_ += deviations * *doubt;
+    const double cost = StateCost(next_);
+    if (2 * left <= steps + 1) sum += cost;
+    for (Index i = 0; i < next_.size(); ++i) {
+      const double low = next_(i) - margin_(i);
+      const double high = next_(i) + margin_(i);
+      const bool ranged = problem_.period(i) > 0 ||
+                          (low >= problem_.state_min(i) && high <= problem_.state_max(i));
+      const bool limited = !problem_.HasLimit(i) ||
+                           (low >= problem_.limit_min(i) && high <= problem_.limit_max(i));
+      if (hope == 0 && !(ranged && limited)) return HUGE_VAL;
+      const double reach = problem_.cost.Weighs(i) ? hope * (*doubt)(i) : 0;
+      state_(i) = next_(i) - Clamp(offset_(i), -reach, reach);
+    }
+    if (world_.terminals.Contains(state_)) return HUGE_VAL;
+  }
+  return sum / std::ceil(static_cast<double>(steps) / 2);
+}
+
+bool Explorer::Explore(VectorView state, Vector& action) {
+  const double cost = StateCost(state);
+  cost_ += (cost - cost_) / (stuck_for_ == 0 ? 1 : kShortestHorizon);
+  if (cost_ < mark_ / 2) stuck_for_ = 0;
+  if (stuck_for_++ == 0) mark_ = cost_;
+
+  // Within a scale of the setpoint, the probe is exploration enough.
+  const bool far = cost_ > problem_.cost.state_hessian().trace() / 2;
+  if (left_ == 0 && far && static_cast<double>(stuck_for_) > kLongestSettling) {
+    for (Index j = 0; j < actions_.rows(); ++j) {
+      const double radius = world_.region.radius(problem_.states() + j);
+      for (double& held : actions_.row(j)) {
+        held = Clamp(action(j) + radius * random_.Symmetric(), problem_.action_min(j),
+                     problem_.action_max(j));
+      }
+    }
+    turn_ = static_cast<std::int64_t>(random_.Uniform() * kShortestHorizon);
+    const double expected = Rehearse(state, kShortestHorizon, 0);
+    if (expected > cost_ / 2 && expected < HUGE_VAL &&
+        Rehearse(state, kShortestHorizon, std::sqrt(kClearOfChance)) < cost_ / 2) {
+      left_ = kShortestHorizon;
+      stuck_for_ = 0;
+    }
+  } else if (left_ > 0 && Rehearse(state, left_, 0) == HUGE_VAL) {
+    left_ = 0;
+  }
+  if (left_ == 0) return false;
+  action = Held(left_--);
+  return true;
+}
+
+void Explorer::Transfer(Archive& archive) {
+  archive.Count("stuck_for", stuck_for_, kMaxCount);
+  archive.Number("mark", mark_);
+  archive.Number("cost", cost_);
+  archive.Array("actions", actions_);
+  archive.Count("left", left_, kShortestHorizon);
+  archive.Count("turn", turn_, kShortestHorizon);
+  archive.Part("random", random_);
+}
+
+}  // namespace wary

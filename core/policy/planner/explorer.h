@@ -1,0 +1,57 @@
+// Makes excursions when the plant is stuck short of its setpoint, and what the model does not know
+// could be the way there.
+
+#ifndef WARY_CORE_POLICY_PLANNER_EXPLORER_H_
+#define WARY_CORE_POLICY_PLANNER_EXPLORER_H_
+
+#include <cstdint>
+
+#include "core/algebra.h"
+#include "core/archive.h"
+#include "core/base/random.h"
+#include "core/policy/planner/planner.h"
+
+namespace wary {
+
+// An excursion holds a random action, and then another. It is rehearsed with hope: each step ends
+// nearer to the setpoint by as much as the model's ignorance allows. It pays if that would halve
+// what the plant has been costing, and the model's mean alone would not, for then the planner is to
+// blame and there is nothing to learn. It must keep to the ranges and the limits even if the
+// ignorance turns the other way. So excursions end once the model knows what they would show.
+//
+// Allocates only on construction.
+class Explorer {
+ public:
+  explicit Explorer(const World& world);
+
+  // Drops any excursion, and gives the planner its time again.
+  void Restart() { stuck_for_ = left_ = 0; }
+  // Call at each step in which the planner decides and knows no way to the setpoint. Replaces the
+  // action, and returns true, during an excursion. Rehearses at most one new excursion.
+  bool Explore(VectorView state, Vector& action);
+
+  void Transfer(Archive& archive);
+
+ private:
+  // The action of the excursion when this many of its steps are left.
+  auto Held(std::int64_t left) const { return actions_.col(left > turn_ ? 0 : 1); }
+  double StateCost(VectorView state);
+  // The mean cost of the states in the later half of these last steps of the excursion, with each
+  // step moved toward the setpoint by `hope` deviations. Infinite if it may leave the bounds.
+  double Rehearse(VectorView state, std::int64_t steps, double hope);
+
+  World world_;
+  const Problem& problem_;
+  std::int64_t stuck_for_ = 0;  // Steps since the cost last halved.
+  double mark_ = 0;             // The cost at that time.
+  double cost_ = 0;             // Its recent mean.
+  Matrix actions_;
+  std::int64_t left_ = 0, turn_ = 0;
+  Random random_{0};
+
+  Vector state_, next_, offset_, margin_;
+};
+
+}  // namespace wary
+
+#endif  // WARY_CORE_POLICY_PLANNER_EXPLORER_H_
