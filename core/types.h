@@ -150,7 +150,7 @@ constexpr bool HasMemory(ModelKind kind) {
 enum class PolicyKind : std::uint8_t {
   kRegulator,  // An affine critic and actor.
   kGrid,       // Units that cover the region, around a regulator.
-  kPath,       // iLQG, ending in a regulator.
+  kPath,       // iLQG, ending in a critic along kept paths.
   kStepTest,   // No feedback yet: the actions are stepped up and down until their effect shows.
 };
 

@@ -66,10 +66,10 @@ HWY_AFTER_NAMESPACE();
 
 #include "absl/strings/str_format.h"
 #include "core/linalg/gaussians.h"
-#include "core/linalg/gram_schmidt.h"
 #include "core/linalg/product.h"
 #include "core/linalg/regression.h"
 #include "core/linalg/step_matrices.h"
+#include "core/linalg/triangular.h"
 
 namespace wary::bench {
 namespace {
@@ -135,11 +135,14 @@ void TimeUnits(Index units, Index inputs) {
         Time(in_highway));
 }
 
-void TimeGramSchmidt(Index rows, Index count) {
-  Matrix columns = Matrix::Random(rows, count);
-  const Vector unit = Vector::Random(rows).normalized();
-  Print("Gram-Schmidt", rows, count, Time([&] { RemoveComponent(unit, columns); }), Time([&] {
-          for (auto column : columns.colwise()) column -= column.dot(unit) * unit;
+void TimeTriangular(Index rows, Index size) {
+  const Matrix factor = Matrix::Identity(size, size) + Matrix::Random(size, size) / 1e3;
+  const Matrix given = Matrix::Random(rows, size);
+  Matrix solved = given;
+  Print("Triangular systems", rows, size, Time([&] { SolveLower(factor, solved = given); }),
+        Time([&] {
+          factor.transpose().triangularView<Eigen::Upper>().solveInPlace<Eigen::OnTheRight>(
+              solved = given);
         }));
 }
 
@@ -189,7 +192,7 @@ int main() {
   TimeProduct(12, 19);
   TimeProduct(64, 97);
   TimeUnits(48, 4);
-  TimeGramSchmidt(1024, 48);
+  TimeTriangular(32, 512);
   TimeFits(4, 7);
   TimeFits(32, 49);
 }

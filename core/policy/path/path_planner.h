@@ -9,9 +9,9 @@
 
 namespace wary {
 
-// Keeps a path from the current state and from each recent episode's start. A path is only locally
-// best, so rivals that begin with random actions are improved too, and replace those that they
-// beat. Decide() follows each path from its nearest unit, and refines the cheapest.
+// Decide() lays a path from the state, guided by the last decision's or by the actor, and refines
+// it. Rehearsal trains the CriticNetwork. A path is only locally best, so rivals that begin with
+// random actions are improved too, and replace those that they beat.
 std::unique_ptr<Planner> MakePathPlanner(const World& world);
 
 }  // namespace wary

@@ -6,8 +6,9 @@
 #include "core/base/random.h"
 #include "core/model/affine/affine_model.h"
 #include "core/policy/grid/grid_planner.h"
-#include "core/policy/path/path.h"
 #include "core/policy/path/path_planner.h"
+#include "core/policy/path/solver.h"
+#include "core/policy/planner/explorer.h"
 #include "core/policy/planner/planned_policy.h"
 #include "core/riccati.h"
 #include "gtest/gtest.h"
@@ -67,7 +68,8 @@ double ErrorBesideRiccati(LearnedSpring& spring, MakePlanner make) {
   for (int k = 0; k < 8; ++k) {
     const Vector state{{1.5 * std::cos(k), 1.5 * std::sin(k)}};
     for (int step = 0; step < 10; ++step) planner->Rehearse(state, false, 1);
-    planner->Decide(state, spring.problem.action_min, spring.problem.action_max, decision);
+    planner->Decide(state, spring.problem.action_min, spring.problem.action_max, Matrix(2, 0),
+                    decision);
     worst = std::max(worst, (decision.action - gain * state).norm() / (1.5 * gain.norm()));
   }
   return worst;
@@ -91,7 +93,8 @@ TEST(Planners, AgreeWithRiccatiWhereTheActuatorIsNoisy) {
 // With the regulator's critic far from the path's own, two prices of noise would disagree.
 TEST(Path, IsSweptAndSearchedOnOneObjective) {
   LearnedSpring spring(1);
-  PathSolver solver(spring.world());
+  CriticNetwork network(spring.world());
+  PathSolver solver(spring.world(), network);
   const Path unguided(2, 1);
   const auto best = [&](const Vector& state) {
     Path path(2, 1);
@@ -114,6 +117,96 @@ TEST(Path, IsSweptAndSearchedOnOneObjective) {
     EXPECT_NEAR((best(state + move).cost - best(state - move).cost) / 0.4, costate(i),
                 0.02 * costate.norm());
   }
+}
+
+TEST(CriticNetwork, LearnsRiccatisCostToGoAlongAPath) {
+  LearnedSpring spring(0);
+  spring.problem.method = Method::kConventional;
+  spring.problem.action_min(0) = -(spring.problem.action_max(0) = 1e3);
+  for (int round = 0; round < 300; ++round) spring.near_rest.Rehearse(100);
+  const Matrix value = SolveRiccati(spring.plant, {Matrix::Identity(2, 2), Matrix{{0.1}}})->cost_to_go;
+  CriticNetwork network(spring.world());
+  PathSolver solver(spring.world(), network);
+  const Vector start{{3, 1}};
+  const Index place = network.Admit(start);
+  Path& path = network.path(place);
+  solver.Follow(start, Path(2, 1), 0, path);
+  for (int sweep = 0; sweep < 10; ++sweep) solver.Improve(path);
+  ASSERT_TRUE(path.arrives);
+
+  const Vector state = path.centres.col(2) + Vector{{0.01, -0.01}};
+  LocalCritic critic(2);
+  critic.value = HUGE_VAL;
+  EXPECT_FALSE(network.Lower(state, critic)) << "it is not yet trained";
+  solver.Train(path, network.critics(place));
+  ASSERT_TRUE(network.Lower(state, critic));
+  EXPECT_NEAR(critic.value / state.dot(value * state), 1, 0.03);
+  EXPECT_LT((critic.costate - 2 * value * state).norm(), 0.1 * critic.costate.norm());
+
+  critic.value = start.dot(value * start);
+  EXPECT_FALSE(network.Lower(-start, critic)) << "it knows nothing of the other side";
+  network.Distrust();
+  critic.value = HUGE_VAL;
+  EXPECT_FALSE(network.Lower(state, critic));
+}
+
+// A plant that stays at x = (2, 0) as far as the model knows, which doubts the first state's change
+// by this much for each unit of action. Returns how many of 1,000 steps are on an excursion.
+int StepsOfExcursions(double doubt, double limit_max = HUGE_VAL) {
+  struct Still final : Model {
+    void Step(VectorView state, VectorView action, Eigen::Ref<Vector> next) override {
+      next = state;
+      deviations(0) = doubt * std::abs(action(0));
+    }
+    const Vector* Doubt() override { return &deviations; }
+    void Predict(VectorView, VectorView, Prediction&) override {}
+    Lesson Learn(VectorView, VectorView, VectorView) override { return Lesson::kLearned; }
+    void Refit() override {}
+    void Converge() override {}
+    bool Forget(std::int64_t) override { return false; }
+    void Guess(MatrixView) override {}
+    const Matrix& Noise() override { return noise; }
+    void Linearise(LocalModel&) override {}
+    Index noise_terms() const override { return 0; }
+    std::int64_t age() const override { return 0; }
+    const Vector& residual() const override { return deviations; }
+    double novelty() const override { return 0; }
+    const Vector& motion() const override { return deviations; }
+    std::int64_t TakeUndone() override { return 0; }
+    void Save(Record&) override {}
+    void Load(const Record&) override {}
+    void Transfer(Archive&) override {}
+
+    double doubt = 0;
+    Vector deviations = Vector::Zero(2);
+    Matrix noise = Matrix::Zero(2, 2);
+  } model;
+  model.doubt = doubt;
+  Problem problem = LearnedSpring::Pose();
+  problem.limit_min = Vector::Constant(2, -HUGE_VAL);
+  problem.limit_max = Vector::Constant(2, limit_max);
+  const Region region(problem);
+  LocalRegulator near_rest(problem, region, model);
+  Terminals terminals(problem);
+  Explorer explorer({problem, region, model, near_rest, terminals});
+  int steps = 0;
+  for (int step = 0; step < 1000; ++step) {
+    Vector action = Vector::Zero(1);
+    if (!explorer.Explore(Vector{{2, 0}}, action)) continue;
+    ++steps;
+    EXPECT_GE(step, 100) << "the planner has its chance first";
+    EXPECT_LE(std::abs(action(0)), 10);
+  }
+  return steps;
+}
+
+// Three deviations over 30 steps of a full action come to 900 times the doubt. Halving the cost
+// takes 0.6, and the range ends 2 away.
+TEST(Explorer, GoesOnlyWhereIgnoranceCouldPayAndIsSafe) {
+  EXPECT_GT(StepsOfExcursions(2e-3), 100);
+  EXPECT_EQ(StepsOfExcursions(5e-4), 0);
+  EXPECT_EQ(StepsOfExcursions(2e-3, /*limit_max=*/2.3), 0);
+  EXPECT_EQ(StepsOfExcursions(10), 0);
 }
 
 }  // namespace
