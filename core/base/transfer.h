@@ -4,7 +4,7 @@
 #ifndef WARY_CORE_BASE_TRANSFER_H_
 #define WARY_CORE_BASE_TRANSFER_H_
 
-#include <cstddef>
+#include <string>
 #include <string_view>
 
 #include "core/algebra.h"
@@ -13,13 +13,21 @@
 namespace wary {
 
 inline void TransferBlock(Archive& archive, std::string_view name, Eigen::Ref<Matrix> block) {
-  for (auto column : block.colwise()) archive.Array(name, column);
+  archive.Enter(name);
+  for (Index k = 0; k < block.cols(); ++k) {
+    auto column = block.col(k);
+    archive.Array(std::to_string(k), column);
+  }
+  archive.Leave();
 }
 
 inline void TransferLower(Archive& archive, std::string_view name, Eigen::Ref<Matrix> square) {
+  archive.Enter(name);
   for (Index k = 0; k < square.cols(); ++k) {
-    archive.Numbers(name, {&square(k, k), static_cast<std::size_t>(square.rows() - k)});
+    auto column = square.col(k).tail(square.rows() - k);
+    archive.Array(std::to_string(k), column);
   }
+  archive.Leave();
 }
 
 }  // namespace wary

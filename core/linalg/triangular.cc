@@ -77,7 +77,7 @@ void AddGram(MatrixView columns, Eigen::Ref<Matrix> gram) {
   }
 }
 
-void FactorInPlace(Eigen::Ref<Matrix> matrix) {
+void FactorLower(Eigen::Ref<Matrix> matrix) {
   for (Index first = 0; first < matrix.rows(); first += kSolvedAtOnce) {
     const Index below = matrix.rows() - first;
     const Index width = std::min(kSolvedAtOnce, below);

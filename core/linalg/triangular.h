@@ -22,7 +22,7 @@ void AddGram(MatrixView columns, Eigen::Ref<Matrix> gram);
 
 // Replaces the lower triangle of a positive definite matrix by its factor. If it is not, the result
 // is not finite.
-void FactorInPlace(Eigen::Ref<Matrix> matrix);
+void FactorLower(Eigen::Ref<Matrix> matrix);
 
 // Makes L the factor of L Lᵀ + v vᵀ, and spoils v.
 void AddToFactor(Eigen::Ref<Vector> vector, Eigen::Ref<Matrix> factor);

@@ -128,7 +128,7 @@ bool RbfFit::Finish(const Vector* rest, RbfNetwork& network) {
   auto factor = draft_.information();
   // On a plant without noise, rounding could otherwise outweigh the prior.
   factor.diagonal() *= 1 + kRoundingShare / 10;
-  FactorInPlace(factor);
+  FactorLower(factor);
   auto whitened = draft_.whitened_.leftCols(factor.cols());
   SolveLower(factor, whitened);
 

@@ -3,6 +3,7 @@
 #ifndef WARY_CORE_MODEL_RBF_NOISE_BASIS_H_
 #define WARY_CORE_MODEL_RBF_NOISE_BASIS_H_
 
+#include <string>
 #include <vector>
 
 #include "core/algebra.h"
@@ -31,7 +32,8 @@ class RbfNoiseBasis {
 
   // The units stay where the ranges put them at first.
   void Transfer(Archive& archive) {
-    for (Unit& unit : units_) archive.Number("centre", unit.centre);
+    for (std::size_t k = 0; k < units_.size(); ++k)
+      archive.Number(std::to_string(k), units_[k].centre);
   }
 
  private:

@@ -19,7 +19,7 @@ TEST(Triangular, AgreesWithEigenAtEverySize) {
     const Matrix expected = gram.llt().matrixL();
     Matrix factor = Matrix::Identity(size, size);
     AddGram(columns.leftCols(39), factor);
-    FactorInPlace(factor);
+    FactorLower(factor);
     Vector last = columns.col(39);
     AddToFactor(last, factor);
     EXPECT_TRUE(Matrix(factor.triangularView<Eigen::Lower>()).isApprox(expected, 1e-11)) << size;
