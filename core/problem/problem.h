@@ -28,6 +28,10 @@ struct Problem {
            (limit_min(state) > -HUGE_VAL || limit_max(state) < HUGE_VAL);
   }
 
+  bool Outside(VectorView state) const {
+    return (state.array() < state_min.array() || state.array() > state_max.array()).any();
+  }
+
   // Brings each periodic entry of a difference of states into [−period/2, period/2].
   void Wrap(Eigen::Ref<Vector> difference) const;
   double Wrapped(Index i, double difference) const { return WrappedBy(period(i), difference); }

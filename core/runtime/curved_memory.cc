@@ -122,7 +122,8 @@ void CurvedMemory::WatchSpeeds(VectorView state, VectorView next, const Predicti
 }
 
 void CurvedMemory::Score(VectorView state, VectorView sent, VectorView next,
-                         const Prediction& memoryless, const Prediction* linear) {
+                         const Prediction& memoryless, const Prediction* linear,
+                         bool linear_has_held) {
   if (barred_) return;
   if (!proved_) WatchSpeeds(state, next, memoryless);
   // A loop that is already closed can wait, and choose its filters on a full history.
@@ -131,11 +132,16 @@ void CurvedMemory::Score(VectorView state, VectorView sent, VectorView next,
   if (running_ && !started_) Start(ChooseTime());
   if (!running_ || behind_ > 0) return contest_.Level();
   Predict(state, sent, own_);
+  if (linear != nullptr)
+    excess_ += 2 * (next - own_.mean).squaredNorm() - (next - linear->mean).squaredNorm();
+  // Outside the ranges only a linear model still means something.
+  const bool astray = linear != nullptr && linear_has_held && problem_.Outside(state);
   if (leads_) {
     contest_.Score(own_, linear != nullptr ? *linear : memoryless, next);
-    if (contest_.lead() < kComeback) return;
+    if (contest_.lead() < kComeback && !astray) return;
     HandBack();
     proved_ = linear != nullptr;
+    excess_ = std::max(excess_, 0.0);
   } else if (!proved_) {
     // A memory can halve the squared errors where nothing is hidden, by filtering the sensors.
     const double toll = std::numbers::ln2 / 2 * static_cast<double>(next.size());
@@ -145,8 +151,10 @@ void CurvedMemory::Score(VectorView state, VectorView sent, VectorView next,
   } else if (linear == nullptr) {
     TakeOver();
   } else {
-    contest_.Score(*linear, own_, next);
-    if (contest_.lead() > kComeback) TakeOver();
+    // Nats can be won by foreseeing the noise alone, or a plant at rest. Neither helps control.
+    const bool ahead = contest_.Score(*linear, own_, next);
+    if ((linear_has_held ? contest_.lead() > kComeback : ahead) && excess_ < 0 && !astray)
+      TakeOver();
   }
 }
 
@@ -297,11 +305,10 @@ void CurvedMemory::Decide(VectorView state, VectorView lower, VectorView upper,
   SetProduct(input().transpose(), lifted.costate, decision.costate);
 }
 
-void CurvedMemory::Probe(VectorView state, Decision& decision, Matrix& covariance) {
+void CurvedMemory::Probe(VectorView state, const Decision& decision, Matrix& covariance) {
   Decision& lifted = networks_->decision;
   lifted.action = decision.action;
   networks_->policy->Probe(Lift(state), lifted, covariance);
-  decision.action = lifted.action;
 }
 
 void CurvedMemory::DescribeTangent() {
@@ -385,6 +392,7 @@ void CurvedMemory::Transfer(Archive& archive) {
   archive.Count("broken", broken_, true);
   archive.Count("suspected_for", suspected_for_, kMaxCount);
   archive.Part("contest", contest_);
+  archive.Number("excess", excess_);
   archive.Array("votes", votes_);
   archive.Count("hidden", hidden_, true);
   if (!started_) return;

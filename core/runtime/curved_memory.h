@@ -38,8 +38,9 @@ class CurvedMemory final : public Predictor {
 
   // Takes a step, before Add() takes its first reading, with how the best model without memory
   // foresaw it. So did the `linear` one with memory, which is null unless it has closed the loop.
+  // One that has held the plant is harder to replace.
   void Score(VectorView state, VectorView sent, VectorView next, const Prediction& memoryless,
-             const Prediction* linear);
+             const Prediction* linear, bool linear_has_held);
   // After the scout has taken a sample. `counts` says whether the step to it can be learned.
   void Add(bool counts);
   // As Learner's.
@@ -68,7 +69,10 @@ class CurvedMemory final : public Predictor {
   void Decide(VectorView state, VectorView lower, VectorView upper, Decision& decision);
   bool Foresee(MatrixView course);
   void Commit(bool learning) { networks_->policy->Commit(learning); }
-  void Probe(VectorView state, Decision& decision, Matrix& covariance);
+  bool Explore(VectorView state, Vector& action) {
+    return networks_->policy->Explore(Lift(state), action);
+  }
+  void Probe(VectorView state, const Decision& decision, Matrix& covariance);
   // The response to the latest reading alone. It has no critic's slope.
   Tangent tangent() const;
 
@@ -135,6 +139,7 @@ class CurvedMemory final : public Predictor {
   Contest contest_;                 // Of whichever does not lead against the one that does.
   Eigen::ArrayXd votes_;  // Per reading: steps that spoke for a hidden speed, less the others.
   bool hidden_ = false;
+  double excess_ = 0;  // Twice their squared errors less the linear model's, over all steps.
 
   Prediction own_;
   Vector change_;

@@ -63,8 +63,8 @@ Learner::Learner(const Problem& problem, const Config& config, Allocation alloca
     memory_ = std::make_unique<MemoryLearner>(problem, config.seed, allocation);
   if (config.approximator != Approximator::kRbf) return;
   rbf_.model = MakeModel(problem, rbf_model_);
-  rbf_.policy = MakePlannedPolicy(
-      problem, *rbf_.model, problem.fits_a_grid() ? MakeGridPlanner : MakePathPlanner);
+  rbf_.policy = MakePlannedPolicy(problem, *rbf_.model,
+                                  problem.fits_a_grid() ? MakeGridPlanner : MakePathPlanner);
   if (memory_ != nullptr && CanLift(problem))
     curved_ = std::make_unique<CurvedMemory>(problem, memory_->scout(), allocation);
 }
@@ -87,7 +87,8 @@ bool Learner::Learn(VectorView state, VectorView sent, VectorView action, Vector
     const bool rbf_led = model_kind() == ModelKind::kRbf;
     if (!LearnBelow(state, sent, action, next, expected)) return false;
     if (curved_ == nullptr || curved_leads() || in_step_test()) return true;
-    curved_->Score(state, sent, next, rbf_led ? expected : by_rbf_, closed ? &expected : nullptr);
+    curved_->Score(state, sent, next, rbf_led ? expected : by_rbf_, closed ? &expected : nullptr,
+                   memory_->has_held());
     return true;
   }
   if (memory_leads()) {
@@ -95,7 +96,7 @@ bool Learner::Learn(VectorView state, VectorView sent, VectorView action, Vector
   } else {
     Leader().model->Predict(state, action, by_rbf_);
   }
-  curved_->Score(state, sent, next, by_rbf_, closed ? &by_memory_ : nullptr);
+  curved_->Score(state, sent, next, by_rbf_, closed ? &by_memory_ : nullptr, memory_->has_held());
   return true;
 }
 
@@ -304,6 +305,10 @@ bool Learner::CanRehearseLater() const {
 
 void Learner::Probe(VectorView state, double share, ActionFilter& filter, Decision& decision) {
   if (curved_leads()) {
+    if (share > 0 && curved_->Explore(state, decision.action)) {
+      filter.Hold(decision.action);
+      return;
+    }
     curved_->Probe(state, decision, probe_);
     return filter.Perturb(probe_, share, decision);
   }
@@ -342,16 +347,11 @@ void Learner::Restart() {
   if (Contested()) rbf_.policy->Retarget();
 }
 
-bool Learner::Outside(VectorView state) const {
-  return (state.array() < problem_.state_min.array() || state.array() > problem_.state_max.array())
-      .any();
-}
-
 void Learner::Predict(VectorView state, VectorView action, Prediction& prediction) {
   if (curved_leads()) return curved_->Predict(state, action, prediction);
   if (remembers()) return memory_->Predict(state, action, prediction);
   Leader().model->Predict(state, action, prediction);
-  if (!Contested() || !Outside(state)) return;
+  if (!Contested() || !problem_.Outside(state)) return;
   // Only the nonlinear model knows how little the steps so far say of what lies outside.
   rbf_.model->Predict(state, action, by_rbf_);
   prediction.model_variance = prediction.model_variance.cwiseMax(by_rbf_.model_variance);
@@ -363,7 +363,7 @@ void Learner::Decide(VectorView state, VectorView lower, VectorView upper, Decis
   if (curved_leads()) return curved_->Decide(state, lower, upper, decision);
   if (remembers()) return memory_->Decide(state, lower, upper, decision);
   policy().Decide(state, lower, upper, decision);
-  if (!Contested() || !StandsBy() || !contest_.seasoned() || Outside(state)) return;
+  if (!Contested() || !StandsBy() || !contest_.seasoned() || problem_.Outside(state)) return;
   const auto action = decision.action.array();
   if ((action <= problem_.action_min.array() || action >= problem_.action_max.array()).any()) {
     rbf_.policy->Decide(state, lower, upper, decision);
@@ -378,8 +378,7 @@ std::int64_t Learner::TakeUndone() {
 
 void Learner::Fill(Report& report) const {
   report.model_kind = model_kind();
-  const PolicyKind planner =
-      problem_.fits_a_grid() ? PolicyKind::kGrid : PolicyKind::kPath;
+  const PolicyKind planner = problem_.fits_a_grid() ? PolicyKind::kGrid : PolicyKind::kPath;
   report.policy_kind = handed_over_ ? planner : PolicyKind::kRegulator;
   if (curved_leads()) report.policy_kind = PolicyKind::kPath;
   if (!memory_answers()) return;

@@ -155,7 +155,6 @@ class Learner final : public Predictor {
     return handed_over_ ||
            (problem_.states() <= 6 && problem_.actions() + problem_.disturbances() <= 3);
   }
-  bool Outside(VectorView state) const;
 
   template <typename Call>
   void ForEach(Call call) {

@@ -286,7 +286,7 @@ bool MemoryLearner::BreaksPromise() const {
 }
 
 bool MemoryLearner::NeverWorked() const {
-  return role_ == Role::kControl && driver_ != Driver::kFrozen && held_for_ < closed_at_ &&
+  return role_ == Role::kControl && driver_ != Driver::kFrozen && !has_held() &&
          pinned_for_ > patience_ * closed_at_;
 }
 

@@ -52,6 +52,8 @@ class MemoryLearner final : public Predictor {
   // Whether the plant has left a setpoint that it was holding. Until it is back, nothing tells a
   // load from an actuator that has stopped.
   bool strayed() const { return role_ == Role::kControl && off_ && calm_for_ > kResidualWindow; }
+  // Whether this policy has held the plant for as long as its model took to learn.
+  bool has_held() const { return held_for_ >= closed_at_; }
   // Whether recent residuals show something that the model in charge misses.
   bool misfit() const { return misfit_; }
   // Whether the very next reading shows as much of the actions' effect as all later ones add up to.

@@ -12,6 +12,8 @@ namespace {
 
 // A sweep's work grows with the cube of this.
 constexpr Index kMostLiftedStates = 24;
+// In its signal's radii: twice the change across a whole range, so that it holds no plan back.
+constexpr double kFilterRange = 4;
 
 Index LiftedSize(const BankShape& shape) { return shape.states + shape.size() + shape.actions; }
 
@@ -76,9 +78,8 @@ Lifting::Lifting(const Problem& problem)
   learned_.action_max.head(filters) = radii;
   learned_.action_min.head(filters) = -radii;
   learned_.cost.learn_free_action.assign(learned_.actions(), true);
-  // A signal that crosses its whole range changes by two radii.
-  planned_.state_max.segment(problem.states(), filters) = 2 * radii;
-  planned_.state_min.segment(problem.states(), filters) = -2 * radii;
+  planned_.state_max.segment(problem.states(), filters) = kFilterRange * radii;
+  planned_.state_min.segment(problem.states(), filters) = -kFilterRange * radii;
   FollowLimits();
   Retime(0);
 }

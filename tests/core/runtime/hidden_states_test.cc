@@ -1,6 +1,7 @@
 // Curved plants whose readings are not their whole state.
 
 #include <cmath>
+#include <utility>
 #include <vector>
 
 #include "core/exported_policy.h"
@@ -130,6 +131,23 @@ TEST(HiddenStates, AreNotLookedForWhereTheWholeStateIsRead) {
     Loop loop(PlantNamed(name));
     loop.Run(400);
     EXPECT_FALSE(loop.controller->MakeRecord().curved_memory.has_value()) << name;
+  }
+}
+
+// RBF networks foresee the servo's friction at rest, and the column's noise, but control worse.
+TEST(HiddenStates, OfANearlyLinearPlantStayWithTheLinearModel) {
+  for (const auto& [name, reach] : {std::pair{"servo", 4.0}, {"column", 3.0}}) {
+    Plant plant = PlantNamed(name);
+    for (Signal& state : plant.config.states) {
+      state.min = -reach;
+      state.max = reach;
+    }
+    Loop loop(plant);
+    loop.Run(200);
+    for (int round = 0; round < 24; ++round) {
+      loop.Run(50);
+      ASSERT_EQ(KindOf(loop), ModelKind::kMemory) << name;
+    }
   }
 }
 
