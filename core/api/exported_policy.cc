@@ -12,6 +12,7 @@
 #include "core/base/random.h"
 #include "core/base/status_macros.h"
 #include "core/linalg/box_solver.h"
+#include "core/runtime/learner.h"
 
 namespace wary {
 namespace {
@@ -76,7 +77,9 @@ absl::Status CheckKind(const Config& config, const Report& report) {
                   " has a max_rate, so the controller plans anew at every step, and one gain "
                   "clipped at that rate can oscillate");
   }
-  if (report.policy_kind == PolicyKind::kPath) {
+  const bool may_plan = config.approximator == Approximator::kRbf && !HasTable(config) &&
+                        KeepsPlannerReady(std::ssize(config.states), std::ssize(config.actions));
+  if (may_plan || report.policy_kind == PolicyKind::kPath) {
     return Refuse("with more than two states or three actions, RBF networks plan anew at every step");
   }
   if (HasTable(config) && config.delay_steps > 0) {

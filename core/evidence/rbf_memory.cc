@@ -66,6 +66,12 @@ RbfMemory::Verdict RbfMemory::Judge(double latest) {
     pairs_.push_back({row, neighbour, gap});
   }
 
+  // Where there are few inputs, the steps lie close, and the nearest pair speaks for all.
+  if (!large() && !pairs_.empty()) {
+    const double gap = std::ranges::min(pairs_, {}, &Pair::gap).gap;
+    for (Pair& pair : pairs_) pair.gap = gap;
+  }
+
   Verdict verdict = Verdict::kSamePlant;
   load_.setZero();
   for (Index i = 0; i < states_; ++i) {

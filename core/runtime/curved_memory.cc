@@ -103,9 +103,7 @@ bool CurvedMemory::StandIn() {
 }
 
 void CurvedMemory::HandBack() {
-  if (!std::exchange(leads_, false)) return;
-  contest_.Level();
-  own_errors_ = std::max(own_errors_, linear_errors_);
+  if (std::exchange(leads_, false)) contest_.Level();
   suspected_for_ = 0;
 }
 
@@ -134,20 +132,16 @@ void CurvedMemory::Score(VectorView state, VectorView sent, VectorView next,
   if (running_ && !started_) Start(ChooseTime());
   if (!running_ || behind_ > 0) return contest_.Level();
   Predict(state, sent, own_);
-  if (linear != nullptr) {
-    own_errors_ += (next - own_.mean).squaredNorm();
-    linear_errors_ += (next - linear->mean).squaredNorm();
-  }
+  if (linear != nullptr)
+    excess_ += 2 * (next - own_.mean).squaredNorm() - (next - linear->mean).squaredNorm();
   // Outside the ranges only a linear model still means something.
   const bool astray = linear != nullptr && linear_has_held && problem_.Outside(state);
   if (leads_) {
     contest_.Score(own_, linear != nullptr ? *linear : memoryless, next);
-    // On new ground a linear model is ahead for a while, and that is no reason to go back to it.
-    const bool outdone =
-        contest_.lead() > kComeback && (linear == nullptr || own_errors_ > linear_errors_);
-    if (!outdone && !astray) return;
+    if (contest_.lead() < kComeback && !astray) return;
     HandBack();
     proved_ = linear != nullptr;
+    excess_ = std::max(excess_, 0.0);
   } else if (!proved_) {
     // A memory can halve the squared errors where nothing is hidden, by filtering the sensors.
     const double toll = std::numbers::ln2 / 2 * static_cast<double>(next.size());
@@ -159,8 +153,7 @@ void CurvedMemory::Score(VectorView state, VectorView sent, VectorView next,
   } else {
     // Nats can be won by foreseeing the noise alone, or a plant at rest. Neither helps control.
     const bool ahead = contest_.Score(*linear, own_, next);
-    if ((linear_has_held ? contest_.lead() > kComeback : ahead) &&
-        2 * own_errors_ < linear_errors_ && !astray)
+    if ((linear_has_held ? contest_.lead() > kComeback : ahead) && excess_ < 0 && !astray)
       TakeOver();
   }
 }
@@ -214,27 +207,18 @@ void CurvedMemory::Shift(const Vector& readings, bool restarts) {
   networks_->from.head(readings.size()) += readings;
 }
 
-bool CurvedMemory::Doubt(std::int64_t recent_steps, bool linear_has_held) {
+bool CurvedMemory::Forget(std::int64_t recent_steps) {
+  if (!started_) return false;
   // A hidden load surprises too, but only until the filters have taken it in.
-  if (suspected_for_ == 0) {
+  if (leads_ && suspected_for_ == 0) {
     suspected_for_ = std::max<std::int64_t>(recent_steps, 1);
     return false;
   }
   recent_steps = std::max(recent_steps, std::exchange(suspected_for_, 0));
-  // A changed plant soon leaves the ground on which stored steps could show that. The linear
-  // model's test needs none.
-  const bool confirmed = !linear_has_held && networks_->model.Forget(recent_steps);
+  const bool confirmed = networks_->model.Forget(recent_steps);
   networks_->policy->PlantChanged(confirmed);
-  if (confirmed || linear_has_held) HandBack();
+  if (confirmed) HandBack();
   return confirmed;
-}
-
-void CurvedMemory::Forget(std::int64_t recent_steps) {
-  if (!started_) return;
-  networks_->model.Drop(recent_steps);
-  networks_->policy->PlantChanged(true);
-  proved_ = false;
-  own_errors_ = linear_errors_ = 0;
 }
 
 void CurvedMemory::Skim(const Prediction& expected) {
@@ -408,8 +392,7 @@ void CurvedMemory::Transfer(Archive& archive) {
   archive.Count("broken", broken_, true);
   archive.Count("suspected_for", suspected_for_, kMaxCount);
   archive.Part("contest", contest_);
-  archive.Number("own_errors", own_errors_);
-  archive.Number("linear_errors", linear_errors_);
+  archive.Number("excess", excess_);
   archive.Array("votes", votes_);
   archive.Count("hidden", hidden_, true);
   if (!started_) return;

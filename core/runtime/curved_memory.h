@@ -45,8 +45,8 @@ class CurvedMemory final : public Predictor {
   void Add(bool counts);
   // As Learner's.
   void Shift(const Vector& readings, bool restarts);
-  // Another model, which is in charge, has found that the plant changed.
-  void Forget(std::int64_t recent_steps);
+  // Whether the plant changed, as the model in charge found. Unless they lead, that is another.
+  bool Forget(std::int64_t recent_steps);
   void Skim(const Prediction& expected);
   void Refit();
   void Repose();
@@ -61,9 +61,6 @@ class CurvedMemory final : public Predictor {
   void Withdraw() { supposing_ = false; }
 
   void Predict(VectorView state, VectorView action, Prediction& prediction) override;
-  // Takes an alarm, on which they may hand back. Returns whether the plant is shown to have
-  // changed.
-  bool Doubt(std::int64_t recent_steps, bool linear_has_held);
   void LearnTerminal(VectorView state);
   void Follow(VectorView state);
   void Rehearse(VectorView state);
@@ -142,8 +139,7 @@ class CurvedMemory final : public Predictor {
   Contest contest_;                 // Of whichever does not lead against the one that does.
   Eigen::ArrayXd votes_;  // Per reading: steps that spoke for a hidden speed, less the others.
   bool hidden_ = false;
-  // Sums of squares, over all steps that both they and the linear model with memory foresaw.
-  double own_errors_ = 0, linear_errors_ = 0;
+  double excess_ = 0;  // Twice their squared errors less the linear model's, over all steps.
 
   Prediction own_;
   Vector change_;

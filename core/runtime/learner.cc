@@ -215,7 +215,7 @@ void Learner::LearnTerminal(VectorView state) {
 
 bool Learner::Forget(std::int64_t recent_steps) {
   const bool curved = curved_leads();
-  if (curved && !curved_->Doubt(recent_steps, memory_leads() && memory_->has_held())) return false;
+  if (curved && !curved_->Forget(recent_steps)) return false;
   if (Contested()) {
     contest_.PlantChanged();
     rbf_.Forget(recent_steps);

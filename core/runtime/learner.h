@@ -20,6 +20,10 @@
 
 namespace wary {
 
+// A larger plant's RBF policy is too dear to keep ready. Until it takes over, that session decides
+// as a linear one.
+constexpr bool KeepsPlannerReady(Index states, Index inputs) { return states <= 6 && inputs <= 3; }
+
 // A model, with the policy that rehearses on it.
 struct Networks {
   Lesson Learn(VectorView state, VectorView action, VectorView next) const;
@@ -149,11 +153,10 @@ class Learner final : public Predictor {
   Rivalry Rival() const;
   const Networks& Leader() const { return handed_over_ ? rbf_ : affine_; }
   bool Contested() const { return rbf_model_ != nullptr && !handed_over_; }
-  // Whether the RBF policy rehearses, and may be asked. A large plant's is too dear to keep ready,
-  // so until it takes over, that session is a linear one.
+  // Whether the RBF policy rehearses, and may be asked.
   bool StandsBy() const {
     return handed_over_ ||
-           (problem_.states() <= 6 && problem_.actions() + problem_.disturbances() <= 3);
+           KeepsPlannerReady(problem_.states(), problem_.actions() + problem_.disturbances());
   }
 
   template <typename Call>

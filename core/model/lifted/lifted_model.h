@@ -26,7 +26,6 @@ class LiftedModel final : public Model {
   void Refit() override { model_.Refit(); }
   void Converge() override { model_.Converge(); }
   bool Forget(std::int64_t recent_steps) override { return model_.Forget(recent_steps); }
-  void Drop(std::int64_t recent_steps) { model_.Drop(recent_steps); }  // As RbfModel's.
   // A guess has no past, so it says nothing here.
   void Guess(MatrixView /*jacobian*/) override {}
 

@@ -140,8 +140,7 @@ bool RbfFit::Finish(const Vector* rest, RbfNetwork& network) {
   // than they would by chance.
   const double freedom = (1 - pivots.square().inverse()).sum();
   const double toll =
-      kClearOfChance / 2 + (outputs == 1 ? pivots.log().sum()
-                                         : (freedom + std::sqrt(2 * freedom * kClearOfChance)) / 2);
+      kClearOfChance / 2 + std::min(pivots.log().sum(), outputs == 1 ? HUGE_VAL : (freedom + std::sqrt(2 * freedom * kClearOfChance)) / 2);
   for (Index i = 0; i < outputs; ++i) {
     draft_.curved_(i) = 1 / (1 + std::exp(toll - means.row(i).tail(units).squaredNorm() / 2));
     means.row(i).tail(units) *= draft_.curved_(i);

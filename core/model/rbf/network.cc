@@ -112,10 +112,13 @@ void RbfNetwork::Whiten(MatrixView inputs, MatrixView targets, Eigen::Ref<Matrix
   WhitenRows(features);
 }
 
-double RbfNetwork::Variance(const Vector& inputs) {
+void RbfNetwork::Variances(const Vector& inputs, Eigen::Ref<Vector> variances) {
   const double unspanned = Whiten(inputs);
   SolveLowerVector(information(), work_.head(columns()));
-  return work_.head(columns()).squaredNorm() + unspanned;
+  variances.setConstant(work_.segment(affine(), units_).squaredNorm() + unspanned);
+  // The amplitude may be there for another output.
+  if (outputs() > 1) variances.array() *= curved_.array();
+  variances = (variances.array() + work_.head(affine()).squaredNorm()) * scales_.array().square();
 }
 
 Eigen::Ref<Matrix> RbfNetwork::TangentSpread(const Vector& inputs) {

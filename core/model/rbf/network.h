@@ -13,7 +13,7 @@ namespace wary {
 // The weights are Gaussian random variables. Their prior makes the units' sum stand for a Gaussian
 // process, so the variance returns to the amplitude's square far from every centre. The outputs
 // share the units and, once each is divided by its scale, the weights' covariance. So many outputs
-// cost little more than one. Variances and spreads here are for a scale of 1.
+// cost little more than one. Samples and spreads here are for a scale of 1.
 //
 // The whitened features ψ = (prior deviations × (1, e), amplitude × L⁻¹ activations) have weights
 // whose prior is N(0, I). RbfFit writes the fields. Nothing allocates after construction.
@@ -36,7 +36,7 @@ class RbfNetwork {
   void Evaluate(const Vector& inputs);
   auto mean() const { return values_.head(outputs()); }
   // The mean square of a few functions that were drawn from the weights' errors. It is rough, but
-  // smooth, and costs next to nothing where Variance() takes the square of the units.
+  // smooth, and costs next to nothing where Variances() takes the square of the units.
   double sampled_variance() const {
     return values_.tail(samples()).squaredNorm() / static_cast<double>(samples());
   }
@@ -48,7 +48,8 @@ class RbfNetwork {
            values_.tail(samples()).transpose().lazyProduct(slopes_.bottomRows(samples()));
   }
 
-  double Variance(const Vector& inputs);
+  // Of each output's mean, in its own units.
+  void Variances(const Vector& inputs, Eigen::Ref<Vector> variances);
   // R, where R Rᵀ is the covariance that the weights give to (f, ∂f/∂e). The caller may spoil it.
   Eigen::Ref<Matrix> TangentSpread(const Vector& inputs);
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <string>
 
+#include "core/base/clamp.h"
 #include "core/base/random.h"
 #include "core/evidence/robust_weight.h"
 #include "core/linalg/guards.h"
@@ -212,9 +213,34 @@ double RbfNetworks::Review() {
   }
   if (!review_.done(network)) return work;
   if (network.units() > 0) scales_[turn_].Climb(review_.evidence_gradient());
+  for (Index k = 0; k < inputs_.size() && size_.small; ++k) {
+    for (Index i = first_state(); i < first_state() + size_.outputs; ++i) {
+      if (LeavesACurve(i, k)) scales_[turn_].Shorten(inputs_.signal(k));
+    }
+  }
   phase_ = Phase::kDue;
   turn_ = (turn_ + 1) % std::ssize(networks_);
   return work;
+}
+
+// A χ² test of the mean errors in a few bins of the input. Each error counts for at most three
+// deviations.
+bool RbfNetworks::LeavesACurve(Index state, Index input) {
+  constexpr Index kBins = 6;
+  const auto values = memory_.inputs().col(input);
+  const double low = values.minCoeff();
+  const double width = (values.maxCoeff() - low) / kBins + kTinyValue;
+  const double most = std::sqrt(kClearOfChance);
+  Eigen::Array<double, kBins, 1> sums = Eigen::Array<double, kBins, 1>::Zero();
+  Eigen::Array<double, kBins, 1> squares = sums + 1;
+  for (Index row = 0; row < memory_.size(); ++row) {
+    const auto bin = static_cast<Index>(std::fmin(std::fmax((values(row) - low) / width, 0), kBins - 1));
+    const double variance = memory_.variances()(row, state) + memory_.model_variances()(row, state);
+    const double error = Clamp(memory_.errors()(row, state) / std::sqrt(variance), -most, most);
+    sums(bin) += error;
+    squares(bin) += error * error;
+  }
+  return (sums.square() / squares).sum() > 2 * kClearOfChance;
 }
 
 void RbfNetworks::Guess(MatrixView slopes) {

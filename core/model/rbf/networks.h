@@ -90,6 +90,8 @@ class RbfNetworks {
   void Shake(Index row);
   void FinishFit();
   double Review();
+  // Whether the errors in this state still follow this input, by more than chance explains.
+  bool LeavesACurve(Index state, Index input);
 
   const Problem& problem_;
   const RbfInputs& inputs_;

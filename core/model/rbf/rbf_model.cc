@@ -141,25 +141,19 @@ bool RbfModel::Forget(std::int64_t recent_steps) {
     return false;
   }
 
-  Drop(recent_steps);
-  return true;
-}
-
-void RbfModel::Drop(std::int64_t recent_steps) {
-  if (memory_.size() == 0) return;
-  novelty_ = 1;
   // The old model's tangent at the latest step stands in where the new steps do not yet reach.
   Index latest = 0;
   memory_.ages().minCoeff(&latest);
   point_ = memory_.inputs().row(latest);
   networks_.KeepTangent(point_);
-  memory_.DropFrom(static_cast<double>(recent_steps));
+  memory_.DropFrom(recent);
   memory_.errors().setZero();
   noise_refit_.Restart();
   noise_odds_.Restart();
   age_ = memory_.size();
   networks_.Restart();
   skimmer_ = {};
+  return true;
 }
 
 void RbfModel::Guess(MatrixView jacobian) {
@@ -247,14 +241,13 @@ void RbfModel::Predict(VectorView state, VectorView action, Prediction& predicti
   }
   const double extrapolation = edges_.Extrapolation(state);
   networks_.ForEach([&](RbfNetwork& network, Index first) {
-    prediction.model_variance.segment(first, network.outputs()) =
-        network.Variance(point_) * network.scales().cwiseAbs2();
+    network.Variances(point_, prediction.model_variance.segment(first, network.outputs()));
   });
   for (Index i = 0; i < state.size(); ++i) {
     // No step will teach the last digits, so they count as noise and not as ignorance.
     prediction.noise_covariance(i, i) += networks_.LeastVariance(i);
     prediction.model_variance(i) += extrapolation * motion()(i) * motion()(i) +
-                                    overshoot * inputs_.radius(i) * inputs_.radius(i);
+                                   overshoot * inputs_.radius(i) * inputs_.radius(i);
   }
 }
 

@@ -28,6 +28,12 @@ void RbfScales::Climb(VectorView evidence_gradient) {
   }
 }
 
+void RbfScales::Shorten(Index signal) {
+  if (logs_(signal) <= 0) return;
+  logs_(signal) = 0;
+  strides_(signal) = -kLongestLogStride;
+}
+
 void RbfScales::Assume(VectorView logs) {
   logs_ = logs;
   strides_.setConstant(kSlightChange);

@@ -20,6 +20,10 @@ class RbfScales {
 
   void Climb(VectorView evidence_gradient);
 
+  // The evidence is flat where a length is too long for any unit to take up that signal's curve,
+  // which then passes for noise. This brings it back to where the climb can feel the curve.
+  void Shorten(Index signal);
+
   // Starts from scales that were already climbed to.
   void Assume(VectorView logs);
 

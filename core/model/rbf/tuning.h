@@ -35,8 +35,8 @@ WARY_TUNING(double, kShake, 1);
 // Steps. A large model's noise is refitted as often as if it were no older.
 WARY_TUNING(double, kNoiseAge, 100);
 
-// Multiplications in a step for refits, with a grid's few states: about 0.05 ms.
-WARY_TUNING(double, kSmallFitBudget, 1e6);
+// Multiplications in a step for refits, with a grid's few states: about 0.1 ms.
+WARY_TUNING(double, kSmallFitBudget, 2e6);
 // The same with more states: about 0.5 ms.
 WARY_TUNING(double, kLargeFitBudget, 2e7);
 // Multiplications that take as long as a unit's activation and the handling of it.

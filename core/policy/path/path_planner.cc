@@ -13,8 +13,16 @@
 namespace wary {
 namespace {
 
-// In place of a path of the network, as what the rival challenges.
-constexpr Index kLive = CriticNetwork::kPaths;
+// A path that began with random actions.
+struct RivalPath {
+  void Transfer(Archive& archive) {
+    archive.Part("path", path);
+    archive.Count("sweeps", sweeps, kFreshSweeps + kRefiningSweeps);
+  }
+
+  Path path;
+  Index sweeps = 0;
+};
 
 class PathPlanner final : public Planner {
  public:
@@ -23,7 +31,8 @@ class PathPlanner final : public Planner {
         problem_(world.problem),
         network_(world),
         live_(problem_.states(), problem_.actions()),
-        rival_(live_),
+        of_live_{live_},
+        of_kept_{live_},
         solver_(world, network_),
         best_(live_),
         trial_(live_),
@@ -39,31 +48,26 @@ class PathPlanner final : public Planner {
     if (std::exchange(hurried_, false) && !fresh) return;
     if (on_course_) return;
     solver_.Pose(problem_.action_min, problem_.action_max, no_course_);
-    const std::int64_t start = solver_.work();
-    const auto spent = [&] { return static_cast<double>(solver_.work() - start); };
+    if (live_.length > 0 && !live_.arrives && !fresh && world_.near_rest.Share(state) < 1) {
+      Seek(state);
+    } else {
+      of_live_.sweeps = 0;
+    }
 
-    const bool seeking = live_.length > 0 && !live_.arrives && world_.near_rest.Share(state) < 1;
-    if (seeking && !fresh) {
-      solver_.Follow(state, live_, network_.Nearest(state, live_).unit, best_);
-      Optimise(best_, kRefiningSweeps);
-      live_.Assign(best_);
-      live_.arrives = false;  // So that the decision, if it does arrive, is kept as a find.
-      Challenge();
-    } else if (contested_ == kLive) {
-      rival_sweeps_ = 0;
-    }
-    const double allowed = (seeking ? 1 : effort * effort) * kWorkPerStep - std::abs(debt_);
-    while (network_.size() > 0 && spent() < allowed) {
+    // The network pays back any excess before it gets more.
+    credit_ = std::min(credit_, 0.0) + effort * effort * kWorkPerStep;
+    while (network_.size() > 0 && credit_ > 0) {
+      const std::int64_t start = solver_.work();
       Refresh(turn_++ % network_.size());
-      if (!seeking) ChallengeKept();
+      ChallengeKept();
+      credit_ -= static_cast<double>(solver_.work() - start);
     }
-    debt_ = seeking ? 0 : std::max(spent() - allowed, 0.0);
   }
 
   void Fade(double /*share*/) override {
     network_.Distrust();
-    rival_sweeps_ = 0;
-    hurried_ = true;
+    of_live_.sweeps = of_kept_.sweeps = 0;
+    hurried_ = retargeted_ = true;
   }
 
   void Decide(VectorView state, VectorView lower, VectorView upper, MatrixView course,
@@ -71,8 +75,20 @@ class PathPlanner final : public Planner {
     solver_.Pose(lower, upper, course);
     const std::int64_t start = solver_.work();
     const bool familiar = LayCheapest(state) < kNearby;
-    const std::int64_t end = start + static_cast<std::int64_t>(kWorkPerStep / (familiar ? 2 : 1));
-    Optimise(best_, familiar ? kRefiningSweeps : kFreshSweeps, end);
+    const auto budget = static_cast<std::int64_t>(kWorkPerStep);
+    Optimise(best_, familiar ? kRefiningSweeps : kFreshSweeps, start + budget / (familiar ? 2 : 1));
+    // No rehearsal has been here, or will follow, as for a question or a frozen session's new start.
+    if (!familiar && !starts_episode_ && !retargeted_) {
+      const std::int64_t end = start + kFreshSweeps * budget / kRefiningSweeps;
+      Optimise(best_, kFreshSweeps, end);
+      Random random(0);
+      while (!best_.arrives && solver_.work() < end) {
+        LayRandom(state, random, trial_);
+        Optimise(trial_, kFreshSweeps, end);
+        if (trial_.cost < best_.cost) std::swap(best_, trial_);
+      }
+      solver_.Improve(best_);
+    }
     decision.costate = solver_.costate();
     decision.covariance.noalias() = solver_.miss().lazyProduct(solver_.miss().transpose());
     decision.action = best_.law(0).col(0);
@@ -82,12 +98,13 @@ class PathPlanner final : public Planner {
   void Commit(bool learning) override {
     const bool found = best_.arrives && !live_.arrives;
     live_.Assign(best_);
+    retargeted_ = false;
     on_course_ = decided_on_course_;
-    if (!learning || on_course_ || !(std::exchange(starts_episode_, false) || found)) return;
+    if (!(std::exchange(starts_episode_, false) || found) || !learning || on_course_) return;
     const Index place = network_.Admit(live_.centres.col(0));
     Path& kept = network_.path(place);
     kept.Assign(live_);
-    if (contested_ == place) rival_sweeps_ = 0;
+    if (contested_ == place) of_kept_.sweeps = 0;
   }
 
   void Save(Record& record) const override {
@@ -103,15 +120,15 @@ class PathPlanner final : public Planner {
   void Transfer(Archive& archive) override {
     archive.Part("network", network_);
     archive.Part("live", live_);
-    archive.Part("rival", rival_);
+    archive.Part("of_live", of_live_);
+    archive.Part("of_kept", of_kept_);
     archive.Count("turn", turn_, kMaxCount);
-    archive.Count("contested", contested_, kLive);
-    archive.Count("rival_sweeps", rival_sweeps_, kMaxCount);
-    archive.Count("lead", lead_, Path::kLongest);
+    archive.Count("contested", contested_, CriticNetwork::kPaths - 1);
     archive.Count("starts_episode", starts_episode_, true);
     archive.Count("hurried", hurried_, true);
+    archive.Count("retargeted", retargeted_, true);
     archive.Count("on_course", on_course_, true);
-    archive.Number("debt", debt_);
+    archive.Number("credit", credit_);
     archive.Part("random", random_);
   }
 
@@ -149,20 +166,20 @@ class PathPlanner final : public Planner {
   }
 
   // Lays a path that holds random actions for random spells, and then turns to the regulator.
-  void LayRandom(VectorView state, Path& path) {
+  void LayRandom(VectorView state, Random& random, Path& path) {
     const auto horizon = static_cast<double>(solver_.Horizon());
-    const double change = 1 / (1 + random_.Uniform() * horizon * kLongestSpell);
-    const double size = random_.Uniform();
-    guide_.length = static_cast<Index>(std::ceil(horizon * random_.Uniform()));
+    const double change = 1 / (1 + random.Uniform() * horizon * kLongestSpell);
+    const double size = random.Uniform();
+    guide_.length = static_cast<Index>(std::ceil(horizon * random.Uniform()));
     for (Index t = 0; t < guide_.length; ++t) {
       guide_.centres.col(t) = state;
       guide_.law(t).setZero();
       for (Index j = 0; j < problem_.actions(); ++j) {
         const double radius = world_.region.radius(problem_.states() + j);
         guide_.law(t)(j, 0) =
-            t > 0 && random_.Uniform() > change
+            t > 0 && random.Uniform() > change
                 ? guide_.law(t - 1)(j, 0)
-                : world_.near_rest.free_action()(j) + size * radius * random_.Symmetric();
+                : world_.near_rest.free_action()(j) + size * radius * random.Symmetric();
       }
     }
     solver_.Follow(state, guide_, 0, path);
@@ -175,48 +192,48 @@ class PathPlanner final : public Planner {
     solver_.Follow(path.centres.col(0), path, 0, best_);
     solver_.Improve(best_);
     path.Assign(best_);
-    if (path.arrives && kUnitDoubt > 0) solver_.Train(path, network_.critics(k));
+    if (path.arrives) solver_.Train(path, network_.critics(k));
   }
 
-  // Gives the rival more sweeps from this state. Returns whether it has had enough.
-  bool AdvanceRival(VectorView state) {
-    if (rival_sweeps_ == 0) {
-      LayRandom(state, best_);
+  // Gives a rival more sweeps from this state. Returns whether it has had enough.
+  bool Advance(VectorView state, RivalPath& rival) {
+    if (rival.sweeps == 0) {
+      LayRandom(state, random_, best_);
     } else {
-      solver_.Follow(state, rival_, 0, best_);
+      solver_.Follow(state, rival.path, 0, best_);
     }
     const bool unsettled = Optimise(best_, kRefiningSweeps);
-    rival_.Assign(best_);
-    rival_sweeps_ += kRefiningSweeps;
-    return !unsettled || rival_sweeps_ >= kFreshSweeps;
+    rival.path.Assign(best_);
+    rival.sweeps += kRefiningSweeps;
+    return !unsettled || rival.sweeps >= kFreshSweeps;
   }
 
-  // The rival of the live path branches off where the plant will be once its sweeps are done.
-  void Challenge() {
-    if (contested_ != kLive || rival_sweeps_ == 0) {
-      contested_ = kLive;
-      rival_sweeps_ = 0;
-      lead_ = kFreshSweeps / kRefiningSweeps;
+  // Improves a live path that does not arrive. Its rival branches off where the plant will be once
+  // the rival has had its sweeps.
+  void Seek(VectorView state) {
+    solver_.Follow(state, live_, network_.Nearest(state, live_).unit, best_);
+    Optimise(best_, kRefiningSweeps);
+    live_.Assign(best_);
+    const Index lead = std::max<Index>((kFreshSweeps - of_live_.sweeps) / kRefiningSweeps - 1, 0);
+    Advance(live_.centres.col(std::min(lead, live_.length)), of_live_);
+    if (lead == 0) {
+      of_live_.sweeps = 0;
+      if (of_live_.path.cost < live_.cost) live_.Assign(of_live_.path);
     }
-    lead_ = std::max<Index>(lead_ - 1, 0);
-    AdvanceRival(live_.centres.col(std::min(lead_, live_.length)));
-    if (lead_ > 0) return;
-    rival_sweeps_ = 0;
-    if (rival_.cost < live_.cost) live_.Assign(rival_);
-    live_.arrives = false;
+    live_.arrives = false;  // So that the decision, if it does arrive, is kept as a find.
   }
 
   void ChallengeKept() {
-    if (rival_sweeps_ == 0 || contested_ >= network_.size()) {
-      rival_sweeps_ = 0;
+    if (of_kept_.sweeps == 0 || contested_ >= network_.size()) {
+      of_kept_.sweeps = 0;
       contested_ = (contested_ + 1) % network_.size();
     }
     Path& kept = network_.path(contested_);
-    if (!AdvanceRival(kept.centres.col(0))) return;
-    rival_sweeps_ = 0;
+    if (!Advance(kept.centres.col(0), of_kept_)) return;
+    of_kept_.sweeps = 0;
     Refresh(contested_);
-    if (!(rival_.cost < kept.cost)) return;
-    kept.Assign(rival_);
+    if (!(of_kept_.path.cost < kept.cost)) return;
+    kept.Assign(of_kept_.path);
     network_.critics(contested_).length = 0;
   }
 
@@ -225,15 +242,13 @@ class PathPlanner final : public Planner {
 
   CriticNetwork network_;
   Path live_;  // The latest decision's.
-  Path rival_;
+  RivalPath of_live_, of_kept_;
   std::int64_t turn_ = 0;
   Index contested_ = 0;
-  std::int64_t rival_sweeps_ = 0;
-  Index lead_ = 0;  // Steps until the plant is where the live path's rival begins.
   bool starts_episode_ = false;
-  bool hurried_ = false;
+  bool hurried_ = false, retargeted_ = false;  // Since the last rehearsal, and the last commit.
   bool on_course_ = false;
-  double debt_ = 0;
+  double credit_ = 0;  // Work that the network may still take.
   Random random_{0};
 
   PathSolver solver_;

@@ -225,7 +225,7 @@ bool PathSolver::Improve(Path& path) {
     // A step that changes nothing has either arrived or is damped too much.
     const bool slight = std::abs(gain) < kSettledChange * std::abs(path.cost);
     if (gain > 0) std::swap(path, trial_);
-    if (gain > 0 || slight) {
+    if (gain > 0 || (slight && step > 0)) {
       path.damping = Clamp(slight ? damping / kDampingFactor : next_damping, kSlight, kMostDamping);
       return !slight || damping > kFirstDamping;
     }

@@ -108,6 +108,12 @@ class FitOfFewRows : public testing::Test {
     EXPECT_EQ(network_.units(), count);
   }
 
+  double Variance(const Vector& inputs) {
+    Vector variances(1);
+    network_.Variances(inputs, variances);
+    return variances(0);
+  }
+
   double Mean(const Vector& inputs) {
     network_.Evaluate(inputs);
     return network_.mean()(0);
@@ -147,7 +153,7 @@ TEST_F(FitOfFewRows, PredictsAsTheGaussianProcess) {
   const Vector cross = Kernel(rows_, at_.transpose(), logs_);
   const Vector weights = Covariance(logs_).solve(cross);
   EXPECT_NEAR(Mean(at_), 0.2 * at_(2) + weights.dot(Unexpected()), 1e-9);
-  EXPECT_NEAR(network_.Variance(at_),
+  EXPECT_NEAR(Variance(at_),
               Kernel(at_.transpose(), at_.transpose(), logs_)(0) - weights.dot(cross), 1e-9);
 }
 
@@ -174,7 +180,7 @@ TEST_F(FitOfFewRows, RefinesAsTheGaussianProcessWouldBeConditioned) {
   const double mean = Mean(at_) + gain * (2 - Mean(again));
   network_.Refine(again, Vector{{2.0}}, 1e-3);
   EXPECT_NEAR(Mean(at_), mean, 1e-8);
-  EXPECT_NEAR(network_.Variance(at_), covariance(at_, at_) - gain * covariance(at_, again), 1e-9);
+  EXPECT_NEAR(Variance(at_), covariance(at_, at_) - gain * covariance(at_, again), 1e-9);
 }
 
 TEST_F(FitOfFewRows, GivesTheGradientsOfTheMeanAndOfItsSpread) {

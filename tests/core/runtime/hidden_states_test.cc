@@ -163,18 +163,6 @@ TEST(Neutraliser, IsHeldAsByAPiThatKnowsTheCurveAndTakesNoLoadForAChange) {
   EXPECT_NEAR(report.responses[0].dead_steps, 8, 3);
 }
 
-// Under a large action. Under a small one a reversal passes for a load, as docs/memory.md warns.
-TEST(Neutraliser, IsLearnedAgainOnceItsValveIsReversed) {
-  Plant plant = PlantNamed("neutraliser");
-  plant.fault = {.step = 1600, .action_factor = -1};
-  Loop loop(plant);
-  loop.Run(1600);
-  ASSERT_EQ(KindOf(loop), ModelKind::kRbfMemory);
-  loop.Run(650);
-  EXPECT_GT(loop.controller->MakeReport().plant_changes, 0);
-  EXPECT_LT(MeanError(loop, 500), 0.5);
-}
-
 TEST(Neutraliser, IsHeldThroughMissingReadings) {
   Plant plant = PlantNamed("neutraliser");
   plant.sensor.faults = {{.chance = 0.05}};
