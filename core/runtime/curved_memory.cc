@@ -49,6 +49,7 @@ CurvedMemory::CurvedMemory(const Problem& problem, const Scout& scout, Allocatio
       scout_(scout),
       contest_(problem),
       votes_(Eigen::ArrayXd::Zero(problem.states())),
+      fastest_(votes_),
       own_(problem.states()),
       change_(problem.states()) {
   if (allocation == Allocation::kUpFront) Allocate();
@@ -109,13 +110,16 @@ void CurvedMemory::HandBack() {
 
 // The linear evidence cannot tell a hidden state from a curve, whose errors are smooth too. But a
 // model that reads the whole state, however young, soon does better than to repeat the last change.
+// Near rest it may not, but its errors are then slight beside the plant's motion.
 void CurvedMemory::WatchSpeeds(VectorView state, VectorView next, const Prediction& other) {
   if (scout_.history().size() == 0 || restarts_) return;
   scout_.history().With(0, [&](const Sample& last) { change_ = state - last.reading; });
   problem_.Wrap(change_);
   for (Index i = 0; i < state.size(); ++i) {
-    const bool better =
-        2 * std::pow(next(i) - state(i) - change_(i), 2) < std::pow(next(i) - other.mean(i), 2);
+    const double error = std::pow(next(i) - other.mean(i), 2);
+    fastest_(i) = std::fmax(fastest_(i), (next(i) - state(i)) * change_(i));
+    const bool better = 2 * std::pow(next(i) - state(i) - change_(i), 2) < error &&
+                        error > kSamePlace * kSamePlace * fastest_(i);
     votes_(i) = Clamp(votes_(i) + (better && problem_.cost.Weighs(i) ? 1 : -1), 0, kComeback);
   }
   hidden_ = votes_.maxCoeff() > (hidden_ ? 0 : kChangeProof);
@@ -394,6 +398,7 @@ void CurvedMemory::Transfer(Archive& archive) {
   archive.Part("contest", contest_);
   archive.Number("excess", excess_);
   archive.Array("votes", votes_);
+  archive.Array("fastest", fastest_);
   archive.Count("hidden", hidden_, true);
   if (!started_) return;
   Allocate();

@@ -138,6 +138,7 @@ class CurvedMemory final : public Predictor {
   std::int64_t suspected_for_ = 0;  // Steps since a first alarm, if that still stands.
   Contest contest_;                 // Of whichever does not lead against the one that does.
   Eigen::ArrayXd votes_;  // Per reading: steps that spoke for a hidden speed, less the others.
+  Eigen::ArrayXd fastest_;  // Each reading's largest product of two changes in a row.
   bool hidden_ = false;
   double excess_ = 0;  // Twice their squared errors less the linear model's, over all steps.
 
