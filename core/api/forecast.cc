@@ -42,6 +42,13 @@ class ForecastError {
   Matrix noise_, ignorance_;
 };
 
+// Of the size that the model in charge fills.
+LocalModel BlankTangent(const Learner& learner, Index actions) {
+  const LocalModel& like =
+      learner.curved_leads() ? learner.curved()->lifted_tangent().model : learner.tangent().model;
+  return {like.mean.size(), actions, like.noise.terms(), 0};
+}
+
 }  // namespace
 
 Forecast Forecaster::Run(int steps, std::span<const double> actions, const Preview& preview) const {
@@ -54,10 +61,7 @@ Forecast Forecaster::Run(int steps, std::span<const double> actions, const Previ
   std::vector<double> action(sent.latest().begin(), sent.latest().end());
   Vector state = intake.estimator().state();
   Prediction next(n);
-  const bool curved = learner.curved_leads();
-  const LocalModel& like =
-      curved ? learner.curved()->lifted_tangent().model : learner.tangent().model;
-  LocalModel local(like.mean.size(), problem.actions(), like.noise.terms(), 0);
+  LocalModel local = BlankTangent(learner, problem.actions());
   StateSpace plant;
   if (learner.memory_answers()) plant = ToStateSpace(*learner.memory(), !closed);
   ForecastError spread;
@@ -87,13 +91,12 @@ Forecast Forecaster::Run(int steps, std::span<const double> actions, const Previ
     }
     const Vector& acting = Intake::Acting(commands, learner);
     learner.Predict(state, acting, next);
-    if (curved) {
+    if (learner.curved_leads()) {
       learner.curved()->Linearise(state, acting, local);
       plant = ToStateSpace(*learner.curved(), local);
     }
-    if (remembers) {
-      learner.Suppose(state, acting);
-    } else {
+    learner.Suppose(state, acting);
+    if (!remembers) {
       local.point << state, acting;
       learner.model().Linearise(local);
       plant = ToStateSpace(local, learner.tangent().gain);

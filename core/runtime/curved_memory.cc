@@ -125,15 +125,27 @@ void CurvedMemory::WatchSpeeds(VectorView state, VectorView next, const Predicti
   hidden_ = votes_.maxCoeff() > (hidden_ ? 0 : kChangeProof);
 }
 
+void CurvedMemory::Wake(bool loop_is_closed) {
+  // A loop that is already closed can wait, and choose its filters on a full history.
+  const bool lags = loop_is_closed && !scout_.history().whole();
+  running_ = (proved_ || hidden_ || lags) && (started_ || may_start_);
+  if (running_ && !started_) Start(ChooseTime());
+}
+
+void CurvedMemory::SeekProof(const Prediction& memoryless, VectorView next) {
+  // A memory can halve the squared errors where nothing is hidden, by filtering the sensors.
+  const double toll = std::numbers::ln2 / 2 * static_cast<double>(next.size());
+  const bool ahead = contest_.Score(memoryless, own_, next, toll);
+  proved_ = hidden_ || !problem_.tall() ? ahead : contest_.lead() > kComeback;
+  if (proved_) contest_.Level();
+}
+
 void CurvedMemory::Score(VectorView state, VectorView sent, VectorView next,
                          const Prediction& memoryless, const Prediction* linear,
                          bool linear_has_held) {
   if (barred_) return;
   if (!proved_) WatchSpeeds(state, next, memoryless);
-  // A loop that is already closed can wait, and choose its filters on a full history.
-  const bool lags = linear != nullptr && !scout_.history().whole();
-  running_ = (proved_ || hidden_ || lags) && (started_ || may_start_);
-  if (running_ && !started_) Start(ChooseTime());
+  Wake(linear != nullptr);
   if (!running_ || behind_ > 0) return contest_.Level();
   Predict(state, sent, own_);
   if (linear != nullptr)
@@ -147,11 +159,7 @@ void CurvedMemory::Score(VectorView state, VectorView sent, VectorView next,
     proved_ = linear != nullptr;
     excess_ = std::max(excess_, 0.0);
   } else if (!proved_) {
-    // A memory can halve the squared errors where nothing is hidden, by filtering the sensors.
-    const double toll = std::numbers::ln2 / 2 * static_cast<double>(next.size());
-    const bool ahead = contest_.Score(memoryless, own_, next, toll);
-    proved_ = hidden_ || !problem_.tall() ? ahead : contest_.lead() > kComeback;
-    if (proved_) contest_.Level();
+    SeekProof(memoryless, next);
   } else if (linear == nullptr) {
     TakeOver();
   } else {
@@ -165,8 +173,8 @@ void CurvedMemory::Score(VectorView state, VectorView sent, VectorView next,
 void CurvedMemory::Add(bool counts) {
   broken_ = broken_ || behind_ == scout_.history().size();
   behind_ = std::min(behind_ + 1, scout_.history().size());
-  if (suspected_for_ > 0 && static_cast<double>(++suspected_for_) > kResidualWindow)
-    suspected_for_ = 0;
+  if (suspected_for_ > 0) ++suspected_for_;
+  if (static_cast<double>(suspected_for_) > kResidualWindow) suspected_for_ = 0;
   if (running_) CatchUp(kCatchUpPace, counts);
 }
 
@@ -179,7 +187,8 @@ void CurvedMemory::CatchUp(Index most, bool latest_counts) {
 }
 
 // An episode most likely begins at rest, with each action that has a target on it.
-void CurvedMemory::Rest(VectorView reading, VectorView last, Past& past) {
+void CurvedMemory::Rest(VectorView reading, Past& past) {
+  const Vector& last = past.action();
   auto action = networks_->next.tail(last.size());
   for (Index j = 0; j < last.size(); ++j)
     action(j) = problem_.cost.learn_free_action[j] ? last(j) : problem_.cost.free_action(j);
@@ -189,7 +198,8 @@ void CurvedMemory::Rest(VectorView reading, VectorView last, Past& past) {
 void CurvedMemory::Take(const Sample& sample, bool counts) {
   Networks& own = *networks_;
   if (const bool broken = std::exchange(broken_, false); broken || sample.restart) {
-    Rest(sample.reading, broken ? sample.sent : VectorView(own.past.action()), own.past);
+    if (broken) own.past.Rest(sample.reading, sample.sent);
+    Rest(sample.reading, own.past);
   } else {
     change_ = sample.reading - own.past.reading();
     problem_.Wrap(change_);
@@ -248,7 +258,7 @@ const Vector& CurvedMemory::Lift(VectorView reading) {
   Networks& own = *networks_;
   own.seen = supposing_ ? own.supposed : own.past;
   if (restarts_ && !supposing_) {
-    Rest(reading, own.past.action(), own.seen);
+    Rest(reading, own.seen);
   } else {
     own.seen.Reach(problem_, reading, problem_.disturbance);
   }

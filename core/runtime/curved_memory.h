@@ -107,6 +107,10 @@ class CurvedMemory final : public Predictor {
   };
 
   void WatchSpeeds(VectorView state, VectorView next, const Prediction& other);
+  // Decides whether the networks run.
+  void Wake(bool loop_is_closed);
+  // Scores own_ against the model without memory.
+  void SeekProof(const Prediction& memoryless, VectorView next);
   void Allocate();
   // The time constant whose filters give a linear model of the history the most evidence.
   double ChooseTime();
@@ -116,8 +120,8 @@ class CurvedMemory final : public Predictor {
   void Take(const Sample& sample, bool counts);
   // Sets `seen` to the past carried on to this reading, and returns that as Lifting's state.
   const Vector& Lift(VectorView reading);
-  // Sets `past` to the start of an episode. `last` is the action before it.
-  void Rest(VectorView reading, VectorView last, Past& past);
+  // Sets `past` to the start of an episode.
+  void Rest(VectorView reading, Past& past);
   void TakeOver();
   void HandBack();
   void DescribeTangent();
@@ -137,7 +141,7 @@ class CurvedMemory final : public Predictor {
   bool broken_ = true;              // The next of those does not follow from their last.
   std::int64_t suspected_for_ = 0;  // Steps since a first alarm, if that still stands.
   Contest contest_;                 // Of whichever does not lead against the one that does.
-  Eigen::ArrayXd votes_;  // Per reading: steps that spoke for a hidden speed, less the others.
+  Eigen::ArrayXd votes_;    // Per reading: steps that spoke for a hidden speed, less the others.
   Eigen::ArrayXd fastest_;  // Each reading's largest product of two changes in a row.
   bool hidden_ = false;
   double excess_ = 0;  // Twice their squared errors less the linear model's, over all steps.
