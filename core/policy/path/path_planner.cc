@@ -43,10 +43,12 @@ class PathPlanner final : public Planner {
   bool arrives() const override { return live_.arrives; }
 
   void Rehearse(VectorView state, bool fresh, double effort) override {
-    starts_episode_ = starts_episode_ || fresh;
-    // An answer may be waiting, and will plan for itself.
-    if (std::exchange(hurried_, false) && !fresh) return;
-    if (on_course_) return;
+    starts_episode_ = !std::exchange(fresh_, fresh) && fresh;
+    // After a new start, a new setpoint or a jump an answer may be waiting, which will plan for itself.
+    const bool astray = !(network_.Nearest(state, live_).distance < kNearby);
+    const bool strays = !std::exchange(astray_, astray) && astray;
+    hurried_ = std::exchange(retargeted_, false) || starts_episode_ || strays;
+    if (hurried_ || on_course_) return;
     solver_.Pose(problem_.action_min, problem_.action_max, no_course_);
     if (live_.length > 0 && !live_.arrives && !fresh && world_.near_rest.Share(state) < 1) {
       Seek(state);
@@ -67,7 +69,7 @@ class PathPlanner final : public Planner {
   void Fade(double /*share*/) override {
     network_.Distrust();
     of_live_.sweeps = of_kept_.sweeps = 0;
-    hurried_ = retargeted_ = true;
+    retargeted_ = true;
   }
 
   void Decide(VectorView state, VectorView lower, VectorView upper, MatrixView course,
@@ -76,9 +78,9 @@ class PathPlanner final : public Planner {
     const std::int64_t start = solver_.work();
     const bool familiar = LayCheapest(state) < kNearby;
     const auto budget = static_cast<std::int64_t>(kWorkPerStep);
-    Optimise(best_, familiar ? kRefiningSweeps : kFreshSweeps, start + budget / (familiar ? 2 : 1));
+    Optimise(best_, kRefiningSweeps, start + budget / 2);
     // No rehearsal has been here, or will follow, as for a question or a frozen session's new start.
-    if (!familiar && !starts_episode_ && !retargeted_) {
+    if (!familiar && !hurried_) {
       const std::int64_t end = start + kFreshSweeps * budget / kRefiningSweeps;
       Optimise(best_, kFreshSweeps, end);
       Random random(0);
@@ -98,7 +100,7 @@ class PathPlanner final : public Planner {
   void Commit(bool learning) override {
     const bool found = best_.arrives && !live_.arrives;
     live_.Assign(best_);
-    retargeted_ = false;
+    hurried_ = false;
     on_course_ = decided_on_course_;
     if (!(std::exchange(starts_episode_, false) || found) || !learning || on_course_) return;
     const Index place = network_.Admit(live_.centres.col(0));
@@ -125,6 +127,8 @@ class PathPlanner final : public Planner {
     archive.Count("turn", turn_, kMaxCount);
     archive.Count("contested", contested_, CriticNetwork::kPaths - 1);
     archive.Count("starts_episode", starts_episode_, true);
+    archive.Count("fresh", fresh_, true);
+    archive.Count("astray", astray_, true);
     archive.Count("hurried", hurried_, true);
     archive.Count("retargeted", retargeted_, true);
     archive.Count("on_course", on_course_, true);
@@ -246,7 +250,9 @@ class PathPlanner final : public Planner {
   std::int64_t turn_ = 0;
   Index contested_ = 0;
   bool starts_episode_ = false;
-  bool hurried_ = false, retargeted_ = false;  // Since the last rehearsal, and the last commit.
+  bool fresh_ = false, astray_ = false;  // At the last rehearsal.
+  bool retargeted_ = false;  // Since then.
+  bool hurried_ = false;
   bool on_course_ = false;
   double credit_ = 0;  // Work that the network may still take.
   Random random_{0};

@@ -42,7 +42,7 @@ WARY_TUNING(double, kDampingFactor, 4);
 WARY_TUNING(int, kLineSearchSteps, 3);
 
 // Work in a step at full effort: the critic network's budget. A decision begins no further sweep after half
-// as much, or as much where no path passes nearby.
+// as much.
 WARY_TUNING(double, kWorkPerStep, 600);
 // Sweeps of a path that was good already.
 WARY_TUNING(int, kRefiningSweeps, 3);

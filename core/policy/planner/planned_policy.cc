@@ -52,7 +52,10 @@ class PlannedPolicy final : public Policy {
     fresh_ = true;
   }
 
-  bool CanRehearseLater() const override { return !Young(problem_, model_.age()); }
+  // A path is planned anew in each decision.
+  bool CanRehearseLater() const override {
+    return !problem_.fits_a_grid() || !Young(problem_, model_.age());
+  }
 
   void Converge(VectorView state) override {
     near_rest_.Rehearse(kConvergingRounds);
