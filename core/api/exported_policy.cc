@@ -80,7 +80,8 @@ absl::Status CheckKind(const Config& config, const Report& report) {
   const bool may_plan = config.approximator == Approximator::kRbf && !HasTable(config) &&
                         KeepsPlannerReady(std::ssize(config.states), std::ssize(config.actions));
   if (may_plan || report.policy_kind == PolicyKind::kPath) {
-    return Refuse("with more than two states or three actions, RBF networks plan anew at every step");
+    return Refuse(
+        "with more than two states or three actions, RBF networks plan anew at every step");
   }
   if (HasTable(config) && config.delay_steps > 0) {
     return Refuse("RBF networks bridge delay_steps with their whole model");

@@ -97,14 +97,14 @@ void FactorLower(Eigen::Ref<Matrix> matrix) {
 void AddToFactor(Eigen::Ref<Vector> vector, Eigen::Ref<Matrix> factor) {
   for (Index k = 0; k < vector.size(); ++k) {
     const double length = std::sqrt(factor(k, k) * factor(k, k) + vector(k) * vector(k));
-    ForStrips(vector.size() - k, [column = &factor(k, k), rest = &vector(k),
-                                  cosine = factor(k, k) / length,
-                                  sine = vector(k) / length](auto strip) {
-      const auto old = strip.Load(column);
-      const auto added = strip.Load(rest);
-      strip.Store(column, old * cosine + added * sine);
-      strip.Store(rest, added * cosine - old * sine);
-    });
+    ForStrips(vector.size() - k,
+              [column = &factor(k, k), rest = &vector(k), cosine = factor(k, k) / length,
+               sine = vector(k) / length](auto strip) {
+                const auto old = strip.Load(column);
+                const auto added = strip.Load(rest);
+                strip.Store(column, old * cosine + added * sine);
+                strip.Store(rest, added * cosine - old * sine);
+              });
   }
 }
 

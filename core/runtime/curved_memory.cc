@@ -120,7 +120,11 @@ void CurvedMemory::WatchSpeeds(VectorView state, VectorView next, const Predicti
     fastest_(i) = std::fmax(fastest_(i), (next(i) - state(i)) * change_(i));
     const bool better = 2 * std::pow(next(i) - state(i) - change_(i), 2) < error &&
                         error > kSamePlace * kSamePlace * fastest_(i);
-    votes_(i) = Clamp(votes_(i) + (better && problem_.cost.Weighs(i) ? 1 : -1), 0, kComeback);
+    // No model foresees a moving plant closely without its speed, so each such step is a lasting
+    // vote against, which a later spell on new ground cannot soon undo.
+    const bool close = !better && kComeback * error < std::pow(next(i) - state(i), 2);
+    const double least = close ? -kComeback * kChangeProof : std::min(votes_(i), 0.0);
+    votes_(i) = Clamp(votes_(i) + (better && problem_.cost.Weighs(i) ? 1 : -1), least, kComeback);
   }
   hidden_ = votes_.maxCoeff() > (hidden_ ? 0 : kChangeProof);
 }

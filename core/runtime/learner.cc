@@ -165,7 +165,8 @@ bool Learner::OutdoesMemory(VectorView next, const Prediction& expected) {
 // stays so for good, since only travel may show that.
 void Learner::ScoreMemory(VectorView state, VectorView sent, VectorView action, VectorView next,
                           const Prediction& expected) {
-  // A linear past may well foresee a smooth stretch of a large, curved plant, but cannot control it.
+  // A linear past may well foresee a smooth stretch of a large, curved plant, but cannot control
+  // it.
   const bool planned = handed_over_ && WholeStateLikely() && !problem_.fits_a_grid();
   if (!remembers() && memory_->fitted() && !planned) {
     memory_->Predict(state, sent, by_memory_);

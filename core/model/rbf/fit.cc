@@ -140,7 +140,9 @@ bool RbfFit::Finish(const Vector* rest, RbfNetwork& network) {
   // than they would by chance.
   const double freedom = (1 - pivots.square().inverse()).sum();
   const double toll =
-      kClearOfChance / 2 + std::min(pivots.log().sum(), outputs == 1 ? HUGE_VAL : (freedom + std::sqrt(2 * freedom * kClearOfChance)) / 2);
+      kClearOfChance / 2 +
+      std::min(pivots.log().sum(),
+               outputs == 1 ? HUGE_VAL : (freedom + std::sqrt(2 * freedom * kClearOfChance)) / 2);
   for (Index i = 0; i < outputs; ++i) {
     draft_.curved_(i) = 1 / (1 + std::exp(toll - means.row(i).tail(units).squaredNorm() / 2));
     means.row(i).tail(units) *= draft_.curved_(i);
@@ -172,9 +174,9 @@ void RbfFit::PresumeZero(const Vector& rest, Eigen::Ref<Matrix> means) {
   const auto of_units = along.tail(draft_.units_);
   for (Index i = 0; i < means.rows(); ++i) {
     const double curved = draft_.curved_(i);
-    const double mean = means.row(i).dot(along) +
-                        draft_.affine_mean_.row(i).dot(draft_.features_.head(affine)) /
-                            draft_.scales_(i);
+    const double mean =
+        means.row(i).dot(along) +
+        draft_.affine_mean_.row(i).dot(draft_.features_.head(affine)) / draft_.scales_(i);
     const double variance = along.head(affine).squaredNorm() + curved * of_units.squaredNorm();
     const double against = std::sqrt(variance / prior) * std::exp(mean * mean / variance / 2);
     const double pull = mean / variance / (1 + against);

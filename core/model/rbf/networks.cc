@@ -129,7 +129,9 @@ void RbfNetworks::DistrustStops(Index state, Index input) {
   // A state may also come smoothly to the end of its range, as a cosine does.
   const auto jolts = memory_.errors().col(state).array().square() /
                      (memory_.noises().col(state).array() + LeastVariance(state));
-  const bool jolted = size_.small || (stopped.cast<double>() * (jolts.min(kGrossSurprise) - kClearOfChance)).sum() > 0;
+  const bool jolted =
+      size_.small ||
+      (stopped.cast<double>() * (jolts.min(kGrossSurprise) - kClearOfChance)).sum() > 0;
   if (2 * stopped.count() < memory_.size() && jolted) {
     memory_.variances().col(state).array() +=
         motion_(state) * motion_(state) * stopped.cast<double>();
@@ -208,7 +210,8 @@ double RbfNetworks::Review() {
                                         review_.count());
     };
     rows(memory_.leverages()) = leverages;
-    rows(memory_.errors()) = network.scales()(k) * review_.errors().col(k).array() / (1 - leverages);
+    rows(memory_.errors()) =
+        network.scales()(k) * review_.errors().col(k).array() / (1 - leverages);
     rows(memory_.model_variances()) = rows(memory_.variances()) * leverages / (1 - leverages);
   }
   if (!review_.done(network)) return work;
@@ -234,7 +237,8 @@ bool RbfNetworks::LeavesACurve(Index state, Index input) {
   Eigen::Array<double, kBins, 1> sums = Eigen::Array<double, kBins, 1>::Zero();
   Eigen::Array<double, kBins, 1> squares = sums + 1;
   for (Index row = 0; row < memory_.size(); ++row) {
-    const auto bin = static_cast<Index>(std::fmin(std::fmax((values(row) - low) / width, 0), kBins - 1));
+    const auto bin =
+        static_cast<Index>(std::fmin(std::fmax((values(row) - low) / width, 0), kBins - 1));
     const double variance = memory_.variances()(row, state) + memory_.model_variances()(row, state);
     const double error = Clamp(memory_.errors()(row, state) / std::sqrt(variance), -most, most);
     sums(bin) += error;
@@ -257,10 +261,12 @@ void RbfNetworks::KeepTangent(const Vector& inputs) {
     affine_mean_.col(0) = network.mean() - network.jacobian().lazyProduct(inputs);
     affine_mean_.rightCols(inputs.size()) = network.jacobian();
     // The first few steps would explain a fault by any slope. It is most often an actuator's, and
-    // the units can still take up the others. A large network's slopes may be anything across a tie.
+    // the units can still take up the others. A large network's slopes may be anything across a
+    // tie.
     held_deviation_ = affine_deviation_;
     for (Index k = 0; size_.small && k < inputs.size() - problem_.actions(); ++k) {
-      held_deviation_(1 + k) = kBelievedWeightError * network.jacobian().col(k).cwiseAbs().maxCoeff();
+      held_deviation_(1 + k) =
+          kBelievedWeightError * network.jacobian().col(k).cwiseAbs().maxCoeff();
     }
     network.Reset(affine_mean_, held_deviation_);
   });

@@ -70,7 +70,8 @@ class RbfNetworks {
 
   Index first_state() const { return turn_ * size_.outputs; }
   RbfRows Rows() {
-    return {shaken_.topRows(memory_.size()), memory_.changes().middleCols(first_state(), size_.outputs),
+    return {shaken_.topRows(memory_.size()),
+            memory_.changes().middleCols(first_state(), size_.outputs),
             variances_.head(memory_.size())};
   }
   // Does the next slice of work, and returns about how many multiplications it took.
@@ -106,7 +107,7 @@ class RbfNetworks {
   Phase phase_ = Phase::kDue;
   RbfFit fit_;
   RbfReview review_;
-  Vector variances_;  // Of each row, for the network whose turn it is.
+  Vector variances_;    // Of each row, for the network whose turn it is.
   Vector usual_noise_;  // Each output's deviation, when that turn began.
   Matrix shaken_;
 

@@ -247,7 +247,7 @@ void RbfModel::Predict(VectorView state, VectorView action, Prediction& predicti
     // No step will teach the last digits, so they count as noise and not as ignorance.
     prediction.noise_covariance(i, i) += networks_.LeastVariance(i);
     prediction.model_variance(i) += extrapolation * motion()(i) * motion()(i) +
-                                   overshoot * inputs_.radius(i) * inputs_.radius(i);
+                                    overshoot * inputs_.radius(i) * inputs_.radius(i);
   }
 }
 

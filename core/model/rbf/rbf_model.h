@@ -57,9 +57,7 @@ class RbfModel final : public Model, private StoredSteps {
   const Vector& residual() const override { return residual_; }
   double novelty() const override { return novelty_; }
   const Vector& motion() const override { return networks_.motion(); }
-  std::int64_t TakeUndone() override {
-    return networks_.TakeUndone() + noise_refit_.TakeUndone();
-  }
+  std::int64_t TakeUndone() override { return networks_.TakeUndone() + noise_refit_.TakeUndone(); }
 
   void Save(Record& record) override;
   void Load(const Record& record) override;
@@ -98,10 +96,10 @@ class RbfModel final : public Model, private StoredSteps {
 
   Skimmer skimmer_;
   Prediction prediction_;
-  Vector point_;   // The inputs last evaluated.
+  Vector point_;      // The inputs last evaluated.
   Vector own_point_;  // The same before the idle states are hidden.
-  Vector slopes_;  // Their derivatives.
-  Vector smooth_;  // The mean there, hard stops aside.
+  Vector slopes_;     // Their derivatives.
+  Vector smooth_;     // The mean there, hard stops aside.
   Vector residual_, noise_features_, doubt_, direction_;
   Matrix factors_, noise_, input_jacobian_, term_jacobians_;
 };

@@ -67,8 +67,11 @@ void RbfNetworks::Load(const Record::Radial& saved) {
     for (Index i = first; i < first + outputs; ++i) motion_(i) = memory_.Motion(i);
     const double affine_scale = ChooseScales();
     Vector scales(inputs_.signals() + 1);
-    scales << lengths.middleRows(first, outputs).colwise().minCoeff().transpose().cwiseQuotient(
-                  AsColumn(saved.radii)),
+    scales << lengths.middleRows(first, outputs)
+                  .colwise()
+                  .minCoeff()
+                  .transpose()
+                  .cwiseQuotient(AsColumn(saved.radii)),
         AsColumn(saved.amplitudes).segment(first, outputs).cwiseQuotient(output_scales_).maxCoeff();
     if (scales.minCoeff() > 0) scales_[k].Assume(scales.array().log().matrix());
     for (BeginFit(affine_scale); phase_ != Phase::kDue;) Advance();
@@ -131,7 +134,8 @@ void RbfModel::LoadNoise(Matrix additive) {
   for (Index i = 0; i < problem_.states(); ++i) {
     Vector noises = memory_.noises().col(i);
     std::nth_element(noises.begin(), noises.begin() + noises.size() / 2, noises.end());
-    additive(i, i) = std::max(additive(i, i), noises(noises.size() / 2) - networks_.LeastVariance(i));
+    additive(i, i) =
+        std::max(additive(i, i), noises(noises.size() / 2) - networks_.LeastVariance(i));
   }
   error_model_.Assume(additive, additive, Matrix(0, noise_basis_.size()),
                       Matrix(problem_.states(), 0));

@@ -31,7 +31,8 @@ class RbfReview {
   // The share of each row's prediction that comes from its own target, from 0 to 1.
   auto leverages() const { return leverages_.head(count_); }
 
-  // Once done(): the gradient of log p(targets) in RbfFit's log_scales, with the centres held still.
+  // Once done(): the gradient of log p(targets) in RbfFit's log_scales, with the centres held
+  // still.
   const Vector& evidence_gradient() const { return gradient_; }
 
   void Transfer(Archive& archive);

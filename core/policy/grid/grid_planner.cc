@@ -80,7 +80,8 @@ class GridPlanner final : public Planner {
     for (int sweep = 0; sweep < kFreshSweeps && visits_ > 0; ++sweep) Sweep(grid_.size());
   }
 
-  void Decide(VectorView state, VectorView lower, VectorView upper, MatrixView /*course*/, Decision& decision) override {
+  void Decide(VectorView state, VectorView lower, VectorView upper, MatrixView /*course*/,
+              Decision& decision) override {
     SetTerminalCost();
     state_ = state;
     const Grid::Activation active = grid_.Activate(ToPoint(state));

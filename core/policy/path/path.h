@@ -34,7 +34,8 @@ struct Path {
 // Theorem 1's targets at each unit of a path, a column each.
 class PathCritics {
  public:
-  explicit PathCritics(Index states) : states_(states), table_(1 + states * (1 + states), Path::kLongest) {}
+  explicit PathCritics(Index states)
+      : states_(states), table_(1 + states * (1 + states), Path::kLongest) {}
 
   double& value(Index t) { return table_(0, t); }
   auto costate(Index t) { return table_.col(t).segment(1, states_); }

@@ -44,7 +44,8 @@ class PathPlanner final : public Planner {
 
   void Rehearse(VectorView state, bool fresh, double effort) override {
     starts_episode_ = !std::exchange(fresh_, fresh) && fresh;
-    // After a new start, a new setpoint or a jump an answer may be waiting, which will plan for itself.
+    // After a new start, a new setpoint or a jump an answer may be waiting, which will plan for
+    // itself.
     const bool astray = !(network_.Nearest(state, live_).distance < kNearby);
     const bool strays = !std::exchange(astray_, astray) && astray;
     hurried_ = std::exchange(retargeted_, false) || starts_episode_ || strays;
@@ -79,7 +80,8 @@ class PathPlanner final : public Planner {
     const bool familiar = LayCheapest(state) < kNearby;
     const auto budget = static_cast<std::int64_t>(kWorkPerStep);
     Optimise(best_, kRefiningSweeps, start + budget / 2);
-    // No rehearsal has been here, or will follow, as for a question or a frozen session's new start.
+    // No rehearsal has been here, or will follow, as for a question or a frozen session's new
+    // start.
     if (!familiar && !hurried_) {
       const std::int64_t end = start + kFreshSweeps * budget / kRefiningSweeps;
       Optimise(best_, kFreshSweeps, end);
@@ -251,7 +253,7 @@ class PathPlanner final : public Planner {
   Index contested_ = 0;
   bool starts_episode_ = false;
   bool fresh_ = false, astray_ = false;  // At the last rehearsal.
-  bool retargeted_ = false;  // Since then.
+  bool retargeted_ = false;              // Since then.
   bool hurried_ = false;
   bool on_course_ = false;
   double credit_ = 0;  // Work that the network may still take.

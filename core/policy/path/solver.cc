@@ -34,7 +34,9 @@ Index PathSolver::Horizon() const {
   const double speed = world_.model.motion().cwiseQuotient(world_.region.state_radii()).maxCoeff();
   const double steps = kTravel / (speed + kTiny);
   // Beyond a course's end the setpoint rests, and the regulator's critic is about right.
-  const auto most = static_cast<double>(course_length_ > 0 ? course_length_ - 1 : regulates_ ? Path::kLongest : kUnguidedHorizon);
+  const auto most = static_cast<double>(course_length_ > 0 ? course_length_ - 1
+                                        : regulates_       ? Path::kLongest
+                                                           : kUnguidedHorizon);
   return std::max<Index>(static_cast<Index>(std::fmin(steps, most)), kShortestHorizon);
 }
 
@@ -60,7 +62,8 @@ const Vector& PathSolver::Relative(VectorView state, Index step) {
 }
 
 double PathSolver::ReserveCost(VectorView action, Index step) {
-  const double weight = kReserveCost * typical_cost_ * std::min(static_cast<double>(step) / kReserveSteps, 1.0);
+  const double weight =
+      kReserveCost * typical_cost_ * std::min(static_cast<double>(step) / kReserveSteps, 1.0);
   double cost = 0;
   for (Index j = 0; j < action.size(); ++j) {
     const double free = world_.near_rest.free_action()(j);
@@ -166,13 +169,15 @@ void PathSolver::Run(VectorView state, const Path& guide, Index first, const Pat
                      .cwiseMin(t == 0 ? first_upper_ : problem_.action_max);
 
     world_.model.Step(centre, law.col(0), next);
-    const double later = RegionPenalty(next, nullptr) + (price_noise ? ErrorCost() - resting_noise : 0);
-    path.costs(t) = weight * (backup_.StageCost(Relative(centre, t), law.col(0)) + ReserveCost(law.col(0), t) +
-                              problem_.discount * later);
+    const double later =
+        RegionPenalty(next, nullptr) + (price_noise ? ErrorCost() - resting_noise : 0);
+    path.costs(t) = weight * (backup_.StageCost(Relative(centre, t), law.col(0)) +
+                              ReserveCost(law.col(0), t) + problem_.discount * later);
     path.cost += path.costs(t);
     weight *= problem_.discount;
     Regulate(next, t + 1);
-    path.arrives = t + 1 >= std::min(course_length_, horizon) && weight * critic_.value < kNegligibleCost * path.cost;
+    path.arrives = t + 1 >= std::min(course_length_, horizon) &&
+                   weight * critic_.value < kNegligibleCost * path.cost;
     if (world_.terminals.Contains(next)) break;
   }
   path.arrives = End(path.centres.col(path.length), path.length) || path.arrives;
@@ -194,8 +199,8 @@ void PathSolver::Sweep(const Path& path, PathCritics* critics) {
     RegionPenalty(path.centres.col(t + 1), &next);
     ReserveCost(path.law(t).col(0), t);
     for (Index j = 0; j < problem_.actions(); ++j) {
-      backup_.action_curvatures(j) += path.damping * typical_cost_ /
-                                      std::pow(world_.region.radius(problem_.states() + j), 2);
+      backup_.action_curvatures(j) +=
+          path.damping * typical_cost_ / std::pow(world_.region.radius(problem_.states() + j), 2);
     }
     backup_.ActorTarget(t == 0 ? first_lower_ : problem_.action_min,
                         t == 0 ? first_upper_ : problem_.action_max, noise_slope_);

@@ -41,8 +41,8 @@ WARY_TUNING(double, kDampingFactor, 4);
 // Steps tried in a line search.
 WARY_TUNING(int, kLineSearchSteps, 3);
 
-// Work in a step at full effort: the critic network's budget. A decision begins no further sweep after half
-// as much.
+// Work in a step at full effort: the critic network's budget. A decision begins no further sweep
+// after half as much.
 WARY_TUNING(double, kWorkPerStep, 600);
 // Sweeps of a path that was good already.
 WARY_TUNING(int, kRefiningSweeps, 3);

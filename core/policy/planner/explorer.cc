@@ -37,10 +37,10 @@ double Explorer::Rehearse(VectorView state, std::int64_t steps, double hope) {
     for (Index i = 0; i < next_.size(); ++i) {
       const double low = next_(i) - margin_(i);
       const double high = next_(i) + margin_(i);
-      const bool ranged = problem_.period(i) > 0 ||
-                          (low >= problem_.state_min(i) && high <= problem_.state_max(i));
-      const bool limited = !problem_.HasLimit(i) ||
-                           (low >= problem_.limit_min(i) && high <= problem_.limit_max(i));
+      const bool ranged =
+          problem_.period(i) > 0 || (low >= problem_.state_min(i) && high <= problem_.state_max(i));
+      const bool limited =
+          !problem_.HasLimit(i) || (low >= problem_.limit_min(i) && high <= problem_.limit_max(i));
       if (hope == 0 && !(ranged && limited)) return HUGE_VAL;
       const double reach = problem_.cost.Weighs(i) ? hope * (*doubt)(i) : 0;
       state_(i) = next_(i) - Clamp(offset_(i), -reach, reach);

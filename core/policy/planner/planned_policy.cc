@@ -137,8 +137,8 @@ class PlannedPolicy final : public Policy {
     regulator().Probe(inside_, model_.age(), covariance);
     covariance /= std::max(covariance.diagonal().maxCoeff(), 1.0);
     if (share_ > 0 || problem_.fits_a_grid()) return;
-    // Nor does its doubt of the actions, and a path is easily lost. A probe that moves the plant about as far as the model errs
-    // is enough to learn from.
+    // Nor does its doubt of the actions, and a path is easily lost. A probe that moves the plant
+    // about as far as the model errs is enough to learn from.
     here_.point << state, decision.action;
     model_.Linearise(here_);
     model_.Step(state, decision.action, inside_);

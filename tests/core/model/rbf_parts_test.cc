@@ -260,8 +260,10 @@ TEST_F(TaughtModel, GivesABackupThatSolvesBothTheorems) {
   const auto cost = [&](const Vector& z) {
     model_.Step(z.head(2), z.tail(1), next);
     return backup.StageCost(z.head(2), z.tail(1)) +
-           problem_.discount * (next.dot(slope * next) + (slope * model_.Noise()).trace() +
- slope.diagonal().dot(model_.Doubt()->cwiseAbs2())) / 2;
+           problem_.discount *
+               (next.dot(slope * next) + (slope * model_.Noise()).trace() +
+                slope.diagonal().dot(model_.Doubt()->cwiseAbs2())) /
+               2;
   };
   Vector point{{0.3, -0.3, 0}};
   Matrix law = Matrix::Zero(1, 3);

@@ -124,7 +124,8 @@ TEST(CriticNetwork, LearnsRiccatisCostToGoAlongAPath) {
   spring.problem.method = Method::kConventional;
   spring.problem.action_min(0) = -(spring.problem.action_max(0) = 1e3);
   for (int round = 0; round < 300; ++round) spring.near_rest.Rehearse(100);
-  const Matrix value = SolveRiccati(spring.plant, {Matrix::Identity(2, 2), Matrix{{0.1}}})->cost_to_go;
+  const Matrix value =
+      SolveRiccati(spring.plant, {Matrix::Identity(2, 2), Matrix{{0.1}}})->cost_to_go;
   CriticNetwork network(spring.world());
   PathSolver solver(spring.world(), network);
   const Vector start{{3, 1}};

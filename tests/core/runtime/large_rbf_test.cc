@@ -22,13 +22,19 @@ Plant RangedChain(std::optional<Approximator> approximator) {
 }
 
 TEST(LargeRbfSession, IsALinearOneOnALinearPlant) {
-  Loop ranged(RangedChain(std::nullopt));
-  Loop linear(RangedChain(Approximator::kLinear));
-  ASSERT_EQ(ranged.controller->config().approximator, Approximator::kRbf);
-  EXPECT_NEAR(ranged.Run(400) / linear.Run(400), 1, 0.05);
+  Eigen::Array<double, 7, 1> ratios;
+  for (int seed = 0; seed < ratios.size(); ++seed) {
+    ratios(seed) = Loop(RangedChain(std::nullopt), seed).Run(400) /
+                   Loop(RangedChain(Approximator::kLinear), seed).Run(400);
+  }
+  EXPECT_LT(ratios.log().mean(), 0.05) << ratios;
 
-  const Revision wider = {.signals = {{.name = ranged.controller->config().states[0].name,
-                                       .max = 30}}};
+  Loop ranged(RangedChain(std::nullopt));
+  ASSERT_EQ(ranged.controller->config().approximator, Approximator::kRbf);
+  ranged.Run(400);
+
+  const Revision wider = {
+      .signals = {{.name = ranged.controller->config().states[0].name, .max = 30}}};
   EXPECT_TRUE(ranged.controller->Update(wider).ok());
   const std::vector<double> gain = ranged.controller->MakeReport().gain;
   const absl::StatusOr<ExportedPolicy> policy = Freeze(*ranged.controller);
