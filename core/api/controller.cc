@@ -459,6 +459,8 @@ class DhpController final : public Controller {
     const DataFault fault = intake_.Take(
         {state_, observation.missing, driver(), gap ? lost : 0, can_wait && !observation.terminal},
         actuator_, expected_, *learner_);
+    if (observation.episode_start && !frozen)
+      learner_->LearnStart(estimator().previous(), estimator().reading());
     if (observation.terminal && !frozen) learner_->LearnTerminal(state_);
     return fault;
   }

@@ -69,6 +69,7 @@ RbfMemory::Verdict RbfMemory::Judge(double latest) {
   // Where there are few inputs, the steps lie close, and the nearest pair speaks for all.
   if (!large() && !pairs_.empty()) {
     const double gap = std::ranges::min(pairs_, {}, &Pair::gap).gap;
+    if (gap > kFamiliarGap) return Verdict::kSamePlant;
     for (Pair& pair : pairs_) pair.gap = gap;
   }
 

@@ -26,6 +26,9 @@ WARY_TUNING(double, kSlightChange, 0.02);
 WARY_TUNING(double, kSkimmedShare, 0.01);
 // Steps in a row that are enough to judge an alarm by.
 WARY_TUNING(int, kFewestJudged, 16);
+// Half ranges, squared. Steps further than this from all older ones cannot contradict them: a plant
+// that has only been at rest gives no measure of its curves.
+WARY_TUNING(double, kFamiliarGap, 0.1);
 
 }  // namespace wary
 

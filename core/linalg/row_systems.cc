@@ -120,16 +120,6 @@ void SolveRowSystems(const Matrix& lower, const Matrix& diagonal, Matrix& values
   });
 }
 
-void InvertRowSystems(const Matrix& lower, const Matrix& diagonal, Matrix& result, Workspace work) {
-  const Index size = result.cols();
-  double* const memory = work.Take(RowSystemsWorkspace(size)).data();
-  ForStrips(lower.rows(), [&, size, memory](auto strip) {
-    StripFactors<decltype(strip)> factors(memory, size);
-    factors.Factorise(strip, lower, diagonal, size);
-    factors.Invert(strip, result);
-  });
-}
-
 void InvertRowFactors(const Matrix& factors, Matrix& result, Workspace work) {
   const Index size = result.cols();
   double* const memory = work.Take(RowSystemsWorkspace(size)).data();

@@ -17,11 +17,9 @@ Index RowSystemsWorkspace(Index unknowns);
 // Replaces each row of `values` by its system's solution for that right-hand side.
 void SolveRowSystems(const Matrix& lower, const Matrix& diagonal, Matrix& values, Workspace work);
 
-// Sets each row of `result` to the diagonal of its system's inverse.
-void InvertRowSystems(const Matrix& lower, const Matrix& diagonal, Matrix& result, Workspace work);
-
-// The same from the systems' LDLᵀ factors. Each column of L is stored with D in place of its unit
-// diagonal, and is followed by one entry that is passed over.
+// Sets each row of `result` to the diagonal of its system's inverse, from the systems' LDLᵀ
+// factors. Each column of L is stored with D in place of its unit diagonal, and is followed by one
+// entry that is passed over.
 void InvertRowFactors(const Matrix& factors, Matrix& result, Workspace work);
 
 }  // namespace wary

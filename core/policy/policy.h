@@ -47,6 +47,8 @@ class Policy {
 
   // The model has just learned a step that began in this state.
   virtual void Observe(VectorView state) = 0;
+  // An episode began in this state, and the plant was last seen `before`.
+  virtual void LearnStart(VectorView /*before*/, VectorView /*state*/) {}
   // An episode ended in this state. The plant is taken to stay there for good, paying the state's
   // cost: a goal is free and a failure is dear. A quadratic critic has no room for that.
   virtual void LearnTerminal(VectorView /*state*/) {}

@@ -85,6 +85,9 @@ class Learner final : public Predictor {
   void AddLoad(const Vector& change, std::optional<std::int64_t> age);
   // The latest step learned has proved to end in a spike.
   void Retract() { affine_model_->Retract(); }
+  void LearnStart(VectorView before, VectorView state) const {
+    if (rbf_model_ != nullptr) rbf_.policy->LearnStart(before, state);
+  }
   void LearnTerminal(VectorView state);
   bool Forget(std::int64_t recent_steps);
   void Guess(MatrixView jacobian);

@@ -168,7 +168,22 @@ class PathPlanner final : public Planner {
       attempt(network_.path(chosen), nearest.unit);
     guide_.length = 0;
     if (live_.length > 0) attempt(guide_, 0);
+    // A regulator that is not yet credible may still hold the plant where the plan would drop it.
+    if (!world_.near_rest.credible()) {
+      GuideByRegulator();
+      attempt(guide_, 0);
+    }
     return std::min(nearest.distance, on_live.distance);
+  }
+
+  void GuideByRegulator() {
+    Regulator& regulator = world_.near_rest.regulator();
+    const Vector& point = regulator.model().point;
+    guide_.length = solver_.Horizon();
+    for (Index t = 0; t < guide_.length; ++t) {
+      guide_.centres.col(t) = point.head(problem_.states());
+      guide_.law(t) << point.tail(problem_.actions()), regulator.gain();
+    }
   }
 
   // Lays a path that holds random actions for random spells, and then turns to the regulator.

@@ -10,6 +10,7 @@ namespace wary {
 Explorer::Explorer(const World& world)
     : world_(world),
       problem_(world.problem),
+      starts_(problem_, world.region),
       actions_(Matrix::Zero(problem_.actions(), 2)),
       state_(problem_.states()),
       next_(problem_.states()),
@@ -50,31 +51,71 @@ double Explorer::Rehearse(VectorView state, std::int64_t steps, double hope) {
   return sum / std::ceil(static_cast<double>(steps) / 2);
 }
 
-bool Explorer::Explore(VectorView state, Vector& action) {
-  const double cost = StateCost(state);
-  cost_ += (cost - cost_) / (stuck_for_ == 0 ? 1 : kShortestHorizon);
+bool Explorer::Stuck(VectorView state) {
+  cost_ += (StateCost(state) - cost_) / (stuck_for_ == 0 ? 1 : kShortestHorizon);
   if (cost_ < mark_ / 2) stuck_for_ = 0;
   if (stuck_for_++ == 0) mark_ = cost_;
-
   // Within a scale of the setpoint, the probe is exploration enough.
   const bool far = cost_ > problem_.cost.state_hessian().trace() / 2;
-  if (left_ == 0 && far && static_cast<double>(stuck_for_) > kLongestSettling) {
-    for (Index j = 0; j < actions_.rows(); ++j) {
-      const double radius = world_.region.radius(problem_.states() + j);
-      for (double& held : actions_.row(j)) {
-        held = Clamp(action(j) + radius * random_.Symmetric(), problem_.action_min(j),
-                     problem_.action_max(j));
-      }
+  return far && static_cast<double>(stuck_for_) > kLongestSettling;
+}
+
+void Explorer::Draw(const Vector& action) {
+  for (Index j = 0; j < actions_.rows(); ++j) {
+    const double radius = world_.region.radius(problem_.states() + j);
+    for (double& held : actions_.row(j)) {
+      held = Clamp(action(j) + radius * random_.Symmetric(), problem_.action_min(j),
+                   problem_.action_max(j));
     }
-    turn_ = static_cast<std::int64_t>(random_.Uniform() * kShortestHorizon);
-    const double expected = Rehearse(state, kShortestHorizon, 0);
-    if (expected > cost_ / 2 && expected < HUGE_VAL &&
-        Rehearse(state, kShortestHorizon, std::sqrt(kClearOfChance)) < cost_ / 2) {
-      left_ = kShortestHorizon;
-      stuck_for_ = 0;
+  }
+}
+
+std::int64_t Explorer::TryEscape(VectorView state) {
+  turn_ = static_cast<std::int64_t>(random_.Uniform() * kShortestHorizon);
+  const double expected = Rehearse(state, kShortestHorizon, 0);
+  const bool pays = expected > cost_ / 2 && expected < HUGE_VAL &&
+                    Rehearse(state, kShortestHorizon, std::sqrt(kClearOfChance)) < cost_ / 2;
+  return pays ? kShortestHorizon : 0;
+}
+
+std::int64_t Explorer::TrySurvey(VectorView state) {
+  // Nothing says that the plant can be stopped there before it crosses a limit.
+  for (Index i = 0; i < state.size(); ++i) {
+    if (problem_.HasLimit(i)) return 0;
+  }
+  const Matrix& jacobian = world_.near_rest.regulator().model().jacobian;
+  double authority = 0;
+  for (Index j = problem_.states(); j < jacobian.cols(); ++j) {
+    const double effect = world_.region.radius(j) * world_.region.Length(jacobian.col(j));
+    authority = std::hypot(authority, effect);
+  }
+
+  turn_ = 0;
+  state_ = state;
+  for (std::int64_t steps = 1; steps <= kShortestHorizon; ++steps) {
+    world_.model.Step(state_, Held(1), next_);
+    const Vector* const doubt = world_.model.Doubt();
+    if (doubt == nullptr || !starts_.Cover(next_)) return 0;
+    if (std::sqrt(kClearOfChance) * world_.region.Length(*doubt) > authority &&
+        (doubt->array().square() > world_.model.Noise().diagonal().array()).any()) {
+      return Rehearse(state, steps, 0) < HUGE_VAL ? steps : 0;
     }
-  } else if (left_ > 0 && Rehearse(state, left_, 0) == HUGE_VAL) {
-    left_ = 0;
+    state_ = next_;
+  }
+  return 0;
+}
+
+bool Explorer::Explore(VectorView state, Standing standing, Vector& action) {
+  const bool stuck = standing == Standing::kLost && Stuck(state);
+  if (standing != Standing::kLost) stuck_for_ = 0;
+  if (left_ > 0) {
+    const bool needless = !surveys_ && standing != Standing::kLost;
+    if (needless || Rehearse(state, left_, 0) == HUGE_VAL) left_ = 0;
+  } else if (stuck || (standing == Standing::kAtRest && starts_.surround())) {
+    Draw(action);
+    surveys_ = !stuck;
+    left_ = stuck ? TryEscape(state) : TrySurvey(state);
+    if (left_ > 0) stuck_for_ = 0;
   }
   if (left_ == 0) return false;
   action = Held(left_--);
@@ -82,12 +123,14 @@ bool Explorer::Explore(VectorView state, Vector& action) {
 }
 
 void Explorer::Transfer(Archive& archive) {
+  archive.Part("starts", starts_);
   archive.Count("stuck_for", stuck_for_, kMaxCount);
   archive.Number("mark", mark_);
   archive.Number("cost", cost_);
   archive.Array("actions", actions_);
   archive.Count("left", left_, kShortestHorizon);
   archive.Count("turn", turn_, kShortestHorizon);
+  archive.Count("surveys", surveys_, true);
   archive.Part("random", random_);
 }
 

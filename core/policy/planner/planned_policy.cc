@@ -33,10 +33,15 @@ class PlannedPolicy final : public Policy {
 
   void Observe(VectorView state) override {
     terminals_.Survive(state);
+    explorer_.starts().Fade();
     regulator().steady_state().Observe(model_.residual(), near_rest_.Share(state));
     fresh_ = false;
   }
   void Follow(const Vector& state) override { regulator().steady_state().Follow(state); }
+
+  void LearnStart(VectorView before, VectorView state) override {
+    explorer_.starts().Add(before, state);
+  }
 
   void LearnTerminal(VectorView state) override {
     terminals_.Add(state);
@@ -69,8 +74,9 @@ class PlannedPolicy final : public Policy {
     near_rest_.Rehearse(regulator().affordable_rounds());
     inside_ -= near_rest_.centre();
     problem_.Wrap(inside_);
-    // Squared, so that the many small moves of a ramp add up to little.
     explorer_.Restart();
+    explorer_.starts().Clear();
+    // Squared, so that the many small moves of a ramp add up to little.
     planner_->Fade(std::min(std::pow(region_.Length(inside_) / kNearby, 2), 1.0));
     effort_ = 1;
   }
@@ -124,9 +130,12 @@ class PlannedPolicy final : public Policy {
   }
 
   bool Explore(VectorView state, Vector& action) override {
-    if (share_ == 0 && !on_course_ && !planner_->arrives()) return explorer_.Explore(state, action);
-    explorer_.Restart();
-    return false;
+    if (on_course_) {
+      explorer_.Restart();
+      return false;
+    }
+    const Standing away = planner_->arrives() ? Standing::kOnItsWay : Standing::kLost;
+    return explorer_.Explore(state, share_ > 0 ? Standing::kAtRest : away, action);
   }
 
   void Probe(VectorView state, const Decision& decision, Matrix& covariance) override {

@@ -23,6 +23,8 @@ WARY_TUNING(double, kNegligibleCost, 0.0025);
 // one is a jump to another way of reaching the setpoint.
 WARY_TUNING(double, kLargestMiss, 0.05);
 
+// The price of ignorance, as a multiple of that of as much noise. Worth a sixth of the data that
+// `cart-pole-swing-up` needs.
 WARY_TUNING(double, kCaution, 1);
 
 // Radii. The smallest linear zone, which must fit inside an actuator's dead zone.

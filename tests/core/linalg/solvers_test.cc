@@ -94,7 +94,6 @@ TEST(RowSystems, MatchEigensInverse) {
   Matrix diagonal(kRows, kSize);
   Matrix values = Draw(kRows, kSize, random);
   Matrix solutions(kRows, kSize);
-  Matrix inverse_diagonals(kRows, kSize);
   for (Index i = 0; i < kRows; ++i) {
     const Matrix root = Draw(kSize, kSize, random);
     Matrix system = root * root.transpose();
@@ -104,15 +103,11 @@ TEST(RowSystems, MatchEigensInverse) {
     system.diagonal() *= 1.1;
     diagonal.row(i) = system.diagonal();
     solutions.row(i) = values.row(i) * system.inverse();
-    inverse_diagonals.row(i) = system.inverse().diagonal();
   }
-  Matrix result(kRows, kSize);
   WorkspaceMemory(RowSystemsWorkspace(kSize)).Lend([&](Workspace work) {
     SolveRowSystems(lower, diagonal, values, work);
-    InvertRowSystems(lower, diagonal, result, work);
   });
   EXPECT_TRUE(values.isApprox(solutions, 1e-12));
-  EXPECT_TRUE(result.isApprox(inverse_diagonals, 1e-12));
 }
 
 TEST(BoxSolver, MatchesCoordinateDescent) {

@@ -193,7 +193,7 @@ int StepsOfExcursions(double doubt, double limit_max = HUGE_VAL) {
   int steps = 0;
   for (int step = 0; step < 1000; ++step) {
     Vector action = Vector::Zero(1);
-    if (!explorer.Explore(Vector{{2, 0}}, action)) continue;
+    if (!explorer.Explore(Vector{{2, 0}}, Standing::kLost, action)) continue;
     ++steps;
     EXPECT_GE(step, 100) << "the planner has its chance first";
     EXPECT_LE(std::abs(action(0)), 10);

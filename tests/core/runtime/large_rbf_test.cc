@@ -42,6 +42,17 @@ TEST(LargeRbfSession, IsALinearOneOnALinearPlant) {
   EXPECT_TRUE(ToVector(policy->gain).isApprox(ToVector(gain), 0.02));
 }
 
+// An early plan may drop the pole for another turn, where the young regulator would hold it.
+TEST(LargeRbfSession, HoldsAPoleInItsThirdEpisode) {
+  int held = 0;
+  for (int seed = 1; seed <= 5; ++seed) {
+    Loop loop(PlantNamed("cart-pole-swing-up"), seed);
+    loop.Run(119);
+    held += std::abs(loop.simulation.state()(2)) < 0.2 ? 1 : 0;
+  }
+  EXPECT_GE(held, 4);
+}
+
 // Each of `count` states follows its own action through a curve, and is pulled by the next.
 struct Ring {
   explicit Ring(Index count) : state(Vector::Zero(2 * count)) {
