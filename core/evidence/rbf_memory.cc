@@ -18,7 +18,7 @@ constexpr Index kFields = 7;
 RbfMemory::RbfMemory(Index inputs, Index states, Index capacity)
     : inputs_(inputs),
       states_(states),
-      table_(capacity, 2 + inputs + kFields * states),
+      table_(capacity, kFirstInput + inputs + kFields * states),
       distances_(capacity),
       load_(states) {
   pairs_.reserve(kMostJudged);

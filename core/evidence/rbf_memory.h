@@ -37,7 +37,9 @@ class RbfMemory {
   auto ages() { return table_.col(0).head(size_); }
   // How far outside the region each one began, in half ranges, squared.
   auto remoteness() { return table_.col(1).head(size_); }
-  auto inputs() { return table_.block(0, 2, size_, inputs_); }
+  // 1 for each that the latest fit took to have ended against a stop, and otherwise 0.
+  auto stopped() { return table_.col(2).head(size_); }
+  auto inputs() { return table_.block(0, kFirstInput, size_, inputs_); }
   // The rest have a column per state.
   auto changes() { return Field(0); }          // x' − x
   auto noises() { return Field(1); }           // The error model's variance.
@@ -61,6 +63,8 @@ class RbfMemory {
   void Transfer(Archive& archive);
 
  private:
+  static constexpr Index kFirstInput = 3;  // The table's column.
+
   // A recent step, the nearest older one, and the square of their distance.
   struct Pair {
     Index row, neighbour;
@@ -68,7 +72,7 @@ class RbfMemory {
   };
 
   Eigen::Block<Matrix> Field(Index field) {
-    return table_.block(0, 2 + inputs_ + field * states_, size_, states_);
+    return table_.block(0, kFirstInput + inputs_ + field * states_, size_, states_);
   }
 
   // Whether the judged steps' surprises in this state, less the offset, are too large.

@@ -90,6 +90,7 @@ double RbfNetworks::Advance() {
     FinishFit();
     return std::pow(static_cast<double>(networks_[turn_].units()), 3) / 3;
   }
+  memory_.stopped().setZero();
   for (Index i = first_state(); i < first_state() + size_.outputs; ++i) {
     motion_(i) = memory_.Motion(i);
     WeighSteps(i, 0, memory_.size());
@@ -135,6 +136,7 @@ void RbfNetworks::DistrustStops(Index state, Index input) {
   if (2 * stopped.count() < memory_.size() && jolted) {
     memory_.variances().col(state).array() +=
         motion_(state) * motion_(state) * stopped.cast<double>();
+    memory_.stopped().array() = memory_.stopped().array().max(stopped.cast<double>());
   }
 }
 

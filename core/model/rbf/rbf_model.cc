@@ -121,6 +121,8 @@ void RbfModel::Explain(RefitBatch& batch, Workspace /*work*/) {
     error *= RobustCut(error.square() / noise);
     batch.freedom.head(batch.count) += freedom / static_cast<double>(problem_.states());
   }
+  // A stop's jolts are not noise, and as such would excuse a poor fit of the steps beside them.
+  batch.freedom.head(batch.count) *= 1 - rows(memory_.stopped(), 0);
   // Each error shrinks to the size that it would have under the mean leverage.
   for (Index i = 0; i < problem_.states(); ++i)
     batch.residuals.col(i).array() *= batch.freedom.sqrt();
