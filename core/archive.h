@@ -42,10 +42,11 @@ class Archive {
     value = static_cast<T>(wide);
   }
 
-  template <typename T>
-  void Part(std::string_view name, T& part) {
+  // The context is whatever else the part needs to bound its counts.
+  template <typename T, typename... Context>
+  void Part(std::string_view name, T& part, const Context&... context) {
     Enter(name);
-    part.Transfer(*this);
+    part.Transfer(*this, context...);
     Leave();
   }
 };

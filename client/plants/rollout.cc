@@ -90,7 +90,8 @@ absl::StatusOr<std::vector<Episode>> RollOut(Plant plant, const ControlLaw& poli
 absl::StatusOr<std::vector<Episode>> RollOut(const Plant& plant, plants::Session& session,
                                              const std::vector<Vector>& starts, int steps) {
   WARY_ASSIGN_OR_RETURN(const Report report, session.MakeReport());
-  if (HasMemory(report.model_kind)) return PlayClones(plant, session, starts, steps);
+  if (HasMemory(report.model_kind) || report.policy_kind == PolicyKind::kPath)
+    return PlayClones(plant, session, starts, steps);
   const auto evaluate = [&](std::vector<Vector> points) -> Actions {
     WARY_ASSIGN_OR_RETURN(const std::vector<Answer> answers, session.Evaluate(points, {}));
     for (std::size_t i = 0; i < points.size(); ++i) points[i] = ToVector(answers[i].action);

@@ -30,7 +30,7 @@ absl::StatusOr<std::vector<Episode>> RollOut(Plant plant, const ControlLaw& poli
                                              const std::vector<Vector>& starts, int steps);
 
 // The same for a session's policy, without probing or learning. The session stays as it is: one
-// with memory, whose action depends on the episode so far, is played by a frozen clone.
+// with memory or paths, whose action depends on the episode so far, is played by a frozen clone.
 absl::StatusOr<std::vector<Episode>> RollOut(const Plant& plant, plants::Session& session,
                                              const std::vector<Vector>& starts, int steps);
 

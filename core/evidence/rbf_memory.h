@@ -49,6 +49,14 @@ class RbfMemory {
   auto surprises() { return Field(5); }        // The error of the prediction made before the step.
   auto variances() { return Field(6); }        // The variance by which the step counts in the fit.
 
+  // The variance that these steps gain for being remote. Half a range outside the region, a change
+  // says no more than its own size, so that no runaway or spike proves a curve inside.
+  auto Blur(Index state, Index first, Index count) {
+    return (remoteness().segment(first, count).array() *
+            changes().col(state).segment(first, count).array())
+        .square();
+  }
+
   // For each state, the largest change in a step that was no spike. Remote steps count for less.
   double Motion(Index state);
 

@@ -17,8 +17,7 @@ WARY_TUNING(double, kNovelLeverage, 0.2);
 
 // Share of its size by which a guessed weight, or one held through a change of plant, may be off.
 WARY_TUNING(double, kBelievedWeightError, 0.3);
-// Share of a step's change. A plant that differs by less is not worth starting afresh. As much is
-// distrusted half a range outside the region, so that a runaway does not bend the model inside.
+// Share of a step's change. A plant that differs by less is not worth starting afresh.
 // A length scale moves by at least this share, so that it can follow new steps.
 WARY_TUNING(double, kSlightChange, 0.02);
 

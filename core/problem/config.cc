@@ -395,9 +395,9 @@ absl::Status ReviseSignal(std::size_t index, const Revision::SignalChange& chang
                       FitsAGrid(std::ssize(config.states),
                                 std::ssize(config.actions) + std::ssize(config.disturbances));
     if (moves && (signal->periodic || grid)) {
-      return Refuse(
-          field, absl::StrCat("a new range for ", Quote(change.name)),
-          "the range of a periodic state, or of an RBF session's one or two states, is fixed");
+      return Refuse(field, absl::StrCat("a new range for ", Quote(change.name)),
+                    "a periodic state's range is fixed, as are those of an RBF session that plans "
+                    "on a grid: one with at most 2 states and 3 actions and disturbances");
     }
   } else {
     signal = std::ranges::find(config.actions, change.name, &Signal::name);

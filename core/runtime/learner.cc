@@ -82,7 +82,7 @@ bool Learner::past_matters() const {
 
 bool Learner::Learn(VectorView state, VectorView sent, VectorView action, VectorView next,
                     const Prediction& expected) {
-  const bool closed = memory_leads() && !memory_->in_step_test();
+  const bool closed = memory_closes_loop();
   if (!curved_leads()) {
     const bool rbf_led = model_kind() == ModelKind::kRbf;
     if (!LearnBelow(state, sent, action, next, expected)) return false;
@@ -287,8 +287,7 @@ void Learner::Follow(const Vector& state, bool frozen) {
 
 void Learner::NeedLookahead(bool needed) {
   if (curved_ == nullptr) return;
-  const bool closed = memory_leads() && !memory_->in_step_test();
-  curved_->Bar(needed || (closed && !memory_->policy().clips_well()));
+  curved_->Bar(needed || (memory_closes_loop() && !memory_->policy().clips_well()));
 }
 
 void Learner::AllowGrowth(bool allowed) {
@@ -306,9 +305,10 @@ bool Learner::CanRehearseLater() const {
   return remembers() ? memory_->CanRehearseLater() : policy().CanRehearseLater();
 }
 
-void Learner::Probe(VectorView state, double share, ActionFilter& filter, Decision& decision) {
+void Learner::Probe(VectorView state, double share, bool explores, ActionFilter& filter,
+                    Decision& decision) {
   if (curved_leads()) {
-    if (share > 0 && curved_->Explore(state, decision.action)) {
+    if (explores && share > 0 && curved_->Explore(state, decision.action)) {
       filter.Hold(decision.action);
       return;
     }
@@ -322,7 +322,7 @@ void Learner::Probe(VectorView state, double share, ActionFilter& filter, Decisi
   }
   const bool restrains = memory_ != nullptr && !handed_over_ && !WholeStateLikely();
   if (restrains) memory_->Restrain(1, decision.action);
-  if (planned_ && share > 0 && rbf_.policy->Explore(state, decision.action)) {
+  if (planned_ && explores && share > 0 && rbf_.policy->Explore(state, decision.action)) {
     filter.Hold(decision.action);
     return;
   }

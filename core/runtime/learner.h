@@ -114,8 +114,10 @@ class Learner final : public Predictor {
   bool CanRehearseLater() const;
   void AllowGrowth(bool allowed);
   Tangent tangent() const;
-  // Adds `share` of the probe to a decision that is about to be sent.
-  void Probe(VectorView state, double share, ActionFilter& filter, Decision& decision);
+  // Adds `share` of the probe to a decision that is about to be sent, or if `explores` may put an
+  // excursion in its place.
+  void Probe(VectorView state, double share, bool explores, ActionFilter& filter,
+             Decision& decision);
 
   void Predict(VectorView state, VectorView action, Prediction& prediction) override;
   bool Foresee(MatrixView course) {
@@ -139,6 +141,8 @@ class Learner final : public Predictor {
  private:
   // The linear model with memory answers, or would but for the curved one.
   bool memory_leads() const { return memory_ != nullptr && memory_->leads(); }
+  // The same, and its step test is over.
+  bool memory_closes_loop() const { return memory_leads() && !memory_->in_step_test(); }
   Policy& policy() const { return *Leader().policy; }
   // Teaches a step to the models without memory, and judges them against the linear one with.
   bool LearnBelow(VectorView state, VectorView sent, VectorView action, VectorView next,

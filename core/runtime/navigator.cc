@@ -77,9 +77,7 @@ void Navigator::Repose() {
 
 void Navigator::Chart(Learner& learner) {
   charted_ = false;
-  if (course_.size() == 0 || learner.affine_leads() || limited_ || banded_ || slow_ ||
-      prospect_.priced())
-    return;
+  if (course_.size() == 0 || learner.affine_leads() || must_look_ahead() || slow_) return;
   if (!prospect_.glides() && !prospect_.HasOtherSetpoints()) return;
   const Index steps = std::clamp<Index>(
       prospect_.glides() ? kLongestCourse : prospect_.rows() - problem_.delay, 1, kLongestCourse);

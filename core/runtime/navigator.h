@@ -39,6 +39,8 @@ class Navigator {
   // Whether the plant may be off its setpoint by design.
   bool leaves_setpoint() const { return leaves_setpoint_; }
   double probe_share() const;
+  // An excursion is rehearsed around a still setpoint, with actions that can jump.
+  bool allows_excursions() const { return !leaves_setpoint_ && !slow_; }
   // Whether there is a limit, a band or a price, which no policy heeds by itself.
   bool must_look_ahead() const { return limited_ || banded_ || prospect_.priced(); }
   bool at_risk() const { return at_risk_; }

@@ -62,7 +62,8 @@ void Pilot::Probe(Learner& learner, ScaleFinder& finder) {
   if (finder.Try(decision_.action)) return Hold(decision_.action);
   // The probe grows with the error, and a distance that was planned is none.
   if (navigator_.leaves_setpoint()) ahead_ = learner.tangent().steady_point.head(ahead_.size());
-  learner.Probe(ahead_, navigator_.probe_share() * supervisor_.probe_share(), filter_, decision_);
+  learner.Probe(ahead_, navigator_.probe_share() * supervisor_.probe_share(),
+                navigator_.allows_excursions(), filter_, decision_);
   Filter();
 }
 

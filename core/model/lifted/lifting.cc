@@ -86,6 +86,8 @@ Lifting::Lifting(const Problem& problem)
 
 void Lifting::FollowLimits() {
   const Index m = problem_.actions();
+  learned_.state_min = planned_.state_min.head(problem_.states()) = problem_.state_min;
+  learned_.state_max = planned_.state_max.head(problem_.states()) = problem_.state_max;
   learned_.action_min.tail(m) = planned_.action_min = problem_.action_min;
   learned_.action_max.tail(m) = planned_.action_max = problem_.action_max;
   // An action without limits is given the reach of the widest reading, at a scale per scale.

@@ -101,7 +101,7 @@ double RbfFit::ChooseCentres(const RbfRows& rows) {
   draft_.information().diagonal().setOnes();
   draft_.whitened_.middleCols(draft_.affine() + before, added).setZero();
   draft_.weights_.middleCols(draft_.affine() + before, added).setZero();
-  return static_cast<double>(count * units * (units / 2 + added + kUnitWork));
+  return static_cast<double>(count * units * (units + 2 * (added + kUnitWork))) / 2;
 }
 
 double RbfFit::Gather(const RbfRows& rows, Index first, Index count) {

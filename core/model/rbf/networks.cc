@@ -105,9 +105,7 @@ void RbfNetworks::WeighSteps(Index state, Index first, Index count) {
     return Eigen::Map<Eigen::ArrayXd>(&field.coeffRef(first, state), count);
   };
   auto variances = rows(memory_.variances());
-  variances = rows(memory_.noises()) + LeastVariance(state) +
-              memory_.remoteness().segment(first, count).array() *
-                  (kSlightChange * rows(memory_.changes())).square();
+  variances = rows(memory_.noises()) + LeastVariance(state) + memory_.Blur(state, first, count);
   const auto model_variances = rows(memory_.model_variances());
   const auto errors = rows(memory_.errors());
   const auto total = variances + model_variances;
@@ -229,12 +227,14 @@ double RbfNetworks::Review() {
 }
 
 // A χ² test of the mean errors in a few bins of the input. Each error counts for at most three
-// deviations.
+// deviations. The bins span evenly spread steps, and a few far ones do not widen them.
 bool RbfNetworks::LeavesACurve(Index state, Index input) {
   constexpr Index kBins = 6;
   const auto values = memory_.inputs().col(input);
-  const double low = values.minCoeff();
-  const double width = (values.maxCoeff() - low) / kBins + kTinyValue;
+  const double middle = values.mean();
+  const double reach = 2 * (values.array() - middle).abs().mean();
+  const double low = middle - reach;
+  const double width = 2 * reach / kBins + kTinyValue;
   const double most = std::sqrt(kClearOfChance);
   Eigen::Array<double, kBins, 1> sums = Eigen::Array<double, kBins, 1>::Zero();
   Eigen::Array<double, kBins, 1> squares = sums + 1;
@@ -290,7 +290,7 @@ void RbfNetworks::Transfer(Archive& archive) {
   auto variances = variances_.head(memory_.size());
   archive.Array("variances", variances);
   if (phase_ == Phase::kFitting) return archive.Part("fit", fit_);
-  archive.Part("review", review_);
+  archive.Part("review", review_, networks_[turn_]);
 }
 
 }  // namespace wary

@@ -114,8 +114,7 @@ void RbfModel::Explain(RefitBatch& batch, Workspace /*work*/) {
   for (Index i = 0; i < problem_.states(); ++i) {
     const auto noise = rows(memory_.noises(), i);
     const auto freedom = 1 - rows(memory_.leverages(), i);
-    const auto blur =
-        rows(memory_.remoteness(), 0) * (kSlightChange * rows(memory_.changes(), i)).square();
+    const auto blur = memory_.Blur(i, batch.first, batch.count);
     auto error = batch.residuals.col(i).head(batch.count).array();
     error = rows(memory_.errors(), i) * (freedom * noise / (noise + blur)).sqrt();
     error *= RobustCut(error.square() / noise);

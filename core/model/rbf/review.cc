@@ -118,9 +118,9 @@ void RbfReview::Pull(MatrixView inputs, Eigen::Ref<Matrix> derivative, RbfNetwor
   }
 }
 
-void RbfReview::Transfer(Archive& archive) {
+void RbfReview::Transfer(Archive& archive, const RbfNetwork& network) {
   archive.Count("next_row", next_row_, kMaxCount);
-  archive.Count("next_centre", next_centre_, kMaxCount);
+  archive.Count("next_centre", next_centre_, std::max<Index>(network.units() - 1, 0));
   archive.Array("gradient", gradient_);
 }
 

@@ -35,7 +35,8 @@ class RbfReview {
   // still.
   const Vector& evidence_gradient() const { return gradient_; }
 
-  void Transfer(Archive& archive);
+  // Only between Begin() and done().
+  void Transfer(Archive& archive, const RbfNetwork& network);
 
  private:
   void AddRows(const RbfRows& rows, RbfNetwork& network);

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "core/base/clamp.h"
+#include "core/linalg/product.h"
 #include "core/policy/planner/tuning.h"
 
 namespace wary {
@@ -15,7 +16,9 @@ Explorer::Explorer(const World& world)
       state_(problem_.states()),
       next_(problem_.states()),
       offset_(problem_.states()),
-      margin_(problem_.states()) {}
+      local_(problem_.states(), problem_.actions(), world.model.noise_terms(), 0),
+      drift_(problem_.states(), problem_.states()),
+      carried_(drift_.rows(), drift_.cols()) {}
 
 double Explorer::StateCost(VectorView state) {
   offset_ = state - problem_.cost.setpoint;
@@ -23,21 +26,30 @@ double Explorer::StateCost(VectorView state) {
   return problem_.cost.OfDeviation(offset_);
 }
 
+void Explorer::CarryDrift(VectorView action) {
+  local_.point << state_, action;
+  world_.model.Linearise(local_);
+  SetProduct(local_.jacobian.leftCols(state_.size()), drift_, carried_);
+  drift_.swap(carried_);
+}
+
 double Explorer::Rehearse(VectorView state, std::int64_t steps, double hope) {
   const double deviations = std::sqrt(kClearOfChance);
   state_ = state;
-  margin_.setZero();
+  drift_.setZero();
   double sum = 0;
   for (std::int64_t left = steps; left > 0; --left) {
+    if (hope == 0) CarryDrift(Held(left));
     world_.model.Step(state_, Held(left), next_);
     const Vector* const doubt = world_.model.Doubt();
     if (doubt == nullptr) return HUGE_VAL;
-    margin_ += deviations * *doubt;
+    drift_.diagonal() += *doubt;
     const double cost = StateCost(next_);
     if (2 * left <= steps + 1) sum += cost;
     for (Index i = 0; i < next_.size(); ++i) {
-      const double low = next_(i) - margin_(i);
-      const double high = next_(i) + margin_(i);
+      const double margin = deviations * drift_.row(i).norm();
+      const double low = next_(i) - margin;
+      const double high = next_(i) + margin;
       const bool ranged =
           problem_.period(i) > 0 || (low >= problem_.state_min(i) && high <= problem_.state_max(i));
       const bool limited =

@@ -53,6 +53,8 @@ class Explorer {
   // Each gives the steps for which the excursion drawn is worth taking, or 0.
   std::int64_t TryEscape(VectorView state);
   std::int64_t TrySurvey(VectorView state);
+  // Takes drift_ through one step from state_.
+  void CarryDrift(VectorView action);
   // The mean cost of the states in the later half of these last steps of the excursion, with each
   // step moved toward the setpoint by `hope` deviations. Infinite if it may leave the bounds.
   double Rehearse(VectorView state, std::int64_t steps, double hope);
@@ -68,7 +70,11 @@ class Explorer {
   bool surveys_ = false;
   Random random_{0};
 
-  Vector state_, next_, offset_, margin_;
+  Vector state_, next_, offset_;
+  LocalModel local_;
+  // Column k is where a rehearsal's state would be moved, were the model wrong about state k by one
+  // deviation at every step.
+  Matrix drift_, carried_;
 };
 
 }  // namespace wary

@@ -32,9 +32,9 @@ class LocalRegulator {
 
   void Rehearse(int most_rounds);
 
-  // Whether its critic says anything of the plant: it is bounded, and its steady state is near the
-  // setpoint and stays put. One that wanders is where the model only guesses, as when the states
-  // are tied to each other, like an angle's sine and cosine.
+  // Whether its critic says anything of the plant: a gain stabilises the model, and its steady
+  // state is near the setpoint and stays put. One that wanders is where the model only guesses, as
+  // when the states are tied to each other, like an angle's sine and cosine.
   bool credible() const { return believed_ && !regulator_.bounded() && unrest_ < kSamePlace; }
 
   // The regulator's share in the decision at this state: 1 near the steady state, 0 far from it.

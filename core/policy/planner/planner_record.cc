@@ -24,13 +24,12 @@ void LocalRegulator::Load(const Record& record) {
 }
 
 void Terminals::Save(Record& record) const {
-  const Vector middle = (problem_.state_min + problem_.state_max) / 2;
   for (std::int64_t k = added_ - size(); k < added_; ++k) {
-    Append(middle + states_.col(k % states_.cols()), record.plan.terminal_states);
+    Append(origin_ + states_.col(k % states_.cols()), record.plan.terminal_states);
   }
   if (lowest_(0) > highest_(0)) return;
-  Append(middle + lowest_, record.plan.survived_bounds);
-  Append(middle + highest_, record.plan.survived_bounds);
+  Append(origin_ + lowest_, record.plan.survived_bounds);
+  Append(origin_ + highest_, record.plan.survived_bounds);
 }
 
 void Terminals::Load(const Record& record) {

@@ -12,6 +12,7 @@ constexpr Index kRemembered = 16;
 
 Terminals::Terminals(const Problem& problem)
     : problem_(problem),
+      origin_((problem.period.array() > 0).select((problem.state_min + problem.state_max) / 2, 0)),
       states_(Matrix::Zero(problem.states(), kRemembered)),
       lowest_(Vector::Constant(problem.states(), kHuge)),
       highest_(-lowest_),
@@ -20,7 +21,7 @@ Terminals::Terminals(const Problem& problem)
       place_(problem.states()) {}
 
 void Terminals::Place(VectorView state) {
-  place_ = state - (problem_.state_min + problem_.state_max) / 2;
+  place_ = state - origin_;
   problem_.Wrap(place_);
 }
 

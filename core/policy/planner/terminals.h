@@ -37,11 +37,12 @@ class Terminals {
 
  private:
   Index size() const { return std::min<Index>(added_, states_.cols()); }
-  // Sets place_ to the state's offset from the middle of the region.
+  // Sets place_ to the state's offset from origin_.
   void Place(VectorView state);
   void DrawBoxes();
 
   const Problem& problem_;
+  Vector origin_;  // The middle of a periodic state's range, which no update moves. Otherwise 0.
   std::int64_t added_ = 0;
   Matrix states_;  // A ring of places.
   Vector lowest_, highest_;

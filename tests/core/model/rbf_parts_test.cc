@@ -419,6 +419,16 @@ TEST(Grid, ReproducesAQuadraticAndItsDerivativesInsideAndOut) {
   }
 }
 
+TEST(Terminals, StayWhereTheyWereWhenARangeMoves) {
+  Problem problem = Swing();
+  Terminals terminals(problem);
+  terminals.Survive(Vector{{0, 1}});
+  terminals.Add(Vector{{0, 2}});
+  problem.state_max(1) = 12;
+  EXPECT_TRUE(terminals.Contains(Vector{{0, 2.1}}));
+  EXPECT_FALSE(terminals.Contains(Vector{{0, 1.9}}));
+}
+
 TEST(Terminals, FindTheThresholdThatEndedAnEpisode) {
   const Problem problem = Swing();
   Terminals terminals(problem);

@@ -61,6 +61,17 @@ TEST(Survey, KeepsToALimit) {
   EXPECT_LT(Wells(plant).Play(InTheLeftWell(-0.3)), 0.6);
 }
 
+TEST(Survey, IsNotMadeUnderARateLimitOrInABand) {
+  Plant slow = PlantNamed("duffing-weak-drive");
+  Plant banded = slow;
+  slow.config.actions[0].max_rate = 0.25;
+  EXPECT_LT(Wells(slow).Play(InTheLeftWell(-0.3)), 0.3);
+  banded.config.states[0].target = std::nullopt;
+  banded.config.states[0].band_min = -0.02;
+  banded.config.states[0].band_max = 0.02;
+  EXPECT_LT(Wells(banded).Play(InTheLeftWell(-0.3)), 0.3);
+}
+
 TEST(Survey, IsNotMadeByAFrozenSession) {
   Wells wells;
   const std::vector<Vector> starts = InTheLeftWell(-0.3);

@@ -152,11 +152,13 @@ TEST(CriticNetwork, LearnsRiccatisCostToGoAlongAPath) {
 }
 
 // A plant that stays at x = (2, 0) as far as the model knows, which doubts the first state's change
-// by this much for each unit of action. Returns how many of 1,000 steps are on an excursion.
-int StepsOfExcursions(double doubt, double limit_max = HUGE_VAL) {
+// by this much for each unit of action. The second state sums `pull` times the first's move from
+// there. Returns how many of 1,000 steps are on an excursion.
+int StepsOfExcursions(double doubt, double limit_max = HUGE_VAL, double pull = 0) {
   struct Still final : Model {
     void Step(VectorView state, VectorView action, Eigen::Ref<Vector> next) override {
       next = state;
+      next(1) += pull * (state(0) - 2);
       deviations(0) = doubt * std::abs(action(0));
     }
     const Vector* Doubt() override { return &deviations; }
@@ -167,7 +169,7 @@ int StepsOfExcursions(double doubt, double limit_max = HUGE_VAL) {
     bool Forget(std::int64_t) override { return false; }
     void Guess(MatrixView) override {}
     const Matrix& Noise() override { return noise; }
-    void Linearise(LocalModel&) override {}
+    void Linearise(LocalModel& local) override { local.jacobian << 1, 0, 0, pull, 1, 0; }
     Index noise_terms() const override { return 0; }
     std::int64_t age() const override { return 0; }
     const Vector& residual() const override { return deviations; }
@@ -178,11 +180,12 @@ int StepsOfExcursions(double doubt, double limit_max = HUGE_VAL) {
     void Load(const Record&) override {}
     void Transfer(Archive&) override {}
 
-    double doubt = 0;
+    double doubt = 0, pull = 0;
     Vector deviations = Vector::Zero(2);
     Matrix noise = Matrix::Zero(2, 2);
   } model;
   model.doubt = doubt;
+  model.pull = pull;
   Problem problem = LearnedSpring::Pose();
   problem.limit_min = Vector::Constant(2, -HUGE_VAL);
   problem.limit_max = Vector::Constant(2, limit_max);
@@ -208,6 +211,13 @@ TEST(Explorer, GoesOnlyWhereIgnoranceCouldPayAndIsSafe) {
   EXPECT_EQ(StepsOfExcursions(5e-4), 0);
   EXPECT_EQ(StepsOfExcursions(2e-3, /*limit_max=*/2.3), 0);
   EXPECT_EQ(StepsOfExcursions(10), 0);
+}
+
+// An error of 0.6 that builds up over 30 steps sums to about 18 at a pull of 2, and the range ends
+// 4 away.
+TEST(Explorer, HeedsTheRangeOfAStateThatSumsTheDoubtfulOne) {
+  EXPECT_EQ(StepsOfExcursions(2e-3, HUGE_VAL, /*pull=*/-2), 0);
+  EXPECT_GT(StepsOfExcursions(2e-3, HUGE_VAL, /*pull=*/-1e-3), 100);
 }
 
 }  // namespace

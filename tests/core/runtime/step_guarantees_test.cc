@@ -10,6 +10,7 @@
 #include <random>
 #include <string>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "client/plants/transfer.h"
@@ -177,18 +178,35 @@ TEST(ASessionWithoutScales, FindsThemWithoutAllocatingAndIsRestoredMidway) {
   EXPECT_NEAR(controller->MakeReport().model.action_matrix[0], 1e8, 2e7);
 }
 
-TEST_P(EverySession, ContinuesBitForBitWhenRestored) {
-  loop_.Run(steps_);
-  Fields saved = Save(*loop_.controller);
-  const auto restored = Controller::Create(loop_.controller->config()).value();
+void ExpectACopyToContinueAlike(Loop& loop, int steps) {
+  Fields saved = Save(*loop.controller);
+  const auto restored = Controller::Create(loop.controller->config()).value();
   MapArchive archive(saved, true);
   restored->Transfer(archive);
-  for (int step = 0; step < std::min(steps_, 100); ++step) {
-    ASSERT_TRUE(restored->Step(loop_.simulation.Observe()).ok());
-    loop_.Run(1);
-    ASSERT_EQ(restored->answer().action, loop_.answer().action) << "step " << step;
+  for (int step = 0; step < steps; ++step) {
+    ASSERT_TRUE(restored->Step(loop.simulation.Observe()).ok());
+    loop.Run(1);
+    ASSERT_EQ(restored->answer().action, loop.answer().action) << "step " << step;
   }
-  EXPECT_TRUE(Save(*restored) == Save(*loop_.controller));
+  EXPECT_TRUE(Save(*restored) == Save(*loop.controller));
+}
+
+TEST_P(EverySession, ContinuesBitForBitWhenRestored) {
+  loop_.Run(steps_);
+  ExpectACopyToContinueAlike(loop_, std::min(steps_, 100));
+}
+
+TEST(ASessionWhoseRangeWasMoved, ContinuesBitForBitWhenRestored) {
+  for (const auto& [name, kind] : {std::pair{"cart-pole-swing-up", ModelKind::kRbf},
+                                   std::pair{"blind-cart-pole", ModelKind::kRbfMemory}}) {
+    SCOPED_TRACE(name);
+    Loop loop(PlantNamed(name));
+    loop.Run(300);
+    ASSERT_EQ(loop.controller->MakeReport().model_kind, kind);
+    ASSERT_TRUE(loop.controller->Update({.signals = {{.name = "position", .max = 0.2}}}).ok());
+    loop.Run(1);
+    ExpectACopyToContinueAlike(loop, 100);
+  }
 }
 
 TEST_P(EverySession, IsUnchangedByQuestionsAndRefusals) {
