@@ -30,7 +30,7 @@ double LeadInAStep(const Prediction& holder, const Prediction& challenger, Vecto
 }
 
 bool Contest::Score(const Prediction& holder, const Prediction& challenger, VectorView next,
-                    double toll) {
+                    double toll, bool means_alone) {
   const bool young = ++age_ < kNoiseYouth;
   bool counts = true;
   for (Index i = 0; i < next.size() && !young; ++i) {
@@ -38,8 +38,9 @@ bool Contest::Score(const Prediction& holder, const Prediction& challenger, Vect
       counts = false;
   }
   const double fade = kHandicap / static_cast<double>(kNoiseYouth);
-  lead_ = std::max(lead_ + (counts ? LeadInAStep(holder, challenger, next, young) - toll : 0),
-                   std::min(lead_ + fade, 0.0));
+  lead_ = std::max(
+      lead_ + (counts ? LeadInAStep(holder, challenger, next, young || means_alone) - toll : 0),
+      std::min(lead_ + fade, 0.0));
   return lead_ > Convincing();
 }
 

@@ -4,6 +4,7 @@
 #define WARY_CORE_MODEL_CONTEST_H_
 
 #include <cstdint>
+#include <numbers>
 
 #include "core/algebra.h"
 #include "core/archive.h"
@@ -12,6 +13,9 @@
 #include "core/record.h"
 
 namespace wary {
+
+// The nats in a step that come of halving one state's squared error.
+inline constexpr double kHalving = std::numbers::ln2 / 2;
 
 // How much better the challenger foresaw a step that ended in `next`, in nats. No one step counts
 // for much: it could be a spike. If `means_alone`, both are judged under one variance.
@@ -24,9 +28,10 @@ class Contest {
   explicit Contest(const Problem& problem) : problem_(problem) {}
 
   // Takes a step that ended in `next`, with what each model foresaw. Returns whether the
-  // challenger is now clearly ahead, after paying `toll` nats for the step.
+  // challenger is now clearly ahead, after paying `toll` nats for the step. With `means_alone`, a
+  // better idea of the noise wins nothing.
   bool Score(const Prediction& holder, const Prediction& challenger, VectorView next,
-             double toll = 0);
+             double toll = 0, bool means_alone = false);
   void PlantChanged();
   // Takes a step that is not contested. The lead so far no longer counts, but the models still age.
   void Level() {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <numbers>
 #include <utility>
 
 #include "core/base/clamp.h"
@@ -138,7 +137,7 @@ void CurvedMemory::Wake(bool loop_is_closed) {
 
 void CurvedMemory::SeekProof(const Prediction& memoryless, VectorView next) {
   // A memory can halve the squared errors where nothing is hidden, by filtering the sensors.
-  const double toll = std::numbers::ln2 / 2 * static_cast<double>(next.size());
+  const double toll = kHalving * static_cast<double>(next.size());
   const bool ahead = contest_.Score(memoryless, own_, next, toll);
   proved_ = hidden_ || !problem_.tall() ? ahead : contest_.lead() > kComeback;
   if (proved_) contest_.Level();

@@ -165,12 +165,13 @@ bool Learner::OutdoesMemory(VectorView next, const Prediction& expected) {
 // stays so for good, since only travel may show that.
 void Learner::ScoreMemory(VectorView state, VectorView sent, VectorView action, VectorView next,
                           const Prediction& expected) {
-  // A linear past may well foresee a smooth stretch of a large, curved plant, but cannot control
-  // it.
-  const bool planned = handed_over_ && WholeStateLikely() && !problem_.fits_a_grid();
-  if (!remembers() && memory_->fitted() && !planned) {
+  // A linear past may well foresee a smooth stretch of a curved plant whose state is read, but
+  // cannot control it. A small plant lets it try, but nats won on the noise at rest prove nothing.
+  const bool curved = handed_over_ && WholeStateLikely();
+  if (!remembers() && memory_->fitted() && (!curved || problem_.fits_a_grid())) {
     memory_->Predict(state, sent, by_memory_);
-    comeback_.Score(expected, by_memory_, next, Toll());
+    comeback_.Score(expected, by_memory_, next, Toll() + (curved ? kHalving : 0),
+                    /*means_alone=*/curved);
   } else {
     comeback_.Level();
   }

@@ -20,8 +20,8 @@ WARY_TUNING(double, kSecantLimit, 1.5);
 // Units visited in a step at full effort: the planner's budget.
 WARY_TUNING(int, kVisitsPerStep, 200);
 // Share of the least value that each sweep takes off all of them. A sweep can stand for several
-// steps, so more would overshoot.
-WARY_TUNING(double, kLevelFade, 0.2);
+// steps, and a slow cell counts it ten times, so from 0.14 the values swing.
+WARY_TUNING(double, kLevelFade, 0.1);
 // Share of an update that may be taken to return from the unit's own cell, for slow plants.
 WARY_TUNING(double, kLargestSelfWeight, 0.9);
 

@@ -135,6 +135,13 @@ TEST(HiddenStates, AreNotLookedForWhereTheWholeStateIsRead) {
 }
 
 // RBF networks foresee the servo's friction at rest, and the column's noise, but control worse.
+// Its second and third episodes start near the top, where a linear past foresees it as well.
+TEST(HiddenStates, AreNotFoundInACurvedPlantAtRest) {
+  Loop loop(PlantNamed("pendulum"), 324);
+  loop.Run(600);
+  EXPECT_EQ(KindOf(loop), ModelKind::kRbf);
+}
+
 TEST(HiddenStates, OfANearlyLinearPlantStayWithTheLinearModel) {
   for (const auto& [name, reach] : {std::pair{"servo", 4.0}, {"column", 3.0}}) {
     Plant plant = PlantNamed(name);

@@ -211,7 +211,13 @@ TEST_P(Rig, DoesNotWindUpAtALimit) {
     return Vector{{step < 200 || step >= 800 ? 0.0 : 2.5, 0}};
   };
   Loop loop(plant);
-  loop.Run(799);
+  loop.Run(699);
+  int saturated = 0;
+  for (int step = 0; step < 100; ++step) {
+    loop.Run(1);
+    saturated += loop.answer().condition == Condition::kSaturated ? 1 : 0;
+  }
+  EXPECT_GE(saturated, 90);  // It may let go for a moment, to damp a swing.
   EXPECT_EQ(loop.answer().condition, Condition::kSaturated);
   loop.Run(30);
   EXPECT_NEAR(loop.simulation.state()(0), 0, 0.03);

@@ -197,10 +197,14 @@ TEST_P(EverySession, ContinuesBitForBitWhenRestored) {
 }
 
 TEST(ASessionWhoseRangeWasMoved, ContinuesBitForBitWhenRestored) {
-  for (const auto& [name, kind] : {std::pair{"cart-pole-swing-up", ModelKind::kRbf},
-                                   std::pair{"blind-cart-pole", ModelKind::kRbfMemory}}) {
-    SCOPED_TRACE(name);
-    Loop loop(PlantNamed(name));
+  // With a third reading there is no grid, so its ranges may move.
+  Plant half_blind = PlantNamed("blind-cart-pole");
+  half_blind.config.states.push_back({.name = "speed", .min = -10, .max = 10, .weight = 0});
+  half_blind.sensor.output = [](const Vector& x) { return Vector{{x(0), x(2), x(1)}}; };
+  for (const auto& [plant, kind] : {std::pair{PlantNamed("cart-pole-swing-up"), ModelKind::kRbf},
+                                    std::pair{half_blind, ModelKind::kRbfMemory}}) {
+    SCOPED_TRACE(plant.config.states.size());
+    Loop loop(plant);
     loop.Run(300);
     ASSERT_EQ(loop.controller->MakeReport().model_kind, kind);
     ASSERT_TRUE(loop.controller->Update({.signals = {{.name = "position", .max = 0.2}}}).ok());
