@@ -141,7 +141,11 @@ void RbfNetworks::DistrustStops(Index state, Index input) {
 // The scales are in proportion to the outputs' usual noise, and as large as their motions.
 double RbfNetworks::ChooseScales() {
   for (Index i = 0; i < size_.outputs; ++i) {
-    const auto variances = memory_.variances().col(first_state() + i).array();
+    const Index state = first_state() + i;
+    // A remote step's blur is no noise: after a runaway it would shake all the others.
+    const auto variances =
+        (memory_.variances().col(state).array() - memory_.Blur(state, 0, memory_.size()))
+            .max(memory_.noises().col(state).array());
     usual_noise_(i) = output_scales_(i) = std::exp((variances + kTinyValue).log().mean() / 2);
   }
   auto clarity = targets_.array();
