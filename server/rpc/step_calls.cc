@@ -2,6 +2,7 @@
 // goes to a worker.
 
 #include <algorithm>
+#include <thread>
 #include <unordered_map>
 #include <utility>
 
@@ -11,6 +12,14 @@
 
 namespace wary {
 namespace {
+
+// With few cores, the threads that carry the reply may be woken on this one, and would wait there
+// for the learning to end.
+void CatchUpOnWorker(Slot& slot, WorkerPool& workers) {
+  if (slot.pace().leisurely() && workers.HasIdleThread())
+    std::this_thread::sleep_for(Pace::kDelivery);
+  slot.CatchUp(true);
+}
 
 // A call that takes one step at a time.
 class StepCall : public AsyncCall {
@@ -33,7 +42,12 @@ class StepCall : public AsyncCall {
       WorkerPool& workers = shared_.workers;
       if (may_wait) HandBack(*status);  // The call may be gone after this.
       if (!may_wait && !status->ok()) Reply(*status);
-      if (status->ok() && !slot->CatchUp(may_wait)) workers.Post([slot] { slot->CatchUp(true); });
+      if (!status->ok()) return true;
+      if (may_wait) {
+        CatchUpOnWorker(*slot, workers);
+      } else if (!slot->CatchUp(false)) {
+        workers.Post([slot, &workers] { CatchUpOnWorker(*slot, workers); });
+      }
       return true;
     };
     if (attempt(false)) return;

@@ -38,6 +38,12 @@ class WorkerPool {
     waker->notify_one();
   }
 
+  // Whether a job that was posted now would start at once.
+  bool HasIdleThread() {
+    const std::lock_guard lock(mutex_);
+    return !idle_.empty();
+  }
+
  private:
   void Work(std::condition_variable& waker) {
     std::unique_lock lock(mutex_);

@@ -14,6 +14,9 @@ namespace wary {
 // Not thread-safe, but for the calls that say so.
 class Pace {
  public:
+  // About the longest that a reply takes to reach a client on the same machine.
+  static constexpr Clock::duration kDelivery = std::chrono::milliseconds(1);
+
   void NoteStep(Clock::time_point start, Clock::duration time) {
     Track(time, step_time_);
     behind_ = true;
@@ -23,6 +26,9 @@ class Pace {
     if (last == kNever) return;
     // A long pause is forgotten slowly, because some plants step in bursts.
     period_.store(std::max(start - last, period_.load() * 15 / 16), std::memory_order_relaxed);
+    const Clock::duration catch_up = catch_up_time_.value_or(Clock::duration());
+    leisurely_.store(catch_up > kDelivery / 2 && start - last > 2 * (kDelivery + catch_up),
+                     std::memory_order_relaxed);
   }
   void NoteCatchUp(Clock::duration time) {
     Track(time, catch_up_time_);
@@ -46,6 +52,8 @@ class Pace {
   // Thread-safe.
   // Its steps take so little time that a second visit, to catch up, would add much to them.
   bool light() const { return light_.load(std::memory_order_relaxed); }
+  // Catching up takes long enough to hold up a reply, and has the time to wait for its delivery.
+  bool leisurely() const { return leisurely_.load(std::memory_order_relaxed); }
   bool SteppedSince(Clock::time_point time) const { return last_step_.load() > time; }
   // Whether another step is to be expected.
   bool Running(Clock::time_point now) const {
@@ -72,6 +80,7 @@ class Pace {
   std::optional<Clock::duration> catch_up_time_;
   bool behind_ = false;
   std::atomic<bool> light_ = false;
+  std::atomic<bool> leisurely_ = false;
   std::atomic<Clock::time_point> last_step_ = kNever;
   std::atomic<Clock::duration> period_ = Clock::duration::zero();
 };

@@ -23,6 +23,7 @@ struct Pace {
 constexpr Pace kBackToBack = {"back to back", {}, 100};
 constexpr Pace kKilohertz = {"1 kHz", milliseconds(1), 1};
 constexpr Pace kHundredHertz = {"100 Hz", milliseconds(10), 1};
+constexpr Pace kFiftyHertz = {"50 Hz", milliseconds(20), 1};
 constexpr Pace kTenHertz = {"10 Hz", milliseconds(100), 1};
 constexpr Pace kSilence = {"after 2 s of silence", milliseconds(2000), 1};
 
@@ -134,6 +135,8 @@ void TimeRoundTrips(Bench& bench) {
                              {"pendulum", false, kHundredHertz, 0, 1000, {{Statistic::kP50, 1.5}}},
                              {"cart-pole-swing-up", false, kHundredHertz, 0, 500},
                              {"three-pendulums", false, kHundredHertz, 0, 500}});
+  for (const char* curved : {"arm", "acrobot", "blind-cart-pole", "three-pendulums"})
+    trips.push_back({curved, false, kFiftyHertz, 500, 1500});
   for (const Trip& trip : trips) {
     const std::string subject =
         absl::StrFormat("%s, %s, %s, steps %d–%d", trip.unary ? "Unary" : "Stream", trip.plant,

@@ -326,6 +326,21 @@ TEST(Pace, APlantRunsUntilItHasMissedThreeOfItsOwnPeriods) {
   EXPECT_FALSE(pace.Running(start + seconds(250)));
 }
 
+TEST(Pace, LetsLearningWaitOnlyIfItIsLongAndHasTimeToSpare) {
+  using std::chrono::microseconds;
+  const auto leisurely = [](int catch_up, int period) {
+    const Clock::time_point start = Clock::now();
+    Pace pace;
+    pace.NoteStep(start, {});
+    pace.NoteCatchUp(microseconds(catch_up));
+    pace.NoteStep(start + microseconds(period), {});
+    return pace.leisurely();
+  };
+  EXPECT_TRUE(leisurely(3000, 20'000));
+  EXPECT_FALSE(leisurely(3000, 5000));
+  EXPECT_FALSE(leisurely(200, 20'000));
+}
+
 TEST_P(Table, RacingCallsOnOneNameLeaveItWhole) {
   Crash({.idle_seconds = 0});
   {
