@@ -326,6 +326,15 @@ class DhpController final : public Controller {
     archive.Array("state_scale", units_.states.scale);
     archive.Array("action_scale", units_.actions.scale);
     units_.Pose(config_, problem_);
+    // Damaged units can turn a range round or close it, and no grid could be laid over that.
+    const bool spans =
+        !moved || config_.approximator != Approximator::kRbf || !problem_.fits_a_grid() ||
+        (problem_.state_max - problem_.state_min)
+            .unaryExpr([](double width) { return std::isnormal(width) && width > 0; })
+            .all();
+    std::int64_t mark = 1;
+    archive.Integer("spans", mark, 1, spans ? 1 : 0);  // A reader then fails.
+    if (!spans) return;
     pilot_.Configure(config_, units_);
     if (moved) learner_ = std::make_unique<Learner>(problem_, config_, allocation_);
     archive.Part("disturbances", disturbances_);
